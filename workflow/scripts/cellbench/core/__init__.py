@@ -1,0 +1,1 @@
+"""Cells, specs, records, the store and the config. Names no suite."""

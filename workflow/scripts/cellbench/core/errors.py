@@ -1,0 +1,53 @@
+"""Errors that a user reads, and the exit status of each."""
+
+import difflib
+import sys
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+
+
+class CellbenchError(Exception):
+    """Says what is wrong, where, and what to do. Shown without a traceback."""
+
+    exit_status = 4
+
+
+class BadInput(CellbenchError):
+    """The config, data or request cannot be used as it stands."""
+
+    exit_status = 2
+
+
+def suggest(name: str, known: Iterable[str]) -> str:
+    """A sentence with the known names nearest to a wrong one."""
+    by_folded = {candidate.casefold(): candidate for candidate in known}
+    nearest = difflib.get_close_matches(name.casefold(), by_folded, n=3)
+    if nearest:
+        return f"Did you mean {' or '.join(by_folded[match] for match in nearest)}?"
+    return f"Choose from: {', '.join(by_folded.values()) or 'nothing'}."
+
+
+def describe_os_error(error: OSError) -> str:
+    place = f"{error.filename}: " if error.filename else ""
+    return f"{place}{error.strerror or error}"
+
+
+@contextmanager
+def exit_on_error() -> Iterator[None]:
+    """End the process with one message, and the error's own exit status."""
+    try:
+        yield
+    except CellbenchError as error:
+        print(f"cellbench: {error}", file=sys.stderr)
+        sys.exit(error.exit_status)
+    except BrokenPipeError:
+        sys.exit(CellbenchError.exit_status)
+    except OSError as error:
+        print(
+            f"cellbench: {describe_os_error(error)}. "
+            "Stored cells are intact: mend this and run the same command again.",
+            file=sys.stderr,
+        )
+        sys.exit(CellbenchError.exit_status)
+    except KeyboardInterrupt:
+        sys.exit(130)

@@ -1,0 +1,83 @@
+"""Merges the defaults, the user's files and --config, and knows where each value came from."""
+
+import functools
+import os
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from cellbench import WORKFLOW_ROOT
+from cellbench.core.errors import BadInput
+from cellbench.core.spec import Json
+from cellbench.core.yaml_file import Document, KeyPath, parse_yaml, read_yaml
+
+DEFAULTS_FILE = WORKFLOW_ROOT / "config" / "config.yaml"
+
+
+@dataclass(frozen=True)
+class ConfigArguments:
+    """What follows --configfile and --config on a command line."""
+
+    files: tuple[Path, ...] = ()
+    overrides: tuple[str, ...] = ()
+
+    def words(self) -> list[str]:
+        files = ["--configfile", *map(str, self.files)] if self.files else []
+        return files + (["--config", *self.overrides] if self.overrides else [])
+
+
+@dataclass(frozen=True)
+class Layers:
+    documents: tuple[Document, ...]
+
+    @classmethod
+    def read(cls, arguments: ConfigArguments) -> "Layers":
+        documents = [read_config_file(DEFAULTS_FILE)]
+        if cache := os.environ.get("CELLBENCH_CACHE"):
+            documents.append(Document("CELLBENCH_CACHE", {"cache": cache}))
+        documents += map(read_config_file, arguments.files)
+        documents += map(_parse_override, arguments.overrides)
+        return cls(tuple(documents))
+
+    def merged(self) -> Json:
+        merged: Json = functools.reduce(_merge, (layer.content for layer in self.documents), {})
+        return merged
+
+    def locate(self, keys: KeyPath) -> str:
+        """The file, line and key that gave a value, as the start of an error message."""
+        # Of the layers that reach equally far down the keys, the last one set the value.
+        names = tuple(key for key in keys if isinstance(key, str))
+        document = max(reversed(self.documents), key=lambda layer: _depth(layer.content, names))
+        return f"{document.place(keys)}: {'.'.join(names)}"
+
+
+def read_config_file(path: Path) -> Document:
+    document = read_yaml(path)
+    if not isinstance(document.content, dict):
+        raise BadInput(f"{path}: holds no 'key: value' lines. Add a setting, or leave it out.")
+    return document
+
+
+def _parse_override(text: str) -> Document:
+    key, equals, value = text.partition("=")
+    if not equals:
+        raise BadInput(f"--config {text}: write KEY=VALUE, as in --config device=cpu.")
+    is_yaml = value.lstrip().startswith(("{", "[", '"', "'"))
+    content = parse_yaml(value, f"--config {key}").content if is_yaml else value or None
+    return Document("--config", {key: content})
+
+
+def _merge(below: Any, above: Any) -> Any:
+    if not isinstance(below, dict):
+        return above
+    if above is None:  # a section whose lines are all commented out
+        return below
+    if not isinstance(above, dict):
+        return above
+    return {**below, **{key: _merge(below.get(key), value) for key, value in above.items()}}
+
+
+def _depth(content: Any, names: tuple[str, ...]) -> int:
+    if names and isinstance(content, dict) and names[0] in content:
+        return 1 + _depth(content[names[0]], names[1:])
+    return 0

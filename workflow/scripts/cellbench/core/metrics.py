@@ -1,0 +1,36 @@
+"""The metrics, each with its unit and direction, and a reading of one."""
+
+from dataclasses import dataclass
+
+from cellbench.core.spec import Json
+
+
+@dataclass(frozen=True)
+class Metric:
+    unit: str
+    more_is_better: bool
+
+
+METRICS = {
+    "throughput": Metric("samples/s", more_is_better=True),
+    "peak_host_memory": Metric("MiB", more_is_better=False),
+    "peak_gpu_memory": Metric("MiB", more_is_better=False),
+    "peak_device_memory_over_idle": Metric("MiB", more_is_better=False),
+}
+
+
+@dataclass(frozen=True)
+class Missing:
+    """Stands where a reading could not be had. It is never a zero."""
+
+    reason: str
+
+
+Reading = float | Missing
+
+
+def reading_to_json(metric: str, reading: Reading) -> Json:
+    unit = METRICS[metric].unit
+    if isinstance(reading, Missing):
+        return {"value": None, "unit": unit, "missing": reading.reason}
+    return {"value": reading, "unit": unit}

@@ -1,0 +1,91 @@
+"""The content of a cell's file."""
+
+import functools
+import json
+from collections.abc import Callable
+from dataclasses import asdict, dataclass
+from pathlib import Path
+from typing import Any
+
+from cellbench.core.cell import Cell
+from cellbench.core.spec import Json, Spec, digest
+
+FORMAT = 1
+SCHEMA_FILE = Path(__file__).with_name("record.schema.json")
+MAX_RECORD_BYTES = 16 * 2**20
+
+
+class DamagedRecord(Exception):
+    """The file is not a record as cellbench wrote it."""
+
+
+@dataclass(frozen=True)
+class Record:
+    cell: Cell
+    spec: Spec
+    outcome: str
+    reasons: list[str]
+    notes: list[str]
+    metrics: dict[str, Json]
+    samples: Json
+    gates: dict[str, Json]
+    provenance: Json
+
+    @property
+    def status(self) -> str:
+        return "diagnostic" if self.reasons else "valid"
+
+    def to_json(self) -> Json:
+        body = {"format": FORMAT, "status": self.status, **asdict(self)}
+        return {**body, "checksum": digest(body)}
+
+
+def read_record(path: Path) -> Record:
+    """Read a record, checking its syntax, schema and checksum."""
+    document = _parse(path)
+    try:
+        _schema_check()(document)
+    except ValueError as error:
+        raise DamagedRecord(f"it does not fit the record's schema ({error})") from None
+    checksum = document.pop("checksum")
+    try:
+        is_intact = checksum == digest(document)
+    except ValueError:
+        raise DamagedRecord("it holds a number that is not finite") from None
+    if not is_intact:
+        raise DamagedRecord("its checksum does not match, so it was changed after it was written")
+    return Record(
+        cell=Cell(**document["cell"]),
+        spec=Spec(**document["spec"]),
+        outcome=document["outcome"],
+        reasons=document["reasons"],
+        notes=document["notes"],
+        metrics=document["metrics"],
+        samples=document["samples"],
+        gates=document["gates"],
+        provenance=document["provenance"],
+    )
+
+
+def _parse(path: Path) -> Any:
+    if not path.is_file():
+        raise DamagedRecord("it is not a plain file")
+    if path.stat().st_size > MAX_RECORD_BYTES:
+        raise DamagedRecord(f"it is larger than {MAX_RECORD_BYTES // 2**20} MiB")
+    try:
+        document = json.loads(path.read_bytes())
+    except (ValueError, RecursionError) as error:
+        raise DamagedRecord(f"it is truncated or not JSON ({error})") from None
+    version = document.get("format") if isinstance(document, dict) else None
+    if isinstance(version, int) and version > FORMAT:
+        raise DamagedRecord(f"it has format {version}, which needs a newer cellbench")
+    return document
+
+
+@functools.cache
+def _schema_check() -> Callable[[Any], object]:
+    # Imported late: the job that writes a record has a time budget, and never reads one.
+    import fastjsonschema
+
+    check: Callable[[Any], object] = fastjsonschema.compile(json.loads(SCHEMA_FILE.read_bytes()))
+    return check

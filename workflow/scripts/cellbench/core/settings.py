@@ -1,0 +1,90 @@
+"""Typed settings: the value types that config sections share, and errors in a user's terms."""
+
+import re
+from collections.abc import Callable
+from pathlib import Path
+from typing import Annotated, Any, TypeVar
+
+import pydantic
+from pydantic import AfterValidator, BeforeValidator, Field
+
+from cellbench.core.cell import MAX_SEED, NAME_PATTERN
+from cellbench.core.errors import BadInput, suggest
+from cellbench.core.yaml_file import KeyPath
+
+Item = TypeVar("Item")
+
+
+class Settings(pydantic.BaseModel):
+    model_config = pydantic.ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False)
+
+
+Model = TypeVar("Model", bound=Settings)
+Locate = Callable[[KeyPath], str]
+
+
+def _as_list(value: object) -> object:
+    return value if isinstance(value, list | tuple) else [value]
+
+
+def _without_repeats(values: tuple[Any, ...]) -> tuple[Any, ...]:
+    if not values:
+        raise ValueError("the list is empty; give at least one value")
+    return tuple(dict.fromkeys(values))
+
+
+def _check_name(name: str) -> str:
+    if not re.fullmatch(NAME_PATTERN, name) or len(name) > 100:
+        raise ValueError("a name holds up to 100 letters, digits, '_', inner '-' and single dots")
+    return name
+
+
+def expand_path(text: object) -> Path:
+    if not isinstance(text, str) or not text.strip() or "\0" in text:
+        raise ValueError("give one path")
+    try:
+        return Path(text).expanduser()
+    except RuntimeError:
+        raise ValueError("that home folder is unknown; give the full path") from None
+
+
+OneOrMore = Annotated[tuple[Item, ...], BeforeValidator(_as_list), AfterValidator(_without_repeats)]
+AnyCase = BeforeValidator(lambda text: text.strip().lower() if isinstance(text, str) else text)
+Name = Annotated[str, AfterValidator(_check_name)]
+UserPath = Annotated[Path, BeforeValidator(expand_path)]
+Seed = Annotated[int, Field(ge=0, le=MAX_SEED)]
+Count = Annotated[int, Field(ge=1, le=10**9)]
+
+
+def parse_settings(model: type[Model], content: object, keys: KeyPath, locate: Locate) -> Model:
+    """Check and convert the mapping found at `keys`."""
+    if not isinstance(content, dict):
+        raise BadInput(f"{locate(keys)}: needs 'key: value' pairs, not {_quote(content)}.")
+    for key in content:
+        if key not in model.model_fields:
+            hint = suggest(key, model.model_fields) if model.model_fields else "It takes no keys."
+            raise BadInput(f"{locate((*keys, key))}: unknown key. {hint}")
+    try:
+        return model.model_validate(content)
+    except pydantic.ValidationError as failure:
+        error = failure.errors()[0]
+        place = locate((*keys, *(part for part in error["loc"] if part != "[key]")))
+        if error["type"] == "missing":
+            raise BadInput(f"{place}: is missing. Add it.") from None
+        message = error["msg"].removeprefix("Value error, ").replace("Input should", "it should")
+        raise BadInput(f"{place}: {_quote(error['input'])} will not do: {message}.") from None
+
+
+def match_name(name: str, known: list[str], what: str, place: str) -> str:
+    """The known name that was meant, in its own letter case."""
+    if name in known:
+        return name
+    for candidate in known:
+        if candidate.casefold() == name.strip().casefold():
+            return candidate
+    raise BadInput(f"{place}: unknown {what} '{name}'. {suggest(name, known)}")
+
+
+def _quote(value: object) -> str:
+    text = "an empty value" if value is None else repr(value)
+    return text if len(text) <= 80 else f"{text[:79]}…"

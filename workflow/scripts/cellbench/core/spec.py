@@ -1,0 +1,47 @@
+"""What a cell's number depends on. A cell whose spec differs from today's is stale."""
+
+import hashlib
+import json
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from typing import Any
+
+Json = dict[str, Any]
+
+
+@dataclass(frozen=True)
+class Spec:
+    work: Json
+    subject: Json
+    hardware: Json
+
+    @property
+    def setup(self) -> str:
+        """Equal for cells whose work differs at most in the recipe, on the same hardware."""
+        return digest([{**self.work, "recipe": None}, self.hardware])[:12]
+
+
+def digest(value: object) -> str:
+    """The SHA-256 of a JSON value, whatever its key order or white space."""
+    text = json.dumps(value, sort_keys=True, separators=(",", ":"), allow_nan=False)
+    return hashlib.sha256(text.encode()).hexdigest()
+
+
+def differences(stored: object, today: object, key: str = "") -> Iterator[str]:
+    """One phrase for each leaf that differs."""
+    if isinstance(stored, Mapping) and isinstance(today, Mapping):
+        for name in sorted({*stored, *today}):
+            yield from differences(stored.get(name), today.get(name), f"{key}.{name}".lstrip("."))
+    elif isinstance(stored, list) and isinstance(today, list) and len(stored) == len(today):
+        for index, (old, new) in enumerate(zip(stored, today, strict=True)):
+            yield from differences(old, new, f"{key}[{index}]")
+    elif stored != today:
+        yield f"{key} was {_brief(stored)}, is now {_brief(today)}"
+
+
+def _brief(value: object) -> str:
+    if value is None:
+        return "absent"
+    text = value if isinstance(value, str) else json.dumps(value)
+    is_hash = len(text) == 64 and text.isalnum()
+    return f"{text[:12]}…" if is_hash else text

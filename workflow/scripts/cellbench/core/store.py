@@ -1,0 +1,86 @@
+"""The results folder. Cells are added or moved to retired/, and never changed or deleted."""
+
+import json
+import os
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from pathlib import Path
+
+from cellbench.core.atomic import create_file, encode_json
+from cellbench.core.cell import Cell
+from cellbench.core.record import DamagedRecord, Record, read_record
+from cellbench.core.spec import Json
+
+_NOT_FAMILIES = ("logs", "scratch", "retired")
+
+
+def unique_stamp() -> str:
+    """A name that sorts by time, and that no other process picks."""
+    return f"{datetime.now(UTC):%Y%m%dT%H%M%S.%f}Z-{os.getpid()}"
+
+
+@dataclass(frozen=True)
+class Store:
+    root: Path
+
+    def path(self, cell: Cell) -> Path:
+        return self.root / cell.path
+
+    def log_path(self, cell: Cell) -> Path:
+        return self.root / "logs" / cell.path.with_suffix(".log")
+
+    def census_path(self, family: str) -> Path:
+        return self.root / family / "census.json"
+
+    def has(self, cell: Cell) -> bool:
+        return os.path.lexists(self.path(cell))
+
+    def families(self) -> list[str]:
+        names = sorted(path.name for path in self.root.glob("*/") if path.name not in _NOT_FAMILIES)
+        return [name for name in names if self.census_path(name).exists() or self.cells(name)]
+
+    def cells(self, family: str) -> list[Cell]:
+        paths = (self.root / family).glob("*/*/seed*/batch*.json")
+        return sorted(cell for cell in map(Cell.from_path, paths) if cell)
+
+    def read(self, cell: Cell) -> Record:
+        record = read_record(self.path(cell))
+        if record.cell != cell:
+            raise DamagedRecord(f"it is misplaced: its content belongs at {record.cell.path}")
+        return record
+
+    def add(self, record: Record) -> None:
+        create_file(self.path(record.cell), encode_json(record.to_json()))
+
+    def retire(self, cells: list[Cell]) -> Path:
+        """Move cells into a new folder under retired/, and return that folder."""
+        folder = self.root / "retired" / unique_stamp()
+        for cell in cells:
+            (folder / cell.path).parent.mkdir(parents=True, exist_ok=True)
+            self.path(cell).rename(folder / cell.path)
+        return folder
+
+    def add_attempt(self, cell: Cell, reason: str, evidence: Json) -> None:
+        """Keep a failed or refused attempt under scratch/, where nothing reads it as a result."""
+        attempt = {"reason": reason, **evidence}
+        create_file(self._attempts(cell) / f"{unique_stamp()}.json", encode_json(attempt))
+
+    def last_failure(self, cell: Cell) -> str | None:
+        """Why the latest attempt at a cell gave no result, unless a later one gave one."""
+        latest = max(self._attempts(cell).glob("*.json"), default=None)
+        if latest is None:
+            return None
+        try:
+            reason: str | None = json.loads(latest.read_bytes())["reason"]
+        except (ValueError, KeyError, TypeError):
+            return f"see {latest}"
+        return reason
+
+    def clear_failure(self, cell: Cell) -> None:
+        """Note that earlier attempts are settled, so the cell is missing if it goes again."""
+        if self._attempts(cell).is_dir():
+            settled = encode_json({"reason": None})
+            create_file(self._attempts(cell) / f"{unique_stamp()}.json", settled)
+
+    def _attempts(self, cell: Cell) -> Path:
+        return self.root / "scratch" / cell.path.with_suffix("")

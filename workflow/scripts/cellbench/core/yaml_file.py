@@ -1,0 +1,130 @@
+"""Reads YAML that people typed, within limits, and remembers the line of each key.
+
+Scalars stay text, apart from null. The settings' own types convert them, so YAML's guesses
+(`010` is 8, `1.10` is 1.1, `no` is false) never change a value.
+"""
+
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+import yaml
+
+from cellbench.core.errors import BadInput
+
+MAX_BYTES = 2**20
+MAX_VALUES = 50_000
+MAX_DEPTH = 20
+
+KeyPath = tuple[str | int, ...]
+
+_Loader = getattr(yaml, "CSafeLoader", yaml.SafeLoader)
+
+
+@dataclass(frozen=True)
+class Document:
+    origin: str
+    content: Any
+    lines: dict[KeyPath, int] = field(default_factory=dict)
+
+    def place(self, keys: KeyPath) -> str:
+        while keys and keys not in self.lines:
+            keys = keys[:-1]
+        return f"{self.origin}, line {self.lines[keys]}" if keys else self.origin
+
+
+def read_yaml(path: Path) -> Document:
+    try:
+        with path.open("rb") as file:
+            content = file.read(MAX_BYTES + 1)
+    except OSError as error:
+        raise BadInput(f"{path}: cannot be read ({error.strerror}). Check the path.") from None
+    if len(content) > MAX_BYTES:
+        raise BadInput(f"{path}: is larger than the limit of 1 MiB. Is it the right file?")
+    try:
+        text = content.decode("utf-8-sig")
+    except UnicodeDecodeError as error:
+        line = content.count(b"\n", 0, error.start) + 1
+        raise BadInput(f"{path}, line {line}: is not UTF-8 text. Save it as UTF-8.") from None
+    return parse_yaml(text, str(path))
+
+
+def parse_yaml(text: str, origin: str) -> Document:
+    try:
+        _check_limits(text, origin)
+        root = yaml.compose(text, Loader=_Loader)
+    except yaml.MarkedYAMLError as error:
+        line = error.problem_mark.line if error.problem_mark else 0
+        has_tab = "\t" in "".join(text.splitlines()[line : line + 1])
+        remedy = "Use spaces, not tabs." if has_tab else "Check indentation, brackets and quotes."
+        problem = " ".join(filter(None, [error.context, error.problem]))
+        raise BadInput(f"{origin}, line {line + 1}: not valid YAML: {problem}. {remedy}") from None
+    except (yaml.YAMLError, UnicodeError):
+        raise BadInput(f"{origin}: holds control characters. Save it as UTF-8 text.") from None
+    lines: dict[KeyPath, int] = {}
+    return Document(origin, _build(root, (), lines, origin) if root else None, lines)
+
+
+def _check_limits(text: str, origin: str) -> None:
+    """Measure the document as if its aliases were expanded, without expanding them."""
+    values = 0
+    opened: list[tuple[str | None, int]] = []
+    deepest = [0]
+    anchors: dict[str | None, tuple[int, int]] = {}
+    for event in yaml.parse(text, Loader=_Loader):
+        place = f"{origin}, line {event.start_mark.line + 1 if event.start_mark else 1}"
+        size, height = 0, 0
+        if isinstance(event, yaml.CollectionStartEvent):
+            opened.append((event.anchor, values))
+            deepest.append(0)
+            size = 1
+        elif isinstance(event, yaml.CollectionEndEvent):
+            anchor, values_before = opened.pop()
+            height = deepest.pop() + 1
+            anchors[anchor] = (values - values_before, height)
+        elif isinstance(event, yaml.ScalarEvent):
+            size, height = anchors[event.anchor] = (1, 0)
+        elif isinstance(event, yaml.AliasEvent):
+            if event.anchor not in anchors:
+                raise BadInput(
+                    f"{place}: the alias *{event.anchor} has no finished anchor above it. "
+                    "Write the value out."
+                )
+            size, height = anchors[event.anchor]
+        values += size
+        deepest[-1] = max(deepest[-1], height)
+        if values > MAX_VALUES:
+            raise BadInput(
+                f"{place}: with its aliases expanded, this holds more than {MAX_VALUES:,} values. "
+                "Remove nested aliases or shorten the lists."
+            )
+        if len(opened) + height > MAX_DEPTH:
+            raise BadInput(f"{place}: is nested more than {MAX_DEPTH} levels deep. Flatten it.")
+
+
+def _build(node: yaml.Node, keys: KeyPath, lines: dict[KeyPath, int], origin: str) -> Any:
+    lines.setdefault(keys, node.start_mark.line + 1)
+    if isinstance(node, yaml.ScalarNode):
+        return None if node.tag.endswith(":null") else node.value
+    if isinstance(node, yaml.SequenceNode):
+        return [_build(item, (*keys, at), lines, origin) for at, item in enumerate(node.value)]
+    merged: dict[str, Any] = {}
+    own: dict[str, Any] = {}
+    for key, value in node.value:
+        place = f"{origin}, line {key.start_mark.line + 1}"
+        if not isinstance(key, yaml.ScalarNode):
+            raise BadInput(f"{place}: a key must be a plain name. Remove the brackets.")
+        if key.tag.endswith(":merge"):
+            for source in value.value if isinstance(value, yaml.SequenceNode) else [value]:
+                if not isinstance(source, yaml.MappingNode):
+                    raise BadInput(f"{place}: << needs a mapping or an alias of one.")
+                merged = {**_build(source, keys, lines, origin), **merged}
+            continue
+        if key.value in own:
+            raise BadInput(
+                f"{place}: duplicate key '{key.value}', first given on line "
+                f"{lines[*keys, key.value]}. Keep one of them."
+            )
+        lines[*keys, key.value] = key.start_mark.line + 1
+        own[key.value] = _build(value, (*keys, key.value), lines, origin)
+    return {**merged, **own}
