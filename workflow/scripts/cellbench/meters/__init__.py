@@ -1,0 +1,1 @@
+"""Instruments: the timed window, memory, machine state and provenance."""

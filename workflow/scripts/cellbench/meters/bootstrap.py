@@ -1,0 +1,53 @@
+"""The script that a measuring process starts from, in any Python that has the backend.
+
+It makes cellbench importable without putting the host's other packages on the path. Spawned
+workers run this file again, which gives them the same.
+"""
+
+import importlib
+import importlib.util
+import os
+import platform
+import socket
+import sys
+import traceback
+from pathlib import Path
+
+
+def _import_cellbench() -> None:
+    here = Path(__file__).resolve().parent
+    sys.path[:] = [entry for entry in sys.path if Path(entry).resolve() != here]
+    spec = importlib.util.spec_from_file_location("cellbench", here.parent / "__init__.py")
+    assert spec and spec.loader
+    sys.modules["cellbench"] = importlib.util.module_from_spec(spec)
+    spec.loader.exec_module(sys.modules["cellbench"])
+
+
+def _serve(module: str, descriptor: int) -> None:
+    from cellbench.meters.channel import Channel, Reporter
+
+    channel = Channel(socket.socket(fileno=descriptor))
+    request = channel.receive()
+    assert request
+    interpreter = {
+        "executable": sys.executable,
+        "prefix": sys.prefix,
+        "version": platform.python_version(),
+    }
+    try:
+        findings = importlib.import_module(module).main(request["assignment"], Reporter(channel))
+        sys.stdout.flush()
+        channel.send("result", findings=findings, interpreter=interpreter)
+    except Exception as error:
+        traceback.print_exc()
+        sys.stdout.flush()
+        # A loader wraps a worker's error in its traceback, whose last line is the cause.
+        lines = f"{type(error).__name__}: {error}".strip().splitlines()
+        channel.send("error", message=lines[-1] if "Traceback" in str(error) else lines[0])
+    # An orderly exit would wait for the backend's threads and workers. The job ends those.
+    os._exit(0)
+
+
+_import_cellbench()
+if __name__ == "__main__":
+    _serve(sys.argv[1], int(sys.argv[2]))

@@ -1,0 +1,62 @@
+"""JSON messages between a job and its measuring process, apart from what a backend prints."""
+
+import json
+import select
+import socket
+import time
+
+from cellbench.core.spec import Json
+
+_HEARTBEAT_SECONDS = 0.25
+
+
+class Channel:
+    def __init__(self, connection: socket.socket) -> None:
+        self._connection = connection
+        self._unread = b""
+
+    def send(self, event: str, **fields: object) -> None:
+        line = json.dumps({"event": event, **fields}, allow_nan=False)
+        self._connection.sendall(line.encode() + b"\n")
+
+    def receive(self, timeout_seconds: float | None = None) -> Json | None:
+        """The next message, or None on a time-out. Raises EOFError once the other end is gone."""
+        while b"\n" not in self._unread:
+            if not select.select([self._connection], [], [], timeout_seconds)[0]:
+                return None
+            try:
+                chunk = self._connection.recv(2**16)
+            except ConnectionResetError:
+                chunk = b""
+            if not chunk:
+                raise EOFError
+            self._unread += chunk
+        line, _, self._unread = self._unread.partition(b"\n")
+        message: Json = json.loads(line)
+        return message
+
+
+class Reporter:
+    """The measuring process's end: it tells the meters, which run outside it, where it is."""
+
+    def __init__(self, channel: Channel) -> None:
+        self._channel = channel
+        self._last_heartbeat = time.monotonic()
+
+    def imports_done(self) -> None:
+        """Returns once the memory meters run."""
+        self._channel.send("imports_done")
+        self._channel.receive()
+
+    def still_working(self) -> None:
+        if time.monotonic() - self._last_heartbeat > _HEARTBEAT_SECONDS:
+            self._last_heartbeat = time.monotonic()
+            self._channel.send("still_working")
+
+    def window_opened(self) -> None:
+        self._channel.send("window_opened")
+
+    def window_closed(self) -> None:
+        """Returns once the meters have stopped, so that later checks are not metered."""
+        self._channel.send("window_closed")
+        self._channel.receive()

@@ -1,0 +1,59 @@
+"""From the `device` setting to one GPU, or to the CPU. `cuda` never falls back."""
+
+import os
+
+from cellbench.core.errors import BadInput
+from cellbench.core.metrics import Missing
+from cellbench.meters import nvml
+
+
+def device_kind(device: str) -> str:
+    """`cpu` or `cuda`. Only `auto` looks at the machine, so any host can list a CUDA matrix."""
+    if device == "auto":
+        return "cpu" if isinstance(_visible_gpus(), Missing) else "cuda"
+    return device.partition(":")[0]
+
+
+def select_gpu(device: str) -> nvml.Gpu | None:
+    if device_kind(device) == "cpu":
+        return None
+    gpus = _visible_gpus()
+    if isinstance(gpus, Missing):
+        raise BadInput(
+            f"device: {device} needs a GPU, and none is visible ({gpus.reason}). "
+            "Run on a machine with an NVIDIA GPU and driver, or set device: cpu."
+        )
+    index = int(device.partition(":")[2] or 0)
+    if index >= len(gpus):
+        raise BadInput(
+            f"device: {device} does not exist, as {len(gpus)} GPU(s) are visible. "
+            f"Choose from cuda:0 to cuda:{len(gpus) - 1}."
+        )
+    return gpus[index]
+
+
+def _visible_gpus() -> list[nvml.Gpu] | Missing:
+    """NVML ignores CUDA_VISIBLE_DEVICES, so it is applied here."""
+    gpus = nvml.list_gpus()
+    if isinstance(gpus, Missing):
+        return gpus
+    variable = os.environ.get("CUDA_VISIBLE_DEVICES")
+    if variable is None:
+        return gpus or Missing("NVML lists no GPU")
+    visible = []
+    for entry in variable.split(","):
+        gpu = _match(entry.strip(), gpus)
+        if gpu is None:  # CUDA ignores everything from the first entry that names no GPU
+            break
+        visible.append(gpu)
+    return visible or Missing(f"CUDA_VISIBLE_DEVICES is '{variable}'")
+
+
+def _match(entry: str, gpus: list[nvml.Gpu]) -> nvml.Gpu | None:
+    if entry.isdecimal():
+        return gpus[int(entry)] if int(entry) < len(gpus) else None
+    if entry.startswith("MIG-"):
+        found = nvml.find_gpu(entry)
+        return None if isinstance(found, Missing) else found
+    matches = [gpu for gpu in gpus if entry.startswith("GPU-") and gpu.uuid.startswith(entry)]
+    return matches[0] if len(matches) == 1 else None

@@ -1,0 +1,117 @@
+"""Starts a measuring process, and sees to it that no part of it outlives the job."""
+
+import os
+import signal
+import socket
+import subprocess
+import tempfile
+import time
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager, suppress
+from dataclasses import dataclass
+from pathlib import Path
+from typing import IO
+
+import psutil
+
+from cellbench.core.program import Program
+from cellbench.meters.channel import Channel
+
+# Snakemake sets most of these to the job's threads, whatever the caller had.
+THREAD_VARIABLES = (
+    "OMP_NUM_THREADS",
+    "GOTO_NUM_THREADS",
+    "OPENBLAS_NUM_THREADS",
+    "MKL_NUM_THREADS",
+    "NUMEXPR_NUM_THREADS",
+    "VECLIB_MAXIMUM_THREADS",
+    "RAYON_NUM_THREADS",
+)
+RESERVED_VARIABLES = (*THREAD_VARIABLES, "CUDA_VISIBLE_DEVICES")
+
+_BOOTSTRAP = Path(__file__).with_name("bootstrap.py")
+# Leads the process group. Its input ends when the job does, even by kill -9, and then it kills
+# the group: a hung orphan would otherwise hold the machine for ever.
+_GUARD = "trap '' TERM; read -r line; kill -s KILL 0"
+_GRACE_SECONDS = 2.0
+
+
+@dataclass(frozen=True)
+class MeasuringProcess:
+    popen: "subprocess.Popen[bytes]"
+    channel: Channel
+
+    def tree(self) -> list[psutil.Process]:
+        with suppress(psutil.NoSuchProcess):
+            root = psutil.Process(self.popen.pid)
+            return [root, *root.children(recursive=True)]
+        return []
+
+
+def environment(program: Program, gpu_uuid: str | None) -> dict[str, str]:
+    return {
+        **os.environ,
+        **program.env,
+        **dict.fromkeys(THREAD_VARIABLES, str(program.threads)),
+        # By UUID, so that CUDA and NVML mean the same card. A CPU cell sees none.
+        "CUDA_VISIBLE_DEVICES": gpu_uuid or "",
+        # Bytecode beside a user's file would make their tree dirty.
+        "PYTHONDONTWRITEBYTECODE": "1",
+        "PYTHONFAULTHANDLER": "1",
+        "PYTHONUNBUFFERED": "1",
+    }
+
+
+@contextmanager
+def start(
+    program: Program, gpu_uuid: str | None, log: IO[bytes], lock_descriptor: int
+) -> Iterator[MeasuringProcess]:
+    with ExitStack() as stack:
+        # Killed workers leave their sockets behind, so they get a folder that goes with them.
+        temporary = stack.enter_context(
+            tempfile.TemporaryDirectory(dir="/tmp", ignore_cleanup_errors=True)
+        )
+        guard = stack.enter_context(
+            subprocess.Popen(
+                ["/bin/sh", "-c", _GUARD],
+                stdin=subprocess.PIPE,
+                stdout=log,
+                stderr=log,
+                process_group=0,
+                pass_fds=[lock_descriptor],
+            )
+        )
+        ours, theirs = socket.socketpair()
+        stack.enter_context(ours)
+        with theirs:
+            popen = subprocess.Popen(
+                [program.python, str(_BOOTSTRAP), program.module, str(theirs.fileno())],
+                stdin=subprocess.DEVNULL,
+                stdout=log,
+                stderr=log,
+                env={**environment(program, gpu_uuid), "TMPDIR": temporary},
+                process_group=guard.pid,
+                pass_fds=[theirs.fileno()],
+            )
+        try:
+            yield MeasuringProcess(popen, Channel(ours))
+        finally:
+            _end_group(guard.pid)
+            popen.wait()
+
+
+def _end_group(guard_pid: int) -> None:
+    # TERM comes first, so that Python's resource tracker lives to free named semaphores.
+    os.killpg(guard_pid, signal.SIGTERM)
+    members = [pid for pid in psutil.pids() if pid != guard_pid and _runs_in(pid, guard_pid)]
+    deadline = time.monotonic() + _GRACE_SECONDS
+    while any(_runs_in(pid, guard_pid) for pid in members) and time.monotonic() < deadline:
+        time.sleep(0.005)
+    os.killpg(guard_pid, signal.SIGKILL)
+
+
+def _runs_in(pid: int, group: int) -> bool:
+    try:
+        return os.getpgid(pid) == group and psutil.Process(pid).status() != psutil.STATUS_ZOMBIE
+    except (OSError, psutil.Error):
+        return False

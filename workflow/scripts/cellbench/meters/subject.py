@@ -1,0 +1,81 @@
+"""The `subject` of a spec: what does the work."""
+
+import json
+import subprocess
+from dataclasses import dataclass
+from pathlib import Path
+
+from cellbench.core.errors import BadInput
+from cellbench.core.program import Program
+from cellbench.core.spec import Json
+from cellbench.meters.process import environment
+
+_PROBE = Path(__file__).with_name("probe.py")
+_PROBE_TIMEOUT_SECONDS = 300
+
+
+@dataclass(frozen=True)
+class Subject:
+    spec: Json
+    source_folders: list[str]
+    stamps: dict[str, list[int] | None]  # of the files that it was read from
+
+    def may_have_changed(self) -> bool:
+        return any(_stamp(path) != stamp for path, stamp in self.stamps.items())
+
+
+def read_subject(name: str, program: Program) -> Subject:
+    if program.source and not Path(program.source).is_file():
+        raise BadInput(f"{name}: its backend file {program.source} does not exist. Check the path.")
+    report = _probe(name, program)
+    if report["absent"]:
+        raise BadInput(
+            f"{name} needs {', '.join(report['absent'])}, which {program.python} lacks. "
+            f"Install it with: {program.install_command}"
+        )
+    spec = {
+        "backend": program.backend,
+        "revision": program.revision,
+        "python": report["python"],
+        "libraries": dict(sorted(report["libraries"].items())),
+        "sources": report["sources"],
+        "env": program.env,
+    }
+    folders = sorted({str(Path(file).parent) for file in report["source_files"]})
+    files = report["source_files"] + report["library_files"]
+    return Subject(spec, folders, {file: _stamp(file) for file in files})
+
+
+def _probe(name: str, program: Program) -> Json:
+    command = [program.python, str(_PROBE), json.dumps([program.imports, program.source])]
+    try:
+        probe = subprocess.run(
+            command,
+            stdin=subprocess.DEVNULL,
+            capture_output=True,
+            text=True,
+            errors="replace",
+            env=environment(program, None),
+            timeout=_PROBE_TIMEOUT_SECONDS,
+        )
+    except (OSError, subprocess.TimeoutExpired) as error:
+        problem = str(error)
+    else:
+        try:
+            report: Json = json.loads(probe.stdout.splitlines()[-1])
+        except (IndexError, ValueError):
+            problem = probe.stderr.strip().rpartition("\n")[2] or "it gave no answer"
+        else:
+            return report
+    raise BadInput(
+        f"{name}: {program.python} could not list its libraries ({problem}). "
+        "Its 'python' must be Python 3.11 or newer."
+    )
+
+
+def _stamp(path: str) -> list[int] | None:
+    try:
+        status = Path(path).stat()
+    except OSError:
+        return None
+    return [status.st_size, status.st_mtime_ns]

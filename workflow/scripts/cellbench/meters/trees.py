@@ -1,0 +1,64 @@
+"""The commit and state of git working trees. It only ever reads them."""
+
+import os
+import subprocess
+from collections.abc import Iterable
+from dataclasses import dataclass
+from pathlib import Path
+
+
+@dataclass(frozen=True)
+class Tree:
+    path: str
+    commit: str | None
+    state: str  # clean, dirty, unknown, or none outside any repository
+    detail: str = ""
+
+    @property
+    def objection(self) -> str | None:
+        """Why a cell measured from this tree is diagnostic."""
+        if self.state == "dirty":
+            return f"dirty tree: {self.path} has uncommitted changes ({self.detail})"
+        if self.state == "unknown":
+            return f"the state of the tree {self.path} is unknown ({self.detail})"
+        return None
+
+
+def read_trees(folders: Iterable[Path], results: Path) -> list[Tree]:
+    """One entry for each repository that holds a folder. What a run writes does not count."""
+    tops = {_top(folder.resolve()) or folder.resolve(): None for folder in folders}
+    return [_read_tree(top, results.resolve()) for top in tops]
+
+
+def _top(folder: Path) -> Path | None:
+    return next((path for path in (folder, *folder.parents) if (path / ".git").exists()), None)
+
+
+def _read_tree(top: Path, results: Path) -> Tree:
+    if not (top / ".git").exists():
+        return Tree(str(top), None, "none")
+    command = ["git", "--no-optional-locks", "-C", str(top), "status", "--porcelain=v2"]
+    command += ["--branch", "--no-renames", "--untracked-files=normal", "-z", "--", "."]
+    command.append(":(exclude,glob)**/.snakemake/**")
+    if top in results.parents:
+        command.append(f":(exclude,literal){results.relative_to(top)}")
+    # A git hook sets GIT_DIR and its kin, which would point every query at one repository.
+    redirections = ("GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE")
+    env = {name: value for name, value in os.environ.items() if name not in redirections}
+    try:
+        git = subprocess.run(command, capture_output=True, text=True, errors="replace", env=env)
+    except OSError as error:
+        return Tree(str(top), None, "unknown", f"git cannot be run: {error.strerror}")
+    if git.returncode:
+        return Tree(str(top), None, "unknown", git.stderr.strip().partition("\n")[0])
+    entries = [entry for entry in git.stdout.split("\0") if entry]
+    commit = next(entry.split()[2] for entry in entries if entry.startswith("# branch.oid"))
+    fields_before_path = {"1": 8, "u": 10, "?": 1}
+    changed = [e.split(" ", fields_before_path[e[0]])[-1] for e in entries if e[0] != "#"]
+    more = f" and {len(changed) - 3} more" if len(changed) > 3 else ""
+    return Tree(
+        path=str(top),
+        commit=None if commit == "(initial)" else commit,
+        state="dirty" if changed else "clean",
+        detail=", ".join(changed[:3]) + more,
+    )
