@@ -1,0 +1,1 @@
+"""The benchmark suites. Measuring processes import this package, so it stays empty."""

@@ -1,0 +1,1 @@
+"""Augmentation pipelines: from files on disk to a normalised batch on the device."""

@@ -1,0 +1,1 @@
+"""One module for each library, imported only by the process that measures it."""

@@ -1,0 +1,52 @@
+"""What the loader asks of a backend.
+
+A library's file also declares these constants, which are read without importing it:
+
+    REVISION     raised when a change to the file would change a stored cell's number
+    OPERATIONS   operation name → builder; this is what the library supports
+    ONLY_WITH    operation name → parameter → the values that the library can honour
+    DECODES      the kinds of file that it decodes, if not all; Pillow decodes the rest for it
+"""
+
+import importlib
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import torch
+
+from cellbench.suites.augment.context import Context, Stage
+from cellbench.suites.augment.data.manifest import ImageFile
+
+# To a 3×H×W tensor: uint8 from 0 to 255, or floating point from 0 to 1.
+SampleFunction = Callable[[ImageFile], torch.Tensor]
+BatchFunction = Callable[[torch.Tensor], torch.Tensor]
+
+
+@dataclass(frozen=True)
+class Backend:
+    """Only names, so that it can be sent to a spawned worker."""
+
+    library: str | None
+    on_device: bool
+    source: str | None
+    function: str | None
+
+    def load(self) -> Any:
+        """A library's module, or the user's function in the same form."""
+        module = importlib.import_module(f"{__package__}.{self.library or 'user'}")
+        return module if self.library else module.UserBackend(self.source, self.function)
+
+    def build_sample(self, context: Context) -> SampleFunction:
+        """Called in each worker."""
+        stages, _ = self._split(context)
+        function: SampleFunction = self.load().build_sample(stages, context, self.on_device)
+        return function
+
+    def build_batch(self, context: Context) -> BatchFunction:
+        """The stages that run on the device, on a uint8 batch."""
+        _, stages = self._split(context)
+        return self.load().build_batch(stages, context) if stages else lambda batch: batch
+
+    def _split(self, context: Context) -> tuple[Sequence[Stage], Sequence[Stage]]:
+        return context.recipe.split_for_device() if self.on_device else (context.recipe.stages, ())

@@ -1,0 +1,113 @@
+"""Kornia: the kornia-rs decoders, and its augmentation modules on float32 tensors."""
+
+from collections.abc import Callable, Sequence
+from pathlib import Path
+from types import SimpleNamespace
+from typing import Any
+
+import kornia
+import kornia.augmentation as ka
+import kornia_rs
+import numpy as np
+import torch
+
+from cellbench.suites.augment.backends.interface import BatchFunction, SampleFunction
+from cellbench.suites.augment.context import Context, Stage
+from cellbench.suites.augment.data.manifest import ImageFile
+from cellbench.suites.augment.geometry import affine_matrix, centred_padding
+
+REVISION = 1
+DECODES = ("JPEG RGB", "JPEG L", "PNG RGB", "PNG RGBA", "PNG L", "WEBP RGB", "WEBP RGBA")
+ONLY_WITH = {"RandomResizedCrop": {"antialias": [False]}}
+
+Transform = Callable[[torch.Tensor], torch.Tensor]
+
+
+class _Function(ka.IntensityAugmentationBase2D):  # type: ignore[misc]
+    """Gives one of Kornia's plain functions its usual probability for each sample."""
+
+    def __init__(self, function: Transform, p: float) -> None:
+        super().__init__(p=p)
+        self._function = function
+
+    def apply_transform(self, input: torch.Tensor, *_: Any, **__: Any) -> torch.Tensor:
+        return self._function(input)
+
+
+def _random_crop(o: SimpleNamespace) -> Transform:
+    crop: Transform = ka.RandomCrop((o.size, o.size))
+
+    # pad_if_needed would put a small image at a random offset.
+    def pad_and_crop(images: torch.Tensor) -> torch.Tensor:
+        left, top, right, bottom = centred_padding(images.shape[-2], images.shape[-1], o.size)
+        if right or bottom:
+            images = torch.nn.functional.pad(images, (left, right, top, bottom))
+        return crop(images)
+
+    return pad_and_crop
+
+
+def _affine(o: SimpleNamespace) -> Transform:
+    # RandomAffine can only draw its shift, so the fixed matrix goes to the function beneath it.
+    def warp(images: torch.Tensor) -> Any:
+        count, _, height, width = images.shape
+        matrix = images.new_tensor(affine_matrix(o, (width - 1) / 2, (height - 1) / 2)[:2])
+        return kornia.geometry.warp_affine(images, matrix.expand(count, 2, 3), (height, width))
+
+    return _Function(warp, o.p)
+
+
+OPERATIONS: dict[str, Callable[[SimpleNamespace], Transform]] = {
+    "Resize": lambda o: ka.Resize((o.size, o.size), align_corners=False, antialias=o.antialias),
+    "RandomCrop": _random_crop,
+    "RandomResizedCrop": lambda o: ka.RandomResizedCrop(
+        (o.size, o.size), o.area, o.ratio, align_corners=False
+    ),
+    "HorizontalFlip": lambda o: ka.RandomHorizontalFlip(p=o.p),
+    "VerticalFlip": lambda o: ka.RandomVerticalFlip(p=o.p),
+    "Rotate": lambda o: ka.RandomRotation(o.degrees, resample="nearest", p=o.p),
+    "Affine": _affine,
+    "GaussianBlur": lambda o: ka.RandomGaussianBlur(o.kernel, (o.sigma, o.sigma), p=o.p),
+    "Equalize": lambda o: ka.RandomEqualize(p=o.p),
+    # RandomBrightness and RandomContrast use other formulas. `order` skips the unused steps.
+    "Brightness": lambda o: ka.ColorJitter(brightness=o.factor, order=[0], p=o.p),
+    "Contrast": lambda o: ka.ColorJitter(contrast=o.factor, order=[1], p=o.p),
+}
+
+
+def build_sample(stages: Sequence[Stage], context: Context, on_device: bool) -> SampleFunction:
+    transform = build_batch(stages, context)
+
+    def sample(file: ImageFile) -> torch.Tensor:
+        image = transform(_read_image(file)[None])[0]
+        # float16 would shift levels that later stages count, as Equalize does.
+        return (image * 255).round_().byte() if on_device else image.half()
+
+    return sample
+
+
+def build_batch(stages: Sequence[Stage], context: Context) -> BatchFunction:
+    steps = [OPERATIONS[stage.name](context.arguments(stage)) for stage in stages]
+
+    @torch.inference_mode()
+    def transform(batch: torch.Tensor) -> torch.Tensor:
+        batch = batch.float().div_(255)
+        for step in steps:
+            batch = step(batch)
+        return batch
+
+    return transform
+
+
+def _read_image(file: ImageFile) -> torch.Tensor:
+    """By content. kornia.io.load_image wraps the same decoders, but goes by the file's ending."""
+    if file.kind not in DECODES:
+        from cellbench.suites.augment.backends.pillow import read_image
+
+        pixels = np.array(read_image(file))
+    elif file.kind.startswith("JPEG"):
+        pixels = kornia_rs.io.decode_image_jpegturbo(Path(file.path).read_bytes(), "rgb")
+    else:
+        mode = file.kind.split()[1]
+        pixels = np.array(kornia_rs.image.Image.decode(Path(file.path).read_bytes(), mode).data)
+    return torch.from_numpy(pixels).permute(2, 0, 1)[:3].expand(3, -1, -1)

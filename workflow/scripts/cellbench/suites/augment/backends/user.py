@@ -1,0 +1,61 @@
+"""The user's own `build(context)`, in the form of a backend."""
+
+import functools
+import importlib.machinery
+import importlib.util
+import sys
+from collections.abc import Sequence
+from pathlib import Path
+from types import ModuleType
+from typing import Any
+
+import numpy as np
+import torch
+
+from cellbench.suites.augment.backends.interface import SampleFunction
+from cellbench.suites.augment.context import Context, Stage
+
+
+class UserBackend:
+    def __init__(self, source: str, function: str) -> None:
+        self._name = f"{source}:{function}"
+        self._build: Any = getattr(_import_file(source), function, None)
+        if not callable(self._build):
+            raise TypeError(f"{source} has no function '{function}'; check the backend's name")
+
+    def build_sample(self, _: Sequence[Stage], context: Context, on_device: bool) -> SampleFunction:
+        load = self._build(context)
+        if not callable(load):
+            raise TypeError(f"{self._name} must return a function from a path to a sample")
+        return lambda file: _as_tensor(load(file.path))
+
+
+@functools.cache
+def _import_file(source: str) -> ModuleType:
+    sys.path[:0] = [str(Path(source).parent), str(Path.cwd())]
+    loader = importlib.machinery.SourceFileLoader("cellbench_user_backend", source)
+    spec = importlib.util.spec_from_loader(loader.name, loader)
+    assert spec
+    module = sys.modules[loader.name] = importlib.util.module_from_spec(spec)
+    loader.exec_module(module)
+    return module
+
+
+def _as_tensor(sample: Any) -> torch.Tensor:
+    if isinstance(sample, torch.Tensor):
+        tensor, layout = sample.as_subclass(torch.Tensor), "a tensor must be 3×H×W"
+    elif hasattr(sample, "__array_interface__"):
+        # The copy takes the pixels out of a PIL image, and undoes the strides of a flip.
+        is_usable = isinstance(sample, np.ndarray) and sample.flags.carray
+        tensor = torch.from_numpy(sample if is_usable else np.array(sample, order="C"))
+        layout = "an image must be RGB, and an array H×W×3"
+    else:
+        raise TypeError(f"a sample must be a PIL image, array or tensor, not {type(sample)}")
+    shape = tuple(tensor.shape)
+    if not isinstance(sample, torch.Tensor):
+        tensor = tensor.movedim(-1, 0)
+    if tensor.ndim != 3 or len(tensor) != 3:
+        raise ValueError(f"a sample has the shape {shape}: {layout}")
+    if tensor.dtype != torch.uint8 and not tensor.is_floating_point():
+        raise TypeError(f"a sample must be uint8 (0 to 255) or float (0 to 1), not {tensor.dtype}")
+    return tensor

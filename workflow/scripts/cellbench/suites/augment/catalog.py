@@ -1,0 +1,73 @@
+"""Recipes, from their YAML."""
+
+import functools
+from typing import Annotated, Any
+
+import pydantic
+
+from cellbench import WORKFLOW_ROOT
+from cellbench.core.errors import BadInput
+from cellbench.core.settings import Locate, Settings, match_name, parse_settings
+from cellbench.core.yaml_file import KeyPath, read_yaml
+from cellbench.suites.augment.context import Recipe, Stage
+from cellbench.suites.augment.operations import OPERATIONS, range_of
+
+CATALOG_FILE = WORKFLOW_ROOT / "config" / "recipes" / "rgb.yaml"
+
+
+@functools.cache
+def builtin_recipes() -> dict[str, Recipe]:
+    document = read_yaml(CATALOG_FILE)
+
+    def locate(keys: KeyPath) -> str:
+        return f"{document.place(keys)}: {'.'.join(key for key in keys if isinstance(key, str))}"
+
+    return {
+        name: parse_recipe(name, chain, (name,), locate) for name, chain in document.content.items()
+    }
+
+
+def parse_recipe(name: str, chain: object, keys: KeyPath, locate: Locate) -> Recipe:
+    if not isinstance(chain, list):
+        raise BadInput(f"{locate(keys)}: a recipe is a list, such as [RandomCrop, VerticalFlip].")
+    stages = tuple(_parse_stage(entry, (*keys, at), locate) for at, entry in enumerate(chain))
+    sizing = [stage for stage in stages if stage.changes_size]
+    if not sizing or not OPERATIONS[sizing[-1].name].gives_output_size:
+        able = [known for known, operation in OPERATIONS.items() if operation.gives_output_size]
+        raise BadInput(
+            f"{locate(keys)}: its samples would differ in size. "
+            f"The last change of size must be one of {', '.join(able)}."
+        )
+    return Recipe(name, stages)
+
+
+def _parse_stage(entry: object, keys: KeyPath, locate: Locate) -> Stage:
+    entry = {entry: None} if isinstance(entry, str) else entry
+    if not isinstance(entry, dict) or len(entry) != 1:
+        raise BadInput(
+            f"{locate(keys)}: a stage is one operation, such as 'HorizontalFlip' or "
+            "'HorizontalFlip: {p: 0.5}'."
+        )
+    [(written, given)] = entry.items()
+    name = match_name(written, list(OPERATIONS), "operation", locate(keys))
+    operation = OPERATIONS[name]
+    parsed = parse_settings(_stage_model(name), given or {}, (*keys, written), locate)
+    params = parsed.model_dump(mode="json")
+    p = params.pop("p")
+    if operation.changes_size and p != 1:
+        raise BadInput(f"{locate((*keys, written, 'p'))}: a change of size must have p: 1.")
+    has_open_range = any(params[key][0] != params[key][1] for key in operation.ranges)
+    return Stage(
+        name, params, p, operation.draws or has_open_range or p < 1, operation.changes_size
+    )
+
+
+@functools.cache
+def _stage_model(name: str) -> type[Settings]:
+    operation = OPERATIONS[name]
+    ranges = {key: range_of(end) for key, end in operation.ranges.items()}
+    fields: dict[str, Any] = {
+        key: (kind, ...) for key, kind in {**ranges, **operation.parameters}.items()
+    }
+    fields["p"] = (Annotated[float, pydantic.Field(gt=0, le=1)], 1.0)
+    return pydantic.create_model(name, __base__=Settings, **fields)

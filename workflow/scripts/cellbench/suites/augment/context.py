@@ -1,0 +1,53 @@
+"""What a backend's `build` is told."""
+
+from dataclasses import dataclass
+from types import SimpleNamespace
+from typing import Any
+
+from cellbench.core.spec import Json
+
+
+@dataclass(frozen=True)
+class Stage:
+    name: str
+    params: dict[str, Any]
+    p: float
+    is_random: bool  # whether two samples may be treated differently
+    changes_size: bool
+
+
+@dataclass(frozen=True)
+class Recipe:
+    name: str
+    stages: tuple[Stage, ...]
+
+    def split_for_device(self) -> tuple[tuple[Stage, ...], tuple[Stage, ...]]:
+        """The stages that give all samples one size, and the rest, which can run on a batch."""
+        cut = 1 + max(at for at, stage in enumerate(self.stages) if stage.changes_size)
+        return self.stages[:cut], self.stages[cut:]
+
+
+@dataclass(frozen=True)
+class Context:
+    recipe: Recipe
+    seed: int
+    batch: int
+    device: str
+    size: int
+    mean: list[float]
+    std: list[float]
+    workers: int
+    prefetch: int
+    consumer_threads: int
+    start_method: str
+    warmup_batches: int
+    measured_batches: int
+
+    @classmethod
+    def from_json(cls, content: Json) -> "Context":
+        stages = tuple(Stage(**stage) for stage in content["recipe"]["stages"])
+        return cls(**{**content, "recipe": Recipe(content["recipe"]["name"], stages)})
+
+    def arguments(self, stage: Stage) -> SimpleNamespace:
+        """A stage's parameters with `p` and `size`, as a backend's builders take them."""
+        return SimpleNamespace(**stage.params, p=stage.p, size=self.size)

@@ -1,0 +1,1 @@
+"""From a folder, an archive or the sample to a manifest of whole images."""

@@ -1,0 +1,55 @@
+"""The list of files that every implementation reads, and their order for a seed."""
+
+import hashlib
+import json
+from collections.abc import Iterable
+from dataclasses import dataclass
+from pathlib import Path
+
+
+@dataclass(frozen=True)
+class ImageFile:
+    path: str
+    kind: str  # format and pixel layout by content, such as "JPEG CMYK"
+    sha256: str
+    size_bytes: int
+    modified_ns: int
+
+    def is_unchanged(self) -> bool:
+        try:
+            status = Path(self.path).stat()
+        except OSError:
+            return False
+        return (status.st_size, status.st_mtime_ns) == (self.size_bytes, self.modified_ns)
+
+
+@dataclass(frozen=True)
+class Manifest:
+    files: list[ImageFile]
+    left_out: dict[str, str]  # name → why
+
+
+def read_manifest(path: Path) -> Manifest:
+    content = json.loads(path.read_bytes())
+    return Manifest([ImageFile(**file) for file in content["files"]], content["left_out"])
+
+
+def shuffle_key(seed: int, name: object) -> bytes:
+    """Sorting by this shuffles. Unlike a library's generator, it is the same in every release."""
+    return hashlib.sha256(f"{seed}:{name}".encode(errors="surrogateescape")).digest()
+
+
+def reading_order(files: list[ImageFile], seed: int, count: int) -> list[ImageFile]:
+    """One permutation for the seed, repeated until it has `count` files."""
+    order = sorted(range(len(files)), key=lambda index: shuffle_key(seed, index))
+    return [files[order[position % len(files)]] for position in range(count)]
+
+
+def warm_page_cache(files: Iterable[ImageFile]) -> int:
+    """Read each file once, and return how many there were."""
+    distinct = set(files)
+    for file in distinct:
+        if not file.is_unchanged():
+            raise RuntimeError(f"{file.path} changed or vanished during the run; run again")
+        Path(file.path).read_bytes()
+    return len(distinct)

@@ -1,0 +1,143 @@
+"""The `rgb` family's answers to the core's questions."""
+
+import functools
+import itertools
+import math
+import shutil
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import asdict
+from pathlib import Path
+
+from cellbench.core.cell import Cell
+from cellbench.core.config import Config
+from cellbench.core.errors import BadInput
+from cellbench.core.family import Dataset, Family
+from cellbench.core.matrix import MAX_CELLS
+from cellbench.core.program import Program
+from cellbench.core.settings import match_name
+from cellbench.core.spec import Json
+from cellbench.meters.machine import usable_cores
+from cellbench.meters.window import window_biases
+from cellbench.suites.augment.catalog import builtin_recipes
+from cellbench.suites.augment.data.manifest import read_manifest
+from cellbench.suites.augment.implementations import known_rows
+from cellbench.suites.augment.settings import RgbSettings
+
+SHARED_MEMORY = Path("/dev/shm")
+
+
+class RgbFamily(Family):
+    settings_model = RgbSettings
+
+    def __init__(self, name: str, settings: RgbSettings, config: Config, device_kind: str) -> None:
+        super().__init__(name, settings, config, device_kind)
+        self._settings = settings
+        self._recipes = builtin_recipes()
+        self.known_recipes = list(self._recipes)
+        self._rows = known_rows(config, self.known_recipes)
+        self.known_implementations = list(self._rows)
+        self.implementations = self._choose("implementations", self.known_implementations)
+        self.recipes = self._choose("recipes", self.known_recipes)
+
+    def cells(self) -> list[Cell]:
+        axes = (self.implementations, self.recipes, self._settings.seeds, self._settings.batch)
+        if math.prod(map(len, axes)) > MAX_CELLS:
+            raise BadInput(
+                f"{self._place('seeds')}: this makes over {MAX_CELLS:,} cells. Shorten the lists."
+            )
+        return [
+            Cell(self.name, implementation, recipe, seed, batch)
+            for implementation, recipe in itertools.product(self.implementations, self.recipes)
+            if not self.why_unsupported(implementation, recipe)
+            for seed, batch in itertools.product(self._settings.seeds, self._settings.batch)
+        ]
+
+    def why_unsupported(self, implementation: str, recipe: str) -> str | None:
+        return self._rows[implementation].why_unsupported(self._recipes[recipe], self.device_kind)
+
+    def prepare(self) -> Dataset:
+        # Imported late: listing cells and replotting need no image library.
+        from cellbench.suites.augment.data.prepare import prepare_images
+
+        shared = self.config.shared
+        return prepare_images(self._settings, shared.cache / "rgb", shared.results, self._place)
+
+    def work(self, cell: Cell) -> Json:
+        stages = self._recipes[cell.recipe].stages
+        return {
+            "settings": self._settings.work(),
+            "recipe": [{"name": s.name, "params": s.params, "p": s.p} for s in stages],
+        }
+
+    def program(self, implementation: str, dataset: Dataset | None) -> Program:
+        return self._rows[implementation].program(
+            _kinds(dataset.manifest) if dataset else Counter()
+        )
+
+    def assignment(self, cell: Cell, dataset: Dataset) -> Json:
+        row = self._rows[cell.implementation]
+        context = {
+            "recipe": asdict(self._recipes[cell.recipe]),
+            "seed": cell.seed,
+            "batch": cell.batch,
+            "device": self.device_kind,
+            **self._settings.work(),
+        }
+        return {
+            "backend": {
+                "library": row.library.name if row.library else None,
+                "on_device": bool(row.library and row.library.on_device),
+                "source": row.source,
+                "function": row.backend if row.source else None,
+            },
+            "context": context,
+            "manifest": str(dataset.manifest),
+            "notes": [*self.warnings(), *row.describe_decoding(_kinds(dataset.manifest))],
+        }
+
+    def required_metrics(self) -> list[str]:
+        return ["throughput", *(["peak_gpu_memory"] if self.device_kind == "cuda" else [])]
+
+    def host_problems(self, cells: Sequence[Cell]) -> list[str]:
+        if not SHARED_MEMORY.is_dir():
+            return []
+        needed = max(map(self._queue_bytes, cells), default=0)
+        free = shutil.disk_usage(SHARED_MEMORY).free
+        if needed <= free:
+            return []
+        return [
+            f"{self.name}: the loader's queue needs {needed / 2**20:,.0f} MiB of shared memory, "
+            f"and {SHARED_MEMORY} has {free / 2**20:,.0f} MiB free. Lower batch, workers or "
+            "prefetch, or enlarge it (docker run --shm-size)."
+        ]
+
+    def warnings(self) -> list[str]:
+        settings = self._settings
+        warnings = window_biases(settings.window(), settings.workers, settings.prefetch)
+        if settings.workers > (cores := len(usable_cores())):
+            warnings.append(f"{settings.workers} workers share {cores} cores")
+        return warnings
+
+    def _queue_bytes(self, cell: Cell) -> int:
+        settings, library = self._settings, self._rows[cell.implementation].library
+        # The consumer holds one batch beside the full queue.
+        batches = settings.workers * settings.prefetch + 1 if settings.workers else 0
+        value_bytes = library.sample_bytes if library else 1
+        return batches * cell.batch * 3 * settings.size**2 * value_bytes
+
+    def _choose(self, key: str, known: list[str]) -> list[str]:
+        written = getattr(self._settings, key)
+        chosen = [
+            match_name(name, [*known, "all"], key.removesuffix("s"), self._place(key, index))
+            for index, name in enumerate(written)
+        ]
+        return known if "all" in chosen else list(dict.fromkeys(chosen))
+
+    def _place(self, *keys: str | int) -> str:
+        return self.config.layers.locate((self.name.partition("@")[0], *keys))
+
+
+@functools.cache
+def _kinds(manifest: Path) -> Counter[str]:
+    return Counter(file.kind for file in read_manifest(manifest).files)

@@ -1,0 +1,26 @@
+"""Geometry that several backends need, to put one meaning into their own arguments."""
+
+import math
+from types import SimpleNamespace
+
+import numpy as np
+from numpy.typing import NDArray
+
+
+def centred_padding(height: int, width: int, size: int) -> tuple[int, int, int, int]:
+    """Left, top, right and bottom, to bring both sides up to `size`."""
+    across, down = max(size - width, 0), max(size - height, 0)
+    return across // 2, down // 2, across - across // 2, down - down // 2
+
+
+def affine_matrix(affine: SimpleNamespace, centre_x: float, centre_y: float) -> NDArray[np.float64]:
+    """The 3×3 matrix of the Affine operation, from input to output coordinates."""
+    angle = math.radians(affine.degrees)
+    slant_x, slant_y = (math.tan(math.radians(degrees)) for degrees in affine.shear)
+    turn = np.array([[math.cos(angle), math.sin(angle)], [-math.sin(angle), math.cos(angle)]])
+    shear = np.array([[1, 0], [-slant_y, 1]]) @ np.array([[1, -slant_x], [0, 1]])
+    centre = np.array([centre_x, centre_y])
+    matrix = np.eye(3)
+    matrix[:2, :2] = affine.scale * turn @ shear
+    matrix[:2, 2] = centre + affine.shift - matrix[:2, :2] @ centre
+    return matrix

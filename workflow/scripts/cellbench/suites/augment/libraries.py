@@ -1,0 +1,53 @@
+"""The built-in implementations, and what each supports."""
+
+import ast
+import functools
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from cellbench.suites.augment.context import Recipe
+
+
+@dataclass(frozen=True)
+class Library:
+    name: str  # of its file in backends/, and of its extra
+    imports: tuple[str, ...]
+    sample_bytes: int = 1  # of each value that a worker sends
+    on_device: bool = False  # whether stages run on the GPU
+
+    def why_unsupported(self, recipe: Recipe) -> str | None:
+        for stage in recipe.stages:
+            if stage.name not in self.table("OPERATIONS"):
+                return f"{self.name} has no {stage.name}"
+            for key, allowed in self.table("ONLY_WITH").get(stage.name, {}).items():
+                if stage.params[key] not in allowed:
+                    choices = " or ".join(str(value).lower() for value in allowed)
+                    return f"{self.name} has {stage.name} only with {key}: {choices}"
+        return None
+
+    def table(self, name: str) -> Any:
+        """A constant of the backend's file. It is parsed, as the library may not be installed."""
+        return _constants(self.name).get(name, {})
+
+
+LIBRARIES = {
+    "pillow_cpu": Library("pillow", ("PIL",)),
+    "torchvision_cpu": Library("torchvision", ("torchvision",)),
+    "torchvision_gpu": Library("torchvision", ("torchvision",), on_device=True),
+    "kornia_cpu": Library("kornia", ("kornia", "kornia_rs"), sample_bytes=2),
+    "kornia_gpu": Library("kornia", ("kornia", "kornia_rs"), on_device=True),
+}
+
+
+@functools.cache
+def _constants(library: str) -> dict[str, Any]:
+    source = Path(__file__).with_name("backends") / f"{library}.py"
+    constants: dict[str, Any] = {}
+    for statement in ast.parse(source.read_bytes()).body:
+        match statement:
+            case ast.AnnAssign(target=ast.Name("OPERATIONS"), value=ast.Dict(keys)):
+                constants["OPERATIONS"] = {ast.literal_eval(key) for key in keys if key}
+            case ast.Assign([ast.Name(name)], value) if name.isupper() and name[0] != "_":
+                constants[name] = ast.literal_eval(value)
+    return constants

@@ -1,0 +1,105 @@
+"""The pipeline that every implementation shares: workers, collation, the copy and Normalize."""
+
+import gc
+from collections.abc import Iterator
+from typing import Any
+
+import torch
+from torch.utils.data import DataLoader, Dataset, get_worker_info
+
+from cellbench.suites.augment.backends.interface import Backend, SampleFunction
+from cellbench.suites.augment.context import Context
+from cellbench.suites.augment.data.manifest import ImageFile
+
+
+class Samples(Dataset[torch.Tensor]):
+    def __init__(self, backend: Backend, context: Context, files: list[ImageFile]) -> None:
+        self._backend = backend
+        self._context = context
+        self._files = files
+        self._sample: SampleFunction
+
+    def build(self) -> None:
+        """Run in the process that will use the result, so no transform is ever pickled."""
+        self._sample = self._backend.build_sample(self._context)
+        _exempt_imports_from_collection()
+
+    def __len__(self) -> int:
+        return len(self._files)
+
+    def __getitem__(self, index: int) -> torch.Tensor:
+        try:
+            return self._sample(self._files[index])
+        except Exception as error:
+            cause = f"{type(error).__name__}: {error}".splitlines()[0]
+            raise RuntimeError(f"{cause} (on {self._files[index].path})") from error
+
+
+class Normalize:
+    """To float16, then (x − mean) / std, on the device that holds the batch."""
+
+    def __init__(self, context: Context) -> None:
+        def per_channel(values: list[float], full_scale: int) -> torch.Tensor:
+            scaled = [[[value * full_scale]] for value in values]
+            return torch.tensor(scaled, dtype=torch.float16, device=context.device)
+
+        self._mean = {scale: per_channel(context.mean, scale) for scale in (1, 255)}
+        self._std = {scale: per_channel(context.std, scale) for scale in (1, 255)}
+
+    def __call__(self, batch: torch.Tensor) -> torch.Tensor:
+        scale = 255 if batch.dtype == torch.uint8 else 1
+        output = batch.to(torch.float16, memory_format=torch.contiguous_format, copy=True)
+        return output.sub_(self._mean[scale]).div_(self._std[scale])
+
+
+def open_batches(
+    backend: Backend, context: Context, files: list[ImageFile]
+) -> Iterator[torch.Tensor]:
+    """Build the pipeline and start its workers. Each batch is normalised and on the device."""
+    device_stages, normalize = backend.build_batch(context), Normalize(context)
+
+    def finish(batch: torch.Tensor) -> torch.Tensor:
+        return normalize(device_stages(batch.to(context.device, non_blocking=True)))
+
+    # One-off device set-up comes first. During the warm-up it would let the queue fill.
+    shape = (context.batch, 3, context.size, context.size)
+    finish(torch.randint(256, shape, dtype=torch.uint8))
+    synchronize(context.device)
+    _exempt_imports_from_collection()
+    return map(finish, _loader(Samples(backend, context, files), context))
+
+
+def synchronize(device: str) -> None:
+    if device == "cuda":
+        torch.cuda.synchronize()
+
+
+def _loader(samples: Samples, context: Context) -> DataLoader[torch.Tensor]:
+    parallel: dict[str, Any] = {
+        "num_workers": context.workers,
+        "prefetch_factor": context.prefetch,
+        "multiprocessing_context": context.start_method,
+        "worker_init_fn": _build_in_worker,
+    }
+    if not context.workers:
+        samples.build()
+    return DataLoader(
+        samples,
+        batch_size=context.batch,
+        pin_memory=context.device == "cuda",
+        generator=torch.Generator().manual_seed(context.seed),
+        **(parallel if context.workers else {}),
+    )
+
+
+def _exempt_imports_from_collection() -> None:
+    """Python's first full collection walks every imported object, and copies a forked worker's
+    pages as it goes. That half second comes once in a training run, but would land in the window.
+    """
+    gc.freeze()
+
+
+def _build_in_worker(_: int) -> None:
+    worker = get_worker_info()
+    assert worker and isinstance(worker.dataset, Samples)
+    worker.dataset.build()

@@ -1,0 +1,62 @@
+"""The `rgb` section of the config."""
+
+import sys
+from dataclasses import replace
+from typing import Annotated, Literal
+
+from pydantic import Field
+
+from cellbench.core.settings import AnyCase, Count, OneOrMore, Seed, Settings, UserPath
+from cellbench.core.spec import Json
+from cellbench.meters.window import Window, steady_window
+
+Deviation = Annotated[float, Field(gt=0)]
+
+
+class RgbSettings(Settings):
+    data: UserPath
+    sha256: Annotated[str, AnyCase, Field(pattern="^[0-9a-f]{64}$")] | None
+    limit: Count | None
+    selection: Annotated[Literal["random", "first"], AnyCase]
+
+    implementations: OneOrMore[str]
+    recipes: OneOrMore[str]
+    seeds: OneOrMore[Seed]
+    batch: OneOrMore[Annotated[int, Field(ge=1, le=2**16)]]
+
+    workers: Annotated[int, Field(ge=0, le=1024)]
+    prefetch: Annotated[int, Field(ge=1, le=1024)]
+    consumer_threads: Annotated[int, Field(ge=1, le=1024)]
+    start_method: Annotated[Literal["auto", "fork", "spawn", "forkserver"], AnyCase]
+    warmup_batches: Annotated[int, Field(ge=0, le=10**5)] | None
+    measured_batches: Annotated[int, Field(ge=1, le=10**5)] | None
+
+    size: Annotated[int, Field(ge=8, le=8192)]
+    mean: tuple[float, float, float]
+    std: tuple[Deviation, Deviation, Deviation]
+
+    def window(self) -> Window:
+        overrides = self.model_dump(
+            include={"warmup_batches", "measured_batches"}, exclude_none=True
+        )
+        return replace(steady_window(self.workers, self.prefetch), **overrides)
+
+    def work(self) -> Json:
+        """The settings that belong to a cell's spec.
+
+        A setting added later goes in only when it is off its default, or it would make every
+        stored cell stale.
+        """
+        window = self.window()
+        usual_method = "fork" if sys.platform == "linux" else "spawn"
+        return {
+            "workers": self.workers,
+            "prefetch": self.prefetch,
+            "consumer_threads": self.consumer_threads,
+            "start_method": usual_method if self.start_method == "auto" else self.start_method,
+            "warmup_batches": window.warmup_batches,
+            "measured_batches": window.measured_batches,
+            "size": self.size,
+            "mean": list(self.mean),
+            "std": list(self.std),
+        }
