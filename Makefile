@@ -1,0 +1,35 @@
+PYTHON ?= python3
+VENV := .venv
+BIN := $(VENV)/bin
+DEFAULT_BACKENDS := pillow,torchvision,kornia
+ALL_EXTRAS := $(DEFAULT_BACKENDS),dev
+
+.PHONY: run test lint install install-all
+
+run: install  ## Measure the default matrix, or your own: make run CONFIG=my.yaml
+	@$(BIN)/snakemake --cores 1 $(if $(CONFIG),--configfile "$(CONFIG)")
+
+test: install-all
+	$(BIN)/pytest --numprocesses 2
+
+lint: install-all
+	$(BIN)/ruff check
+	$(BIN)/ruff format --check
+	$(BIN)/mypy
+	$(BIN)/snakefmt --check Snakefile rules
+	$(BIN)/snakemake --lint
+
+install: $(VENV)/.default
+install-all: $(VENV)/.all
+
+$(VENV)/.default: pyproject.toml constraints.txt | $(BIN)/python
+	$(BIN)/python -m pip install --constraint constraints.txt --editable ".[$(DEFAULT_BACKENDS)]"
+	@touch $@
+
+$(VENV)/.all: pyproject.toml constraints.txt | $(BIN)/python
+	$(BIN)/python -m pip install --constraint constraints.txt --editable ".[$(ALL_EXTRAS)]"
+	@touch $@ $(VENV)/.default
+
+$(BIN)/python:
+	@$(PYTHON) -c 'import sys; sys.version_info >= (3, 11) or sys.exit("cellbench needs Python 3.11 or newer. Name one, as in: make run PYTHON=python3.12")'
+	$(PYTHON) -m venv $(VENV)

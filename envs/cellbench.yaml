@@ -1,0 +1,24 @@
+# The environment of every job under --sdm conda. Its pins are those of constraints.txt.
+channels: [conda-forge]
+dependencies:
+  - python=3.11
+  - pip
+  - pip:
+      - fastjsonschema==2.22.3
+      - Jinja2==3.1.6
+      - kornia==0.9.2
+      - kornia_rs==0.2.0
+      - matplotlib==3.11.2
+      - numpy==2.4.6
+      - nvidia-ml-py==13.620.70
+      - pandas==3.1.2
+      - pillow==13.0.0
+      - psutil==7.2.2
+      - pyarrow==27.0.0
+      - pydantic==2.14.4
+      - PyYAML==6.0.5
+      - scikit-image==0.26.0
+      - scipy==1.17.1
+      - simplejpeg==1.9.0
+      - torch==2.14.1
+      - torchvision==0.29.1

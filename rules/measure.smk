@@ -1,0 +1,18 @@
+rule measure:
+    """Measure one missing cell. update() keeps Snakemake from deleting one that has appeared."""
+    input:
+        bench.folder.plan_file,
+    output:
+        update(bench.cell_pattern),
+    log:
+        bench.cell_log_pattern,
+    priority: bench.priority
+    conda:
+        "../envs/cellbench.yaml"
+    resources:
+        machine=1,
+    params:
+        job=bench.job,
+        run=lambda wildcards: bench.folder.path,
+    shell:
+        "{params.job:q} measure --run={params.run:q} --cell={output:q}"

@@ -1,0 +1,33 @@
+rule plot:
+    """Draw the plots, write the page, and print the ranking."""
+    input:
+        bench.folder.plan_file,
+        bench.tables,
+    output:
+        bench.report,
+    log:
+        bench.log("plot"),
+    conda:
+        "../envs/cellbench.yaml"
+    resources:
+        machine=1,
+    params:
+        job=bench.job,
+        results=lambda wildcards: bench.results,
+    shell:
+        "{params.job:q} plot --log={log:q} --results={params.results:q}"
+
+
+rule replot:
+    """Tables, plots and page from whatever the results folder holds. Measures nothing."""
+    log:
+        bench.log("replot"),
+    conda:
+        "../envs/cellbench.yaml"
+    resources:
+        machine=1,
+    params:
+        job=bench.job,
+        results=lambda wildcards: bench.results,
+    shell:
+        "{params.job:q} replot --log={log:q} --results={params.results:q}"

@@ -1,0 +1,17 @@
+checkpoint validate:
+    """Check the machine and every stored cell of the request, and list the cells to measure."""
+    input:
+        bench.folder.data_file,
+    output:
+        bench.folder.plan_file,
+    log:
+        bench.log("validate"),
+    conda:
+        "../envs/cellbench.yaml"
+    resources:
+        machine=1,
+    params:
+        job=bench.job,
+        request=bench.request_options,
+    shell:
+        "{params.job:q} validate --log={log:q} {params.request:q}"

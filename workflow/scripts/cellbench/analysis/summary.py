@@ -1,0 +1,33 @@
+"""The median and spread over seeds, within one work and hardware."""
+
+import pandas as pd
+
+from cellbench.core.metrics import METRICS
+
+_POOLED_WITHIN = ["setup", "batch", "implementation_label", "recipe_label"]
+_SHARED = ["family", "implementation", "recipe", "device", "cpu", "gpu", "is_current"]
+_TEXTS = ["reasons", "failed_gates", "missing"]
+
+
+def summarise(cells: pd.DataFrame) -> pd.DataFrame:
+    groups = cells.groupby(_POOLED_WITHIN, sort=False)
+    summary = groups[_SHARED].first()
+    summary["seeds"] = groups.size()
+    for column in _TEXTS:
+        summary[column] = groups[column].agg(distinct_phrases).astype(str)
+    summary["status"] = summary["reasons"].map(lambda text: "diagnostic" if text else "valid")
+    for metric in METRICS:
+        values = groups[metric]
+        # A median of only the seeds that gave a reading would hide the ones that did not.
+        is_whole = values.count() == summary["seeds"]
+        for statistic in ("median", "min", "max"):
+            summary[f"{metric}_{statistic}"] = values.agg(statistic).where(is_whole)
+        summary[f"{metric}_cv"] = (values.std() / values.mean()).where(is_whole)
+    summary = summary.reset_index()
+    first = ["family", "implementation", "recipe", "batch", "device", "status", "seeds"]
+    figures = [column for column in summary.columns if column.startswith(tuple(METRICS))]
+    return summary[list(dict.fromkeys([*first, *figures, *summary.columns]))]
+
+
+def distinct_phrases(texts: "pd.Series[str]") -> str:
+    return " | ".join(dict.fromkeys(part for text in texts for part in text.split(" | ") if part))

@@ -1,0 +1,69 @@
+"""The commands that rules call. Private: users run `snakemake` and `cellbench`.
+
+Each imports only what it needs, since the measure job starts once for every cell.
+"""
+
+import argparse
+from pathlib import Path
+
+from cellbench.core.cell import Cell
+from cellbench.core.errors import exit_on_error
+from cellbench.core.lock import machine_lock
+from cellbench.core.store import Store
+from cellbench.jobs.arguments import add_config_options, config_arguments
+from cellbench.jobs.run_folder import RunFolder
+from cellbench.jobs.transcript import copy_output_to
+
+
+def _measure(options: argparse.Namespace) -> None:
+    from cellbench.jobs.measure import measure
+
+    cell = Cell.from_path(options.cell)
+    assert cell
+    measure(RunFolder(options.run), cell)
+
+
+def _before_measuring(options: argparse.Namespace) -> None:
+    from cellbench.jobs import validate
+    from cellbench.jobs.request import Request, load_matrix
+
+    matrix = load_matrix(config_arguments(options))
+    request = Request.of(matrix, options.cell, with_matrix=options.with_matrix)
+    step = validate.prepare if options.job == "prepare" else validate.validate
+    step(request, RunFolder(options.run))
+
+
+def _after_measuring(options: argparse.Namespace) -> None:
+    from cellbench.jobs.publish import publish
+
+    publish(Store(options.results), tables=options.job != "plot", page=options.job != "compare")
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(prog="python -m cellbench.jobs")
+    jobs = parser.add_subparsers(dest="job", required=True)
+    job = jobs.add_parser("measure")
+    job.add_argument("--run", type=Path, required=True)
+    job.add_argument("--cell", type=Path, required=True)
+    for name in ("prepare", "validate", "compare", "plot", "replot"):
+        job = jobs.add_parser(name)
+        job.add_argument("--log", type=Path, required=True)
+        if name in ("prepare", "validate"):
+            job.add_argument("--run", type=Path, required=True)
+            job.add_argument("--cell", type=Path, action="append", default=[])
+            job.add_argument("--with-matrix", action="store_true")
+            add_config_options(job)
+            job.set_defaults(work=_before_measuring)
+        else:
+            job.add_argument("--results", type=Path, required=True)
+            job.set_defaults(work=_after_measuring)
+    options = parser.parse_args()
+    with exit_on_error():
+        if options.job == "measure":
+            _measure(options)
+            return
+        with copy_output_to(options.log), exit_on_error(), machine_lock(exclusive=False):
+            options.work(options)
+
+
+main()

@@ -1,0 +1,27 @@
+"""One line for each finished cell: how it went, what is left, and for how long."""
+
+import statistics
+import sys
+
+from cellbench.jobs.run_folder import RunFolder, Task
+
+
+def report_progress(
+    run: RunFolder, task: Task, is_stored: bool, outcome: str, seconds: float
+) -> None:
+    # Each job is a process of its own, so the run's tally is a file. The machine lock guards it.
+    with run.progress_file.open("a+") as tally:
+        tally.write(f"{int(is_stored)} {seconds:.2f} {task.cell.path}\n")
+        tally.seek(0)
+        entries = [line.split() for line in tally]
+    done = task.cells_stored_before + sum(entry[0] == "1" for entry in entries)
+    left = max(0, task.cells_due - len(entries))
+    remaining = describe_duration(left * statistics.fmean(float(entry[1]) for entry in entries))
+    outlook = f"{left} left, about {remaining}" if left else "0 left"
+    print(f"[{done} done, {outlook}] {task.cell}: {outcome}", file=sys.stderr, flush=True)
+
+
+def describe_duration(seconds: float) -> str:
+    if seconds < 90:
+        return f"{seconds:.0f} s"
+    return f"{seconds / 60:.0f} min" if seconds < 90 * 60 else f"{seconds / 3600:.1f} h"

@@ -1,0 +1,18 @@
+"""The compare and plot jobs. They read the results folder and nothing else."""
+
+from cellbench.analysis.study import study_folder
+from cellbench.core.store import Store
+from cellbench.report.tables import write_tables
+from cellbench.report.text import describe_study
+
+
+def publish(store: Store, *, tables: bool, page: bool) -> None:
+    studies = study_folder(store)
+    if tables:
+        for study in studies:
+            write_tables(study, store.root / study.results.name)
+    if page:
+        from cellbench.report.page import write_report  # matplotlib takes a second to import
+
+        report = write_report(studies, store.root)
+        print("", *map(describe_study, studies), f"Report: {report}", sep="\n")

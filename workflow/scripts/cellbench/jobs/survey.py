@@ -1,0 +1,142 @@
+"""Holds a request against today's machine, data and code, and against the stored cells."""
+
+from collections.abc import Callable
+from functools import partial
+from pathlib import Path
+from typing import TypeVar
+
+from cellbench.core.cell import Cell
+from cellbench.core.errors import BadInput
+from cellbench.core.family import Dataset, Family
+from cellbench.core.program import Program
+from cellbench.core.record import DamagedRecord
+from cellbench.core.spec import Json, Spec, differences
+from cellbench.jobs.request import Request
+from cellbench.meters.device import select_gpu
+from cellbench.meters.machine import hardware
+from cellbench.meters.subject import Subject, read_subject
+from cellbench.meters.trees import read_trees
+
+Found = TypeVar("Found")
+_LISTED = 8
+
+
+class Survey:
+    """Looks at everything, so that all obstacles are reported at once.
+
+    What cannot be found out (no GPU here, no data) goes into `unknowns`, and stored cells are
+    compared on the rest.
+    """
+
+    def __init__(self, request: Request) -> None:
+        self.request = request
+        self._matrix = request.matrix
+        self._shared = request.matrix.config.shared
+        self.unknowns: list[str] = []
+        self.hardware = self._find(lambda: hardware(select_gpu(self._shared.device)))
+        self.datasets: dict[str, Dataset] = {}
+        self.programs: dict[tuple[str, str], Program] = {}
+        self.subjects: dict[tuple[str, str], Subject] = {}
+        for family, cells in request.by_family().items():
+            self._look_at(family, cells)
+        store = self._matrix.store
+        self.missing = [cell for cell in request.cells if not store.has(cell)]
+        stored = (cell for cell in request.cells if store.has(cell))
+        self.stale = {cell: why for cell in stored if (why := self._why_stale(cell))}
+
+    def spec(self, cell: Cell) -> Spec:
+        return Spec(**self._known_spec(cell))
+
+    def obstacles(self) -> list[str]:
+        """Why the run may not start."""
+        obstacles = list(self.unknowns)
+        if self._shared.accept == "valid":
+            sources = [
+                Path(f) for subject in self.subjects.values() for f in subject.source_folders
+            ]
+            obstacles += [
+                f"{tree.objection}. Commit them, or set accept: diagnostic."
+                for tree in read_trees([Path.cwd(), *sources], self._shared.results)
+                if tree.objection
+            ]
+        due = {*self.missing, *self.stale}
+        for family, cells in self.request.by_family().items():
+            obstacles += family.host_problems([cell for cell in cells if cell in due])
+        if self.stale and self._shared.on_stale == "stop":
+            obstacles.append(self._describe_stale())
+        return obstacles
+
+    def warnings(self) -> list[str]:
+        families = self.request.by_family()
+        warnings = [f"{family.name}: {text}" for family in families for text in family.warnings()]
+        listed = {name for family in families for name in family.implementations}
+        listed.update(cell.implementation for cell in self.request.cells)
+        warnings += [
+            f"the implementation {name} is defined, but no family lists it, so it will not run"
+            for name in self._matrix.config.implementations
+            if name not in listed
+        ]
+        return warnings
+
+    def _look_at(self, family: Family, cells: list[Cell]) -> None:
+        if dataset := self._find(family.prepare):
+            self.datasets[family.name] = dataset
+        for name in dict.fromkeys(cell.implementation for cell in cells):
+            program = self.programs[family.name, name] = family.program(name, dataset)
+            if subject := self._find(partial(read_subject, name, program)):
+                self.subjects[family.name, name] = subject
+
+    def _find(self, look: Callable[[], Found]) -> Found | None:
+        try:
+            return look()
+        except BadInput as error:
+            if str(error) not in self.unknowns:
+                self.unknowns.append(str(error))
+            return None
+
+    def _known_spec(self, cell: Cell) -> Json:
+        work = {"device": self._matrix.device_kind, **self._matrix.family(cell.family).work(cell)}
+        spec = {"work": work}
+        if self.hardware:
+            spec["hardware"] = self.hardware
+        # The data decides which decoders are part of a subject.
+        if dataset := self.datasets.get(cell.family):
+            work["data"] = dataset.digest
+            if subject := self.subjects.get((cell.family, cell.implementation)):
+                spec["subject"] = subject.spec
+        return spec
+
+    def _why_stale(self, cell: Cell) -> str | None:
+        try:
+            record = self._matrix.store.read(cell)
+        except DamagedRecord as error:
+            return f"damaged: {error}"
+        stored = vars(record.spec)
+        today = {**stored, **self._known_spec(cell)}
+        today["work"] = {"data": record.spec.work["data"], **today["work"]}
+        if changes := list(differences(stored, today)):
+            return f"stale: {'; '.join(changes)}"
+        if record.reasons and self._shared.accept == "valid":
+            return f"stale: accept is valid, and it is diagnostic ({'; '.join(record.reasons)})"
+        return None
+
+    def _describe_stale(self) -> str:
+        store = self._matrix.store
+        lines = [f"{store.path(cell)}\n    {why}" for cell, why in self.stale.items()]
+        named = [str(store.path(cell)) for cell in self.request.named if cell in self.stale]
+        retire = self.request.command("cellbench", "retire", *named)
+        return (
+            f"{len(lines)} stored cell(s) cannot be used:\n{indented_list(lines)}\n"
+            "Either keep them and measure into another folder, with --config results=NEW_FOLDER,\n"
+            f"or move them to {store.root / 'retired'} and measure them again, with: {retire}"
+        )
+
+
+def indented_list(lines: list[str]) -> str:
+    more = [f"and {len(lines) - _LISTED:,} more"] if len(lines) > _LISTED else []
+    return "\n".join(f"  {line}" for line in [*lines[:_LISTED], *more])
+
+
+def refuse_obstacles(survey: Survey) -> None:
+    if obstacles := survey.obstacles():
+        raise BadInput("\ncellbench: ".join(obstacles))

@@ -1,0 +1,49 @@
+"""report.html: one file, with nothing to fetch."""
+
+import base64
+import math
+from pathlib import Path
+
+import jinja2
+
+from cellbench import __version__
+from cellbench.analysis.ranking import rank
+from cellbench.analysis.study import Study
+from cellbench.core.atomic import replace_file
+from cellbench.report import text
+from cellbench.report.plots import assign_styles, write_plots
+
+
+def write_report(studies: list[Study], root: Path) -> Path:
+    styles = assign_styles(
+        name for study in studies for name in study.summary["implementation_label"]
+    )
+    plots = {
+        study.results.name: write_plots(
+            study.comparisons, styles, root / study.results.name / "plots"
+        )
+        for study in studies
+    }
+    environment = jinja2.Environment(
+        loader=jinja2.FileSystemLoader(Path(__file__).with_name("templates")),
+        autoescape=True,
+        undefined=jinja2.StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    environment.filters.update(
+        base64=lambda content: base64.b64encode(content).decode(),
+        figure=_figure,
+        rows=lambda table: table.to_dict("records"),
+    )
+    page = environment.get_template("report.html").render(
+        studies=studies, plots=plots, styles=styles, rank=rank, text=text, version=__version__
+    )
+    replace_file(root / "report.html", page.encode(errors="backslashreplace"))
+    return root / "report.html"
+
+
+def _figure(value: float) -> str:
+    if math.isnan(value):
+        return "missing"
+    return f"{value:,.0f}" if value >= 100 else f"{value:.3g}"
