@@ -1,4 +1,4 @@
-"""cellbench: prepare → validate → measure → compare → plot. See docs/architecture.md."""
+# cellbench: prepare → validate → measure → compare → plot. See docs/architecture.md.
 
 import sys
 from pathlib import Path
@@ -33,7 +33,8 @@ rule all:
 for target in bench.derived_targets:
 
     rule:
-        name: target
+        name:
+            target
         input:
             rules.all.input,
 
@@ -41,7 +42,8 @@ for target in bench.derived_targets:
 for target in bench.cell_targets:
 
     rule:
-        name: target
+        name:
+            target
         input:
             bench.folder.plan_file,
             lambda wildcards, target=target: bench.cells_due(checkpoints, target),

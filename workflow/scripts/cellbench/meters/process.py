@@ -55,8 +55,6 @@ def environment(program: Program, gpu_uuid: str | None) -> dict[str, str]:
         **dict.fromkeys(THREAD_VARIABLES, str(program.threads)),
         # By UUID, so that CUDA and NVML mean the same card. A CPU cell sees none.
         "CUDA_VISIBLE_DEVICES": gpu_uuid or "",
-        # Bytecode beside a user's file would make their tree dirty.
-        "PYTHONDONTWRITEBYTECODE": "1",
         "PYTHONFAULTHANDLER": "1",
         "PYTHONUNBUFFERED": "1",
     }

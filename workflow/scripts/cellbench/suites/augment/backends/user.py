@@ -33,6 +33,7 @@ class UserBackend:
 @functools.cache
 def _import_file(source: str) -> ModuleType:
     sys.path[:0] = [str(Path(source).parent), str(Path.cwd())]
+    sys.dont_write_bytecode = True  # a __pycache__ would make the user's tree dirty
     loader = importlib.machinery.SourceFileLoader("cellbench_user_backend", source)
     spec = importlib.util.spec_from_loader(loader.name, loader)
     assert spec

@@ -1,0 +1,32 @@
+import os
+
+import pytest
+from hypothesis import settings
+
+from support.fake_nvml import build_fake_nvml
+from support.project import Project
+
+settings.register_profile("seeded", derandomize=True, max_examples=60, deadline=None, database=None)
+settings.load_profile("seeded")
+
+
+@pytest.fixture(autouse=True)
+def isolated(tmp_path, monkeypatch):
+    """Tests run side by side, so each has its own folder, cache and machine lock."""
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("CELLBENCH_CACHE", str(tmp_path / "cache"))
+    monkeypatch.setenv("CELLBENCH_LOCK", str(tmp_path / "machine.lock"))
+    monkeypatch.delenv("CELLBENCH_SESSION", raising=False)
+
+
+@pytest.fixture
+def project(tmp_path):
+    return Project(tmp_path / "my project")
+
+
+@pytest.fixture(scope="session")
+def fake_nvml(tmp_path_factory):
+    """Variables under which a child process's pynvml loads the fake library."""
+    folder = build_fake_nvml(tmp_path_factory.mktemp("nvml"))
+    paths = [str(folder), os.environ.get("LD_LIBRARY_PATH")]
+    return {"LD_LIBRARY_PATH": os.pathsep.join(filter(None, paths))}

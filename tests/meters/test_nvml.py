@@ -1,0 +1,77 @@
+"""The real pynvml over a fake C library, each case in a process of its own."""
+
+import json
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+MIB = 2**20
+SELECT = """
+from cellbench.core.errors import BadInput
+from cellbench.meters.device import select_gpu
+try:
+    gpu = select_gpu(sys.argv[1])
+    print(json.dumps(gpu and gpu.uuid))
+except BadInput as error:
+    print(json.dumps(str(error)))
+"""
+METER = """
+from cellbench.meters.device import select_gpu
+from cellbench.meters.memory import GpuMemory
+meter = GpuMemory(select_gpu("cuda:1"))
+for listing in sys.argv[1:]:
+    open("processes", "w").write(listing)
+    meter.sample([10, 11])
+print(json.dumps([getattr(reading, "reason", reading) for reading in meter.readings().values()]))
+"""
+
+
+def run(code, arguments, variables):
+    env = {name: value for name, value in os.environ.items() if name != "CUDA_VISIBLE_DEVICES"}
+    env |= {"FAKE_NVML_PROCESSES": str(Path("processes").absolute()), **variables}
+    command = [sys.executable, "-c", f"import json, sys\n{code}", *arguments]
+    return json.loads(subprocess.check_output(command, env=env))
+
+
+@pytest.mark.parametrize(
+    ("device", "visible", "expected"),
+    [
+        ("auto", None, "GPU-aaaa-0000"),
+        ("cuda:1", None, "GPU-bbbb-1111"),
+        ("cuda", "1", "GPU-bbbb-1111"),
+        ("cuda:1", "1,0", "GPU-aaaa-0000"),
+        ("cuda", "GPU-bb", "GPU-bbbb-1111"),
+        ("cuda", "MIG-cccc-2222", "MIG-cccc-2222"),
+        ("cuda:1", "0,-1,1", "device: cuda:1 does not exist"),
+        ("cuda", "", "device: cuda needs a GPU"),
+        ("auto", "", "None"),
+        ("cpu", None, "None"),
+    ],
+)
+def test_the_device_is_found_as_cuda_would_find_it(fake_nvml, device, visible, expected):
+    variables = {} if visible is None else {"CUDA_VISIBLE_DEVICES": visible}
+    assert str(run(SELECT, [device], fake_nvml | variables)).startswith(expected)
+
+
+def test_memory_is_the_peak_of_our_processes_on_our_device(fake_nvml):
+    busy = f"1 10 {300 * MIB}\n1 11 {200 * MIB}\n1 99 {40 * MIB}\n0 10 {7 * MIB}"
+    assert run(METER, ["", busy, f"1 10 {100 * MIB}"], fake_nvml) == [500, 540]
+
+
+@pytest.mark.parametrize(
+    ("listing", "variables", "reason"),
+    [
+        (f"1 4242 {300 * MIB}", {}, "container"),
+        (f"1 10 0\n1 4242 {300 * MIB}", {}, "gives no size"),
+        (f"1 10 {300 * MIB}", {"FAKE_NVML_DENY": "1"}, "Insufficient Permissions"),
+    ],
+)
+def test_hidden_processes_give_a_missing_reading_beside_the_whole_device(
+    fake_nvml, listing, variables, reason
+):
+    own, over_idle = run(METER, [listing], fake_nvml | variables)
+    assert reason in own
+    assert over_idle == 300

@@ -1,0 +1,62 @@
+import importlib.metadata
+import sys
+from pathlib import Path
+
+import pytest
+
+from cellbench.core.errors import BadInput
+from cellbench.core.program import Program
+from cellbench.meters.subject import read_subject
+
+SOURCES = {
+    "pipelines/mine.py": "import yaml, sibling\nfrom project.ops import flip\nsize = 1\n",
+    "pipelines/sibling.py": "import sibling\nfactor = 1\n",
+    "pipelines/unrelated.py": "",
+    "project/__init__.py": "",
+    "project/ops.py": "flip = 1\n",
+}
+
+
+def subject(imports=("PIL",), python=sys.executable):
+    source = str(Path("pipelines/mine.py").absolute())
+    program = Program(python, "", {}, 1, "build", 1, list(imports), source, "pip install it")
+    return read_subject("mine", program)
+
+
+@pytest.fixture(autouse=True)
+def sources(isolated):
+    for name, text in SOURCES.items():
+        Path(name).parent.mkdir(exist_ok=True)
+        Path(name).write_text(text)
+
+
+def test_installed_libraries_are_known_by_version_and_other_code_by_hash():
+    spec = subject().spec
+    names = ("pillow", "pyyaml")
+    assert spec["libraries"] == {name: importlib.metadata.version(name) for name in names}
+    assert sorted(spec["sources"]) == ["mine.py", "project", "sibling.py"]
+
+
+@pytest.mark.parametrize(
+    ("name", "addition", "changes"),
+    [
+        ("pipelines/mine.py", "size = 2\n", True),
+        ("pipelines/mine.py", "def broken(:\n", True),
+        ("pipelines/sibling.py", "factor = 2\n", True),
+        ("project/ops.py", "flip = 2\n", True),
+        ("pipelines/mine.py", "\n# a comment\r\n", False),
+        ("pipelines/unrelated.py", "other = 2\n", False),
+    ],
+)
+def test_only_an_edit_to_code_that_it_uses_changes_the_subject(name, addition, changes):
+    before = subject()
+    Path(name).write_text(SOURCES[name] + addition)
+    assert (subject().spec != before.spec) == changes
+    assert before.may_have_changed() == (name != "pipelines/unrelated.py")
+
+
+def test_an_absent_library_or_interpreter_is_named_with_its_remedy():
+    with pytest.raises(BadInput, match=r"mine needs no_such_library.*pip install it"):
+        subject(["no_such_library"])
+    with pytest.raises(BadInput, match="/no/python could not list its libraries"):
+        subject(python="/no/python")

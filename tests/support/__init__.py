@@ -1,0 +1,1 @@
+"""What several test files need: a user's project, generated records, images and a fake NVML."""

@@ -1,0 +1,44 @@
+"""The project's files agree with each other."""
+
+import ast
+import re
+
+import yaml
+
+from cellbench import WORKFLOW_ROOT
+
+PACKAGE = WORKFLOW_ROOT / "workflow" / "scripts" / "cellbench"
+MAY_IMPORT = {
+    "core": {"core"},
+    "meters": {"meters", "core"},
+    "suites": {"suites", "meters", "core"},
+    "analysis": {"analysis", "core"},
+    "report": {"report", "analysis", "core"},
+}
+
+
+def test_imports_point_one_way():
+    for layer, allowed in MAY_IMPORT.items():
+        for source in (PACKAGE / layer).rglob("*.py"):
+            nodes = ast.walk(ast.parse(source.read_bytes()))
+            modules = [node.module for node in nodes if isinstance(node, ast.ImportFrom)]
+            used = {module.split(".")[1] for module in modules if module.startswith("cellbench.")}
+            assert used <= allowed, source
+
+
+def test_the_conda_environment_has_the_projects_pins():
+    pins = (WORKFLOW_ROOT / "constraints.txt").read_text().splitlines()
+    environment = yaml.safe_load((WORKFLOW_ROOT / "envs" / "cellbench.yaml").read_text())
+    assert set(environment["dependencies"][-1]["pip"]) <= set(pins)
+
+
+def test_every_config_key_is_documented():
+    defaults = yaml.safe_load((WORKFLOW_ROOT / "config" / "config.yaml").read_text())
+    documented = set(re.findall(r"`(\w+)`", (WORKFLOW_ROOT / "docs" / "config.md").read_text()))
+    assert {*defaults, *defaults["rgb"]} <= documented
+
+
+def test_links_between_docs_lead_somewhere():
+    for page in [WORKFLOW_ROOT / "README.md", *WORKFLOW_ROOT.glob("docs/*.md")]:
+        for target in re.findall(r"\]\((?!https?:|#)([^)#]+)", page.read_text()):
+            assert (page.parent / target).exists(), (page, target)
