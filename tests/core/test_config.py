@@ -2,9 +2,9 @@ from pathlib import Path
 
 import pytest
 
+from cellbench.core.arguments import ConfigArguments
 from cellbench.core.cell import Cell
 from cellbench.core.errors import BadInput
-from cellbench.core.layers import ConfigArguments
 from cellbench.jobs.request import load_matrix
 
 CLEAN = """\

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from PIL import Image
 
-from cellbench.core.layers import ConfigArguments
+from cellbench.core.arguments import ConfigArguments
 from cellbench.jobs.request import load_matrix
 from cellbench.suites.augment.backends.interface import Backend
 from cellbench.suites.augment.catalog import builtin_recipes

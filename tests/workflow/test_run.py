@@ -83,9 +83,10 @@ def test_a_backend_that_raises_crashes_or_hangs_costs_its_own_cell(project):
         timeout_seconds=15,
     )
     listing = project.snakemake(ok=False).partition("3 cell(s) failed:")[2]
-    assert re.search("ValueError: bad luck.*Segmentation fault.*it hung", listing, re.DOTALL)
-    logs = re.findall("log: (.*)", listing)
-    assert "bad luck" in (project.root / logs[0]).read_text()
+    assert re.search("ValueError: bad luck.*worker.*it hung", listing, re.DOTALL)
+    logs = [(project.root / log).read_text() for log in re.findall("log: (.*)", listing)]
+    assert "bad luck" in logs[0]
+    assert "segmentation fault" in logs[1].lower()
     assert list(project.cells()) == [cell_path("mine", seed=4)]
     assert project.status()["failed"] == [cell_path("mine", seed=seed) for seed in (1, 2, 3)]
     assert "it hung" in (project.results / "report.html").read_text()

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 import torch
 
-from cellbench.core.layers import ConfigArguments
+from cellbench.core.arguments import ConfigArguments
 from cellbench.core.store import Store
 from cellbench.jobs.measure import measure
 from cellbench.jobs.request import Request, load_matrix

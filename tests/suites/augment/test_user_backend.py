@@ -64,7 +64,8 @@ def test_a_wrong_sample_is_named_with_its_file(batch_of, expression, message):
     ("expression", "detail"),
     [
         ("torch.zeros(3, 4, 4)", "a batch is 2×3×4×4 float16 on cpu, not 2×3×8×8"),
-        ("torch.full((3, 8, 8), torch.nan)", "NaN"),
+        ("torch.eye(8).roll(1).fill_diagonal_(torch.nan).expand(3, 8, 8)", "NaN"),
+        ("torch.eye(8).expand(3, 8, 8) * 1e9", "infinite"),
         ("torch.full((3, 8, 8), -2.1)", "leave Normalize out"),
         ("torch.full((3, 8, 8), 200.0)", "not from 0 to 1"),
     ],

@@ -7,12 +7,12 @@ from collections.abc import Callable
 from pathlib import Path
 
 from cellbench import __version__
+from cellbench.core.arguments import add_config_options, config_arguments
 from cellbench.core.cell import Cell
 from cellbench.core.errors import BadInput, exit_on_error
 from cellbench.core.lock import machine_lock
 from cellbench.core.record import DamagedRecord, read_record
 from cellbench.core.store import Store
-from cellbench.jobs.arguments import add_config_options, config_arguments
 from cellbench.jobs.request import Request, load_matrix
 from cellbench.jobs.survey import Survey, refuse_obstacles
 

@@ -8,8 +8,9 @@ from typing import Annotated, Literal
 
 from pydantic import AfterValidator, Field
 
+from cellbench.core.arguments import ConfigArguments
 from cellbench.core.errors import BadInput, suggest
-from cellbench.core.layers import ConfigArguments, Layers
+from cellbench.core.layers import Layers
 from cellbench.core.settings import AnyCase, Name, OneOrMore, Settings, UserPath, parse_settings
 from cellbench.core.spec import Json
 

@@ -7,23 +7,12 @@ from pathlib import Path
 from typing import Any
 
 from cellbench import WORKFLOW_ROOT
+from cellbench.core.arguments import ConfigArguments
 from cellbench.core.errors import BadInput
 from cellbench.core.spec import Json
 from cellbench.core.yaml_file import Document, KeyPath, parse_yaml, read_yaml
 
 DEFAULTS_FILE = WORKFLOW_ROOT / "config" / "config.yaml"
-
-
-@dataclass(frozen=True)
-class ConfigArguments:
-    """What follows --configfile and --config on a command line."""
-
-    files: tuple[Path, ...] = ()
-    overrides: tuple[str, ...] = ()
-
-    def words(self) -> list[str]:
-        files = ["--configfile", *map(str, self.files)] if self.files else []
-        return files + (["--config", *self.overrides] if self.overrides else [])
 
 
 @dataclass(frozen=True)

@@ -6,11 +6,11 @@ Each imports only what it needs, since the measure job starts once for every cel
 import argparse
 from pathlib import Path
 
+from cellbench.core.arguments import add_config_options, config_arguments
 from cellbench.core.cell import Cell
 from cellbench.core.errors import exit_on_error
 from cellbench.core.lock import machine_lock
 from cellbench.core.store import Store
-from cellbench.jobs.arguments import add_config_options, config_arguments
 from cellbench.jobs.run_folder import RunFolder
 from cellbench.jobs.transcript import copy_output_to
 

@@ -5,10 +5,10 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
+from cellbench.core.arguments import ConfigArguments
 from cellbench.core.cell import Cell
 from cellbench.core.config import load_config
 from cellbench.core.family import Family
-from cellbench.core.layers import ConfigArguments
 from cellbench.core.matrix import Matrix
 from cellbench.meters.device import device_kind
 from cellbench.suites.registry import FAMILIES

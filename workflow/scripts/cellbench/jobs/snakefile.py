@@ -22,9 +22,10 @@ from snakemake.cli import get_argument_parser
 from snakemake.logging import logger
 
 import cellbench
+from cellbench.core.arguments import ConfigArguments
 from cellbench.core.cell import PATH_TEMPLATE, Cell
 from cellbench.core.errors import BadInput, exit_on_error, suggest
-from cellbench.core.layers import ConfigArguments, read_config_file
+from cellbench.core.layers import read_config_file
 from cellbench.core.lock import file_lock
 from cellbench.core.store import unique_stamp
 from cellbench.jobs.request import Request, load_matrix

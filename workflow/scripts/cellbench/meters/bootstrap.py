@@ -24,7 +24,7 @@ def _import_cellbench() -> None:
 
 
 def _serve(module: str, descriptor: int) -> None:
-    from cellbench.meters.channel import Channel, Reporter
+    from cellbench.meters.channel import Channel, Reporter, describe_error
 
     channel = Channel(socket.socket(fileno=descriptor))
     request = channel.receive()
@@ -41,9 +41,7 @@ def _serve(module: str, descriptor: int) -> None:
     except Exception as error:
         traceback.print_exc()
         sys.stdout.flush()
-        # A loader wraps a worker's error in its traceback, whose last line is the cause.
-        lines = f"{type(error).__name__}: {error}".strip().splitlines()
-        channel.send("error", message=lines[-1] if "Traceback" in str(error) else lines[0])
+        channel.send("error", message=describe_error(error))
     # An orderly exit would wait for the backend's threads and workers. The job ends those.
     os._exit(0)
 

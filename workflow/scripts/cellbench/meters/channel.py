@@ -60,3 +60,12 @@ class Reporter:
         """Returns once the meters have stopped, so that later checks are not metered."""
         self._channel.send("window_closed")
         self._channel.receive()
+
+
+def describe_error(error: BaseException) -> str:
+    """One line for the list of failures. The log has the traceback."""
+    # A loader wraps a worker's error in its traceback, whose last line is the error itself.
+    lines = f"{type(error).__name__}: {error}".strip().splitlines()
+    line = (lines[-1] if "Traceback" in str(error) else lines[0]).removeprefix("RuntimeError: ")
+    cause = str(error.__cause__ or "").strip().partition("\n")[0]
+    return line if cause in line else f"{line}: {cause}"

@@ -32,12 +32,11 @@ def shape_gate(
     """Judges the form of every batch, and the values of the last."""
     promised = Form(context.device, torch.float16, (context.batch, 3, context.size, context.size))
     faults = [f"a batch is {form}, not {promised}" for form in forms if form != promised]
-    if not torch.isfinite(last).all():
+    extremes = torch.stack([last.amin((0, 2, 3)), last.amax((0, 2, 3))])  # NaN carries through
+    if not torch.isfinite(extremes).all():
         faults.append("the output holds NaN or infinite values")
     elif is_users:
-        pixels = undo_normalize(
-            torch.stack(last.transpose(0, 1).flatten(1).aminmax(dim=1)), context
-        )
+        pixels = undo_normalize(extremes, context)
         low, high = pixels.min().item(), pixels.max().item()
         if low < _PLAUSIBLE_PIXELS[0] or high > _PLAUSIBLE_PIXELS[1]:
             faults.append(

@@ -62,8 +62,8 @@ def open_batches(
         return normalize(device_stages(batch.to(context.device, non_blocking=True)))
 
     # One-off device set-up comes first. During the warm-up it would let the queue fill.
-    shape = (context.batch, 3, context.size, context.size)
-    finish(torch.randint(256, shape, dtype=torch.uint8))
+    noise = torch.randint(256, (3, context.size, context.size), dtype=torch.uint8)
+    finish(noise.repeat(context.batch, 1, 1, 1))
     synchronize(context.device)
     _exempt_imports_from_collection()
     return map(finish, _loader(Samples(backend, context, files), context))

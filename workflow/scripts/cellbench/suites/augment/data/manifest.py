@@ -1,7 +1,9 @@
 """The list of files that every implementation reads, and their order for a seed."""
 
 import hashlib
+import io
 import json
+import os
 from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
@@ -17,9 +19,11 @@ class ImageFile:
 
     def is_unchanged(self) -> bool:
         try:
-            status = Path(self.path).stat()
+            return self.has_status(Path(self.path).stat())
         except OSError:
             return False
+
+    def has_status(self, status: os.stat_result) -> bool:
         return (status.st_size, status.st_mtime_ns) == (self.size_bytes, self.modified_ns)
 
 
@@ -49,7 +53,8 @@ def warm_page_cache(files: Iterable[ImageFile]) -> int:
     """Read each file once, and return how many there were."""
     distinct = set(files)
     for file in distinct:
-        if not file.is_unchanged():
-            raise RuntimeError(f"{file.path} changed or vanished during the run; run again")
-        Path(file.path).read_bytes()
+        with io.FileIO(file.path) as stream:
+            if not file.has_status(os.fstat(stream.fileno())):
+                raise RuntimeError(f"{file.path} changed during the run; run again")
+            stream.readall()
     return len(distinct)

@@ -1,9 +1,20 @@
 """--configfile and --config, as Snakemake takes them."""
 
 import argparse
+from dataclasses import dataclass
 from pathlib import Path
 
-from cellbench.core.layers import ConfigArguments
+
+@dataclass(frozen=True)
+class ConfigArguments:
+    """What follows --configfile and --config on a command line."""
+
+    files: tuple[Path, ...] = ()
+    overrides: tuple[str, ...] = ()
+
+    def words(self) -> list[str]:
+        files = ["--configfile", *map(str, self.files)] if self.files else []
+        return files + (["--config", *self.overrides] if self.overrides else [])
 
 
 def add_config_options(parser: argparse.ArgumentParser) -> None:
