@@ -4,6 +4,7 @@ Scalars stay text, apart from null. The settings' own types convert them, so YAM
 (`010` is 8, `1.10` is 1.1, `no` is false) never change a value.
 """
 
+import re
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -55,8 +56,9 @@ def parse_yaml(text: str, origin: str) -> Document:
         root = yaml.compose(text, Loader=_Loader)
     except yaml.MarkedYAMLError as error:
         line = error.problem_mark.line if error.problem_mark else 0
-        has_tab = "\t" in "".join(text.splitlines()[line : line + 1])
-        remedy = "Use spaces, not tabs." if has_tab else "Check indentation, brackets and quotes."
+        remedy = "Check indentation, brackets and quotes."
+        if re.search("[\t\xa0]", "".join(text.splitlines()[max(line - 1, 0) : line + 1])):
+            remedy = "Use plain spaces, not tabs or no-break spaces."
         problem = " ".join(filter(None, [error.context, error.problem]))
         raise BadInput(f"{origin}, line {line + 1}: not valid YAML: {problem}. {remedy}") from None
     except (yaml.YAMLError, UnicodeError):

@@ -34,6 +34,7 @@ from cellbench.jobs.run_folder import RunFolder
 TABLES = ("cells.csv", "summary.csv", "summary.parquet", "coverage.csv", "gates.json")
 _RULES = ("all", "prepare", "validate", "compare", "plot", "replot")
 _CHATTER = ("Assuming unrestricted", "Building DAG", "Using shell", "Conda environments: ignored")
+_ECHOES_OF_A_FAILURE = ("CalledProcessError", "Exiting because a job")
 _WHOLE_MATRIX_RULES = ("all", "prepare", "validate", "compare", "plot")
 
 
@@ -167,7 +168,8 @@ class Run:
             return False
         if not self._has_started:
             return not str(record.msg).startswith(_CHATTER)
-        return record.levelno >= logging.ERROR and "CalledProcessError" not in str(record.msg)
+        is_echo = any(phrase in str(record.msg) for phrase in _ECHOES_OF_A_FAILURE)
+        return record.levelno >= logging.ERROR and not is_echo
 
 
 def _config_arguments(settings: Any) -> ConfigArguments:

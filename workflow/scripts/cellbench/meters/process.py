@@ -100,12 +100,16 @@ def start(
 
 def _end_group(guard_pid: int) -> None:
     # TERM comes first, so that Python's resource tracker lives to free named semaphores.
-    os.killpg(guard_pid, signal.SIGTERM)
     members = [pid for pid in psutil.pids() if pid != guard_pid and _runs_in(pid, guard_pid)]
+    os.killpg(guard_pid, signal.SIGTERM)
     deadline = time.monotonic() + _GRACE_SECONDS
     while any(_runs_in(pid, guard_pid) for pid in members) and time.monotonic() < deadline:
         time.sleep(0.005)
     os.killpg(guard_pid, signal.SIGKILL)
+    # A worker that dies between making a batch's shared file and unlinking it leaves it behind.
+    for pid in members:
+        for leftover in Path("/dev/shm").glob(f"torch_{pid}_*"):
+            leftover.unlink(missing_ok=True)
 
 
 def _runs_in(pid: int, group: int) -> bool:
