@@ -1,4 +1,4 @@
-# cellbench: prepare → validate → measure → compare → plot. See docs/architecture.md.
+# cellbench: prepare → validate → preflight → measure → compare → plot. See docs/architecture.md.
 
 import sys
 from pathlib import Path

@@ -1,4 +1,5 @@
 # The environment of every job under --sdm conda. Its pins are those of constraints.txt.
+# AlbumentationsX is left out for its licence: add albumentationsx[headless] to use it.
 channels: [conda-forge]
 dependencies:
   - python=3.11
@@ -10,7 +11,9 @@ dependencies:
       - kornia_rs==0.2.0
       - matplotlib==3.11.2
       - numpy==2.4.6
+      - nvidia-dali-cuda120==2.4.0
       - nvidia-ml-py==13.620.70
+      - packaging==25.0
       - pandas==3.1.2
       - pillow==13.0.0
       - psutil==7.2.2

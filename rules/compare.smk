@@ -13,6 +13,6 @@ rule compare:
         machine=1,
     params:
         job=bench.job,
-        results=lambda wildcards: bench.results,
+        options=lambda wildcards: bench.publish_options,
     shell:
-        "{params.job:q} compare --log={log:q} --results={params.results:q}"
+        "{params.job:q} compare --log={log:q} {params.options:q}"

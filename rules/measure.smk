@@ -1,7 +1,7 @@
 rule measure:
     """Measure one missing cell. update() keeps Snakemake from deleting one that has appeared."""
     input:
-        bench.folder.plan_file,
+        bench.folder.preflight_file,
     output:
         update(bench.cell_pattern),
     log:

@@ -13,9 +13,9 @@ rule plot:
         machine=1,
     params:
         job=bench.job,
-        results=lambda wildcards: bench.results,
+        options=lambda wildcards: bench.publish_options,
     shell:
-        "{params.job:q} plot --log={log:q} --results={params.results:q}"
+        "{params.job:q} plot --log={log:q} {params.options:q}"
 
 
 rule replot:
@@ -28,6 +28,6 @@ rule replot:
         machine=1,
     params:
         job=bench.job,
-        results=lambda wildcards: bench.results,
+        options=lambda wildcards: bench.publish_options,
     shell:
-        "{params.job:q} replot --log={log:q} --results={params.results:q}"
+        "{params.job:q} replot --log={log:q} {params.options:q}"

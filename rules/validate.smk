@@ -15,3 +15,22 @@ checkpoint validate:
         request=bench.request_options,
     shell:
         "{params.job:q} validate --log={log:q} {params.request:q}"
+
+
+rule preflight:
+    """Try one batch of each pair, and check its output contract and the same_work gate."""
+    input:
+        bench.folder.plan_file,
+    output:
+        bench.folder.preflight_file,
+    log:
+        bench.log("preflight"),
+    conda:
+        "../envs/cellbench.yaml"
+    resources:
+        machine=1,
+    params:
+        job=bench.job,
+        request=bench.request_options,
+    shell:
+        "{params.job:q} preflight --log={log:q} {params.request:q}"

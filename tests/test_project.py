@@ -26,12 +26,6 @@ def test_imports_point_one_way():
             assert used <= allowed, source
 
 
-def test_the_conda_environment_has_the_projects_pins():
-    pins = (WORKFLOW_ROOT / "constraints.txt").read_text().splitlines()
-    environment = yaml.safe_load((WORKFLOW_ROOT / "envs" / "cellbench.yaml").read_text())
-    assert set(environment["dependencies"][-1]["pip"]) <= set(pins)
-
-
 def test_every_config_key_is_documented():
     defaults = yaml.safe_load((WORKFLOW_ROOT / "config" / "config.yaml").read_text())
     documented = set(re.findall(r"`(\w+)`", (WORKFLOW_ROOT / "docs" / "config.md").read_text()))

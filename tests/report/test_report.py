@@ -7,13 +7,13 @@ from PIL import Image
 from cellbench.core.census import Census, Pair, write_census
 from cellbench.core.store import Store
 from cellbench.jobs.publish import publish
-from support.records import make_record
+from support.records import make_record, same_work
 
 
 def published(folder, *records):
     for record in records:
         Store(folder).add(record)
-    publish(Store(folder), tables=True, page=True)
+    publish(Store(folder), {}, tables=True, page=True)
     return (folder / "report.html").read_text()
 
 
@@ -26,6 +26,13 @@ def test_the_page_and_the_terminal_answer_the_question(tmp_path, capsys):
     assert Image.open(tmp_path / "rgb/plots/throughput_batch32.png").width > 800
     stored = pd.read_parquet(tmp_path / "rgb/summary.parquet")
     assert list(stored["throughput_median"]) == [250, 100]
+
+
+def test_similar_work_is_marked_on_the_page_the_plot_and_the_terminal(tmp_path, capsys):
+    page = published(tmp_path, make_record("a"), make_record("b", gates=same_work("similar")))
+    assert '<td class="similar">similar</td>' in page
+    assert "100 ≈" in (tmp_path / "rgb/plots/throughput_batch32.svg").read_text()
+    assert re.search(r" b .*not shown to be the same in 1", capsys.readouterr().out)
 
 
 def test_overlapping_seeds_name_no_winner(tmp_path):

@@ -2,8 +2,13 @@
 
 from cellbench.core.cell import Cell
 from cellbench.core.metrics import Missing, reading_to_json
+from cellbench.core.preflight import MARKS
 from cellbench.core.record import Record
 from cellbench.core.spec import Spec
+
+
+def same_work(mark):
+    return {"same_work": {"passed": MARKS[mark], "mark": mark, "detail": "as the test says"}}
 
 
 def make_record(
@@ -46,7 +51,7 @@ def make_record(
         notes=[],
         metrics={name: reading_to_json(name, value) for name, value in readings.items()},
         samples={"batch_seconds": [batch / throughput]},
-        gates=gates or {},
+        gates=gates or same_work("same"),
         provenance={
             "command": "snakemake",
             "trees": [],

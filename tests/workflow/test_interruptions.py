@@ -11,17 +11,18 @@ from support.project import cell_path, wait_for
 
 # Seed 2 waits for a file, so that a test can act while it is being measured.
 BACKEND = """
-    import os, pathlib, time
+    import pathlib, sys, time
     import numpy as np
 
     def build(context):
-        with open("events", "a") as events:
-            events.write(f"{context.seed}\\n")
+        if "preflight" not in sys.orig_argv[2]:
+            with open("events", "a") as events:
+                events.write(f"{context.seed}\\n")
         while context.seed == 2 and not pathlib.Path("go").exists():
             time.sleep(0.01)
         return lambda path: np.zeros((32, 32, 3), np.uint8)
 """
-CELLS = [cell_path("mine", seed=seed) for seed in (1, 2)]
+CELLS = [cell_path("mine", "Rotate", seed=seed) for seed in (1, 2)]
 
 
 @pytest.fixture
@@ -29,7 +30,9 @@ def halfway(project):
     """A run that has stored its first cell and is inside its second."""
     project.write("mine.py", BACKEND)
     mine = {"mine": {"backend": "mine.py:build"}}
-    project.configure({"implementations": "mine", "seeds": [1, 2]}, implementations=mine)
+    project.configure(
+        {"implementations": "mine", "recipes": "Rotate", "seeds": [1, 2]}, implementations=mine
+    )
     events = project.write("events", "")
     run = project.start_snakemake()
     wait_for(lambda: events.read_text() == "1\n2\n")

@@ -18,6 +18,7 @@ def test_from_images_to_a_report_with_resume(project, tmp_path):
     first = project.cells()
     assert list(first) == [alone]
     assert "[1 done, 0 left]" in output
+    assert "1 pair(s): 1 same" in output
     assert b"hunter2" not in first[alone][0]
     record = project.record(alone)
     assert (record["status"], record["gates"]["shape"]["passed"]) == ("valid", True)
@@ -45,7 +46,7 @@ def test_from_images_to_a_report_with_resume(project, tmp_path):
     assert project.status()["missing"] == [cell_path()]
     assert re.search(r"^measure +1$", project.snakemake("--dry-run"), re.MULTILINE)
     shutil.rmtree(tmp_path / "cache")
-    project.snakemake()
+    assert "Preflight" not in project.snakemake()  # its findings still hold
     assert [path for path, cell in project.cells().items() if cell != complete[path]] == [
         cell_path()
     ]
@@ -78,7 +79,7 @@ def test_a_backend_that_raises_crashes_or_hangs_costs_its_own_cell(project):
     """
     project.write("pipe lines/mine.py", faults)
     project.configure(
-        {"implementations": "mine", "seeds": [1, 2, 3, 4]},
+        {"implementations": "mine", "recipes": "Rotate", "seeds": [1, 2, 3, 4]},
         implementations={"mine": {"backend": "pipe lines/mine.py:build"}},
         timeout_seconds=15,
     )
@@ -87,8 +88,10 @@ def test_a_backend_that_raises_crashes_or_hangs_costs_its_own_cell(project):
     logs = [(project.root / log).read_text() for log in re.findall("log: (.*)", listing)]
     assert "bad luck" in logs[0]
     assert "segmentation fault" in logs[1].lower()
-    assert list(project.cells()) == [cell_path("mine", seed=4)]
-    assert project.status()["failed"] == [cell_path("mine", seed=seed) for seed in (1, 2, 3)]
+    assert list(project.cells()) == [cell_path("mine", "Rotate", seed=4)]
+    assert project.status()["failed"] == [
+        cell_path("mine", "Rotate", seed=seed) for seed in (1, 2, 3)
+    ]
     assert "it hung" in (project.results / "report.html").read_text()
 
 
@@ -98,12 +101,12 @@ def test_accept_decides_what_becomes_of_a_diagnostic_cell(project):
         project.configure({"implementations": "mine"}, implementations=mine, accept=accept)
 
     path = cell_path("mine")
-    project.write("mine.py", GRAY_BACKEND.replace("context.size, context.size", "16, 16"))
+    project.write("mine.py", GRAY_BACKEND)
     configure("valid")
     project.commit()
     assert "refused" in project.snakemake(path, ok=False)
     [attempt] = project.results.glob("scratch/rgb/**/*.json")
-    assert json.loads(attempt.read_text())["record"]["gates"]["shape"]["passed"] is False
+    assert json.loads(attempt.read_text())["record"]["gates"]["same_work"]["passed"] is False
     assert project.cells() == {}
 
     project.write("notes.txt", "uncommitted")
@@ -111,7 +114,7 @@ def test_accept_decides_what_becomes_of_a_diagnostic_cell(project):
     configure("diagnostic")
     project.snakemake(path)
     reasons = [reason.partition(":")[0] for reason in project.record(path)["reasons"]]
-    assert reasons == ["dirty tree", "the shape gate failed"]
+    assert reasons == ["dirty tree", "the same_work gate failed"]
     configure("valid")
     assert project.status()["stale"] == [path]
 

@@ -1,6 +1,5 @@
 """The CUDA and NVML path on real hardware: pytest -m gpu. It needs no Snakemake."""
 
-import importlib.util
 from pathlib import Path
 
 import numpy as np
@@ -8,8 +7,10 @@ import pytest
 import torch
 
 from cellbench.core.arguments import ConfigArguments
+from cellbench.core.lock import machine_lock
 from cellbench.core.store import Store
 from cellbench.jobs.measure import measure
+from cellbench.jobs.preflight import preflight
 from cellbench.jobs.request import Request, load_matrix
 from cellbench.jobs.run_folder import RunFolder
 from cellbench.jobs.validate import validate
@@ -26,8 +27,7 @@ pytestmark = [
 
 @pytest.fixture(params=LIBRARIES)
 def implementation(request):
-    if not importlib.util.find_spec(LIBRARIES[request.param].imports[0].partition(".")[0]):
-        pytest.skip(f"{request.param} is not installed")
+    pytest.importorskip(f"cellbench.suites.augment.backends.{LIBRARIES[request.param].name}")
     return request.param
 
 
@@ -35,7 +35,10 @@ def test_a_cell_is_measured_on_the_gpu_with_its_memory(implementation):
     rgb = f"rgb={{implementations: {implementation}, recipes: Rotate, seeds: 1, limit: 64}}"
     matrix = load_matrix(ConfigArguments((), ("device=cuda", rgb)))
     run, [cell] = RunFolder(Path("run")), matrix.cells()
-    validate(Request.of(matrix, [], with_matrix=True), run)
+    request = Request.of(matrix, [], with_matrix=True)
+    validate(request, run)
+    with machine_lock(exclusive=False) as lock:
+        preflight(request, run, lock, is_target=True)
     measure(run, cell)
     record = Store(Path("results")).read(cell)
     assert record.gates["shape"] == {
@@ -48,6 +51,15 @@ def test_a_cell_is_measured_on_the_gpu_with_its_memory(implementation):
     own = record.metrics["peak_gpu_memory"]
     # A container may hide its processes from NVML. The cell must then say so.
     assert own["value"] > 9 if own["value"] else "peak_gpu_memory is missing" in str(record.reasons)
+
+
+def test_every_pair_passes_its_preflight_on_the_gpu(implementation):
+    rgb = f"rgb={{implementations: {implementation}, recipes: all, limit: 64}}"
+    matrix = load_matrix(ConfigArguments((), ("device=cuda", rgb)))
+    run = RunFolder(Path("run"))
+    with machine_lock(exclusive=False) as lock:
+        preflight(Request.of(matrix, [], with_matrix=True), run, lock, is_target=True)
+    assert run.preflight_file.read_text().strip() == "[]"
 
 
 def test_the_gpu_gives_the_right_pixels(implementation):

@@ -1,6 +1,7 @@
 """The `cellbench` command."""
 
 import argparse
+import itertools
 import json
 import sys
 from collections.abc import Callable
@@ -9,20 +10,33 @@ from pathlib import Path
 from cellbench import __version__
 from cellbench.core.arguments import add_config_options, config_arguments
 from cellbench.core.cell import Cell
-from cellbench.core.errors import BadInput, exit_on_error
+from cellbench.core.errors import BadInput, exit_on_error, refuse
 from cellbench.core.lock import machine_lock
 from cellbench.core.record import DamagedRecord, read_record
 from cellbench.core.store import Store
 from cellbench.jobs.request import Request, load_matrix
-from cellbench.jobs.survey import Survey, refuse_obstacles
+from cellbench.jobs.survey import Survey, obstacles_anywhere
 
 
 def check(options: argparse.Namespace) -> None:
     """Say whether a run may start, and list all that would stop it."""
-    survey = _survey(options)
+    matrix = load_matrix(config_arguments(options), allow_problems=True)
+    request = Request.of(matrix, [], with_matrix=True)
+    anywhere = obstacles_anywhere(request)
+    if options.anywhere:
+        refuse(anywhere)
+        print(f"All that can be checked on any machine holds. Cells: {len(request.cells)}.")
+        return
+    with machine_lock(exclusive=False):
+        survey = Survey(request)
     for warning in survey.warnings():
         print(f"Warning: {warning}.", file=sys.stderr)
-    refuse_obstacles(survey)
+    refuse(
+        [
+            f"({'anywhere' if obstacle in anywhere else 'on this host'}) {obstacle}"
+            for obstacle in survey.obstacles()
+        ]
+    )
     for family, dataset in survey.datasets.items():
         print(f"{family}: {dataset.description}")
         for name, why in dataset.left_out.items():
@@ -48,15 +62,26 @@ def status(options: argparse.Namespace) -> None:
     }
     paths = {state: [str(store.path(cell)) for cell in cells] for state, cells in groups.items()}
     reasons = {str(store.path(cell)): why for cell, why in (failed | survey.stale).items()}
+    unsupported = {
+        f"{family.name}/{name}/{recipe}": why
+        for family in survey.request.matrix.families
+        for name, recipe in itertools.product(family.implementations, family.recipes)
+        if (why := family.why_unsupported(name, recipe))
+    }
     if options.json:
-        print(json.dumps({**paths, "reasons": reasons, "unchecked": survey.unknowns}, indent=1))
+        more = {"reasons": reasons, "unsupported": unsupported, "unchecked": survey.unknowns}
+        print(json.dumps(paths | more, indent=1))
         return
+    for pair, why in unsupported.items():
+        print(f"unsupported {pair}: {why}")
     for state, listed in paths.items():
         for path in listed:
             print(f"{state:<8}{path}", *([reasons[path]] if path in reasons else []), sep="\n\t")
     for unknown in survey.unknowns:
         print(f"Not checked here: {unknown}")
-    print(", ".join(f"{len(listed)} {state}" for state, listed in paths.items()))
+    pairs = len({(cell.family, cell.pair) for cell in survey.request.cells})
+    tally = ", ".join(f"{len(listed)} {state}" for state, listed in paths.items())
+    print(f"Pairs: {pairs} supported, {len(unsupported)} unsupported. Cells: {tally}.")
 
 
 def retire(options: argparse.Namespace) -> None:
@@ -84,7 +109,7 @@ def show(options: argparse.Namespace) -> None:
     """Describe a cell, or a folder of results, in words."""
     # Imported late: the other commands need no pandas.
     from cellbench.analysis.study import study_family, study_folder
-    from cellbench.report.text import describe_record, describe_study
+    from cellbench.report.text import describe_record, describe_studies
 
     path = options.path.expanduser().absolute()
     if not path.exists():
@@ -94,11 +119,11 @@ def show(options: argparse.Namespace) -> None:
             cell = Cell.from_path(path)
             print(describe_record(Store(path.parents[4]).read(cell) if cell else read_record(path)))
         elif path.name in Store(path.parent).families():
-            print(describe_study(study_family(Store(path.parent), path.name)))
+            print(describe_studies([study_family(Store(path.parent), path.name)]))
         elif cells := _cells_below(path):
             print(*(describe_record(store.read(cell)) for store, cell in cells), sep="\n\n")
         else:
-            print(*map(describe_study, study_folder(Store(path))), sep="\n")
+            print(describe_studies(study_folder(Store(path))))
     except DamagedRecord as error:
         raise BadInput(
             f"{options.path} is not a whole cell: {error}. "
@@ -138,7 +163,11 @@ def _parser() -> argparse.ArgumentParser:
         command.set_defaults(run=run)
         return command
 
-    add_config_options(add(check, "--configfile my.yaml"))
+    command = add(check, "--configfile config/rgb-l4.yaml")
+    command.add_argument(
+        "--anywhere", action="store_true", help="only the checks that need no GPU, data or backend"
+    )
+    add_config_options(command)
     command = add(status, "--json --config 'rgb={recipes: all}'")
     command.add_argument("--json", action="store_true", help="print the lists as JSON")
     add_config_options(command)

@@ -1,5 +1,6 @@
 """Splits a family into the groups of rows that may be ranked together."""
 
+import functools
 from dataclasses import dataclass
 
 import pandas as pd
@@ -28,6 +29,15 @@ class Comparison:
             f"device: {record.spec.work['device']}, "
             f"on {gpu}{hardware['cores']} cores of {hardware['cpu']}"
         )
+
+    def record(self, implementation_label: str, recipe_label: str) -> Record:
+        """One of a row's cells. They all have the same spec."""
+        return self._records_by_row[implementation_label, recipe_label]
+
+    @functools.cached_property
+    def _records_by_row(self) -> dict[tuple[str, str], Record]:
+        rows = zip(self.cells["implementation_label"], self.cells["recipe_label"], strict=True)
+        return dict(zip(rows, self.records, strict=True))
 
     @property
     def rankable(self) -> pd.DataFrame:

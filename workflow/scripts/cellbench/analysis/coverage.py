@@ -6,7 +6,7 @@ from cellbench.analysis.results import FamilyResults
 from cellbench.core.cell import Cell
 
 COLUMNS = [
-    *("family", "implementation", "recipe", "device", "state"),
+    *("family", "implementation", "recipe", "device", "state", "same_work"),
     *("done", "failed", "missing", "reason"),
 ]
 
@@ -18,7 +18,7 @@ def coverage(results: FamilyResults) -> pd.DataFrame:
         (pair.implementation, pair.recipe): set() for pair in results.census.pairs
     }
     for cell in [*results.census.cells(results.name), *sorted(stored), *faults]:
-        pairs.setdefault((cell.implementation, cell.recipe), set()).add(cell)
+        pairs.setdefault(cell.pair, set()).add(cell)
     unsupported = {(p.implementation, p.recipe): p.unsupported for p in results.census.pairs}
     device = "/".join(sorted(set(results.cells["device"]))) or results.census.device
     rows = []
@@ -28,7 +28,9 @@ def coverage(results: FamilyResults) -> pd.DataFrame:
         reasons = dict.fromkeys(faults[cell] for cell in sorted(cells & faults.keys()))
         reason = " | ".join(reasons) if cells else unsupported[pair]
         state = _state(done, failed, missing)
-        rows.append([results.name, *pair, device, state, done, failed, missing, reason])
+        finding = results.findings.get(pair) if cells else None
+        mark = finding.gates["same_work"]["mark"] if finding else ""
+        rows.append([results.name, *pair, device, state, mark, done, failed, missing, reason])
     return pd.DataFrame(rows, columns=COLUMNS)
 
 

@@ -1,10 +1,33 @@
-"""Gates that take several cells to decide."""
+"""Gates that no cell's own process can decide."""
 
+from cellbench.core.preflight import Finding, PairName
 from cellbench.core.record import Record
 from cellbench.core.spec import Json
 
 
-def derive_gates(records: list[Record]) -> list[Json]:
+def derive_gates(records: list[Record], findings: dict[PairName, Finding]) -> list[Json]:
+    return [*_order_gates(records), *_same_work_gates(records, findings)]
+
+
+def _same_work_gates(records: list[Record], findings: dict[PairName, Finding]) -> list[Json]:
+    """The latest preflight's verdict on a pair, for the cells whose spec it was made with."""
+    cells: dict[PairName, list[str]] = {pair: [] for pair in findings}
+    for record in records:
+        if record.cell.pair in findings and findings[record.cell.pair].spec == record.spec.digest:
+            cells[record.cell.pair].append(str(record.cell.path))
+    return [
+        {
+            "gate": "same_work",
+            "implementation": pair[0],
+            "recipe": pair[1],
+            **finding.gates["same_work"],
+            "cells": cells[pair],
+        }
+        for pair, finding in findings.items()
+    ]
+
+
+def _order_gates(records: list[Record]) -> list[Json]:
     """`same_order`: for a seed, every implementation read the same files in the same order."""
     groups: dict[tuple[str, int, int], list[Record]] = {}
     for record in records:

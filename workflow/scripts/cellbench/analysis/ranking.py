@@ -13,6 +13,7 @@ class Place:
     slowest_seeds: float  # the same, of each recipe's slowest seed
     fastest_seeds: float
     is_diagnostic: bool
+    not_same: int  # recipes in which it is not shown to do the same work as the others
 
 
 @dataclass(frozen=True)
@@ -36,6 +37,7 @@ def rank(summary: pd.DataFrame) -> Ranking:
             slowest_seeds=geometric_mean(rows["throughput_min"]),
             fastest_seeds=geometric_mean(rows["throughput_max"]),
             is_diagnostic=bool((rows["status"] == "diagnostic").any()),
+            not_same=int((rows["same_work"] != "same").sum()),
         )
         for name, rows in summary[summary["recipe"].isin(recipes)].groupby("implementation")
     ]

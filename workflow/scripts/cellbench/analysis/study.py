@@ -1,11 +1,13 @@
 """Everything that is derived from one family's folder."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 
 import pandas as pd
 
 from cellbench.analysis.comparison import Comparison, comparisons
 from cellbench.analysis.coverage import coverage
+from cellbench.analysis.pairwise import pairwise_ratios
 from cellbench.analysis.results import FamilyResults, load_family
 from cellbench.analysis.summary import summarise
 from cellbench.core.errors import BadInput
@@ -18,16 +20,23 @@ class Study:
     summary: pd.DataFrame
     coverage: pd.DataFrame
     comparisons: list[Comparison]
+    ratios: dict[str, pd.DataFrame]  # by comparison
+    model_rate: float | None
 
 
-def study_family(store: Store, family: str) -> Study:
+def study_family(store: Store, family: str, model_rate: float | None = None) -> Study:
     results = load_family(store, family)
-    summary = summarise(results.cells)
-    return Study(results, summary, coverage(results), comparisons(results, summary))
+    model_rate = model_rate or results.census.model_rate
+    summary = summarise(results.cells, model_rate)
+    groups = comparisons(results, summary)
+    ratios = {comparison.name: pairwise_ratios(comparison) for comparison in groups}
+    return Study(results, summary, coverage(results), groups, ratios, model_rate)
 
 
-def study_folder(store: Store) -> list[Study]:
-    studies = [study_family(store, family) for family in store.families()]
+def study_folder(store: Store, model_rates: Mapping[str, float] | None = None) -> list[Study]:
+    """A model's rate, by family, replaces the one that the latest run stored."""
+    rates = model_rates or {}
+    studies = [study_family(store, family, rates.get(family)) for family in store.families()]
     if not studies:
         raise BadInput(f"{store.root} holds no results. Check the folder's name, or measure first.")
     return studies

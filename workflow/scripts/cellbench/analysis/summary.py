@@ -3,13 +3,14 @@
 import pandas as pd
 
 from cellbench.core.metrics import METRICS
+from cellbench.core.preflight import worst_mark
 
 _POOLED_WITHIN = ["setup", "batch", "implementation_label", "recipe_label"]
 _SHARED = ["family", "implementation", "recipe", "device", "cpu", "gpu", "is_current"]
 _TEXTS = ["reasons", "failed_gates", "missing"]
 
 
-def summarise(cells: pd.DataFrame) -> pd.DataFrame:
+def summarise(cells: pd.DataFrame, model_rate: float | None) -> pd.DataFrame:
     groups = cells.groupby(_POOLED_WITHIN, sort=False)
     summary = groups[_SHARED].first()
     summary["seeds"] = groups.size()
@@ -23,10 +24,32 @@ def summarise(cells: pd.DataFrame) -> pd.DataFrame:
         for statistic in ("median", "min", "max"):
             summary[f"{metric}_{statistic}"] = values.agg(statistic).where(is_whole)
         summary[f"{metric}_cv"] = (values.std() / values.mean()).where(is_whole)
+    summary["same_work"] = groups["same_work"].agg(worst_mark).astype(str)
+    summary["feeds_model"] = [
+        _feeds(slowest, fastest, model_rate) if model_rate else ""
+        for slowest, fastest in zip(
+            summary["throughput_min"], summary["throughput_max"], strict=True
+        )
+    ]
     summary = summary.reset_index()
-    first = ["family", "implementation", "recipe", "batch", "device", "status", "seeds"]
+    first = [
+        "family",
+        "implementation",
+        "recipe",
+        "batch",
+        "device",
+        "status",
+        "same_work",
+        "seeds",
+    ]
     figures = [column for column in summary.columns if column.startswith(tuple(METRICS))]
     return summary[list(dict.fromkeys([*first, *figures, *summary.columns]))]
+
+
+def _feeds(slowest_seed: float, fastest_seed: float, model_rate: float) -> str:
+    if slowest_seed >= model_rate:
+        return "yes"
+    return "borderline" if fastest_seed >= model_rate else "no"
 
 
 def distinct_phrases(texts: "pd.Series[str]") -> str:

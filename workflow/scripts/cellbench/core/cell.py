@@ -26,6 +26,10 @@ class Cell:
     def path(self) -> PurePosixPath:
         return PurePosixPath(PATH_TEMPLATE.format(**vars(self)))
 
+    @property
+    def pair(self) -> tuple[str, str]:
+        return self.implementation, self.recipe
+
     @classmethod
     def from_path(cls, path: PurePath) -> "Cell | None":
         """The cell that the last five parts of a path name, if they name one."""

@@ -27,6 +27,7 @@ class Census:
     subjects: dict[str, str] = field(default_factory=dict)  # implementation → digest
     left_out: dict[str, str] = field(default_factory=dict)  # data file → why
     device: str = ""
+    model_rate: float | None = None
 
     def cells(self, family: str) -> list[Cell]:
         return [
@@ -37,7 +38,7 @@ class Census:
 
     def position(self, cell: Cell) -> int:
         """Sorts cells as the config listed them, and others last."""
-        return self._positions.get((cell.implementation, cell.recipe), len(self.pairs))
+        return self._positions.get(cell.pair, len(self.pairs))
 
     @functools.cached_property
     def _positions(self) -> dict[tuple[str, str], int]:
@@ -53,8 +54,8 @@ def read_census(store: Store, family: str) -> Census:
     path = store.census_path(family)
     try:
         content = json.loads(path.read_bytes())
-        pairs = [Pair(**pair) for pair in content["pairs"]]
-        return Census(pairs, content["subjects"], content["left_out"], content["device"])
+        del content["format"]
+        return Census(**{**content, "pairs": [Pair(**pair) for pair in content["pairs"]]})
     except FileNotFoundError:
         return Census()
     except (ValueError, KeyError, TypeError):

@@ -18,6 +18,17 @@ class BadInput(CellbenchError):
     exit_status = 2
 
 
+class GateFailed(CellbenchError):
+    """The work was done, and its finding is a failure."""
+
+    exit_status = 1
+
+
+def refuse(problems: list[str]) -> None:
+    if problems:
+        raise BadInput("\ncellbench: ".join(problems))
+
+
 def suggest(name: str, known: Iterable[str]) -> str:
     """A sentence with the known names nearest to a wrong one."""
     by_folded = {candidate.casefold(): candidate for candidate in known}

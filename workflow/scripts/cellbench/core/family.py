@@ -8,7 +8,8 @@ from typing import Any, ClassVar
 
 from cellbench.core.cell import Cell
 from cellbench.core.config import Config
-from cellbench.core.program import Program
+from cellbench.core.preflight import Finding, PairName
+from cellbench.core.program import Program, RunSteps
 from cellbench.core.settings import Settings
 from cellbench.core.spec import Json
 
@@ -35,6 +36,8 @@ class Family(ABC):
         self.name = name
         self.config = config
         self.device_kind = device_kind
+        self.config_problems: list[str] = []  # those that leave the rest of the matrix usable
+        self.model_rate: float | None = None  # samples/s that a row must reach to be of use
 
     @abstractmethod
     def cells(self) -> list[Cell]:
@@ -57,6 +60,12 @@ class Family(ABC):
     @abstractmethod
     def assignment(self, cell: Cell, dataset: Dataset) -> Json:
         """What the measuring process is told."""
+
+    @abstractmethod
+    def preflight(
+        self, cells: Sequence[Cell], dataset: Dataset, run_steps: RunSteps
+    ) -> dict[PairName, Finding]:
+        """Check what the output of each cell's pair must satisfy. Nothing is timed."""
 
     @abstractmethod
     def required_metrics(self) -> list[str]:

@@ -29,6 +29,8 @@ class Matrix:
                 base, config.sections[base], kind.settings_model, locate
             ).items()
         }
+        problems = (text for family in self._families.values() for text in family.config_problems)
+        self.config_problems = list(dict.fromkeys(problems))
         wanted = dict.fromkeys(
             match_name(name, list(kinds), "family", locate(("families", index)))
             for index, name in enumerate(config.shared.families)
@@ -42,7 +44,7 @@ class Matrix:
 
     def cells(self) -> list[Cell]:
         cells = [cell for family in self.families for cell in family.cells()]
-        if not cells:
+        if not cells and not self.config_problems:
             family = self.families[0]
             implementation, recipe = family.implementations[0], family.recipes[0]
             raise BadInput(

@@ -1,6 +1,9 @@
 """How an implementation is started, and what its identity is read from."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
+
+from cellbench.core.spec import Json
 
 
 @dataclass(frozen=True)
@@ -14,3 +17,7 @@ class Program:
     imports: list[str]  # the libraries whose versions identify it
     source: str | None  # the user's file
     install_command: str
+
+
+# Takes a named program through untimed steps, given its assignment, and returns their outcomes.
+RunSteps = Callable[[str, Program, Json, list[Json]], list[Json]]

@@ -40,6 +40,14 @@ class Record:
         return {**body, "checksum": digest(body)}
 
 
+def describe_failed_gates(gates: dict[str, Json]) -> list[str]:
+    return [
+        f"the {name} gate failed: {gate['detail']}"
+        for name, gate in gates.items()
+        if gate["passed"] is False
+    ]
+
+
 def read_record(path: Path) -> Record:
     """Read a record, checking its syntax, schema and checksum."""
     document = _parse(path)

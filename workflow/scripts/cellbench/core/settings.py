@@ -30,10 +30,11 @@ def _as_list(value: object) -> object:
 def _without_repeats(values: tuple[Any, ...]) -> tuple[Any, ...]:
     if not values:
         raise ValueError("the list is empty; give at least one value")
-    return tuple(dict.fromkeys(values))
+    by_text = {repr(value): value for value in values}  # a value need not be hashable
+    return tuple(by_text.values())
 
 
-def _check_name(name: str) -> str:
+def check_name(name: str) -> str:
     if not re.fullmatch(NAME_PATTERN, name) or len(name) > 100:
         raise ValueError("a name holds up to 100 letters, digits, '_', inner '-' and single dots")
     return name
@@ -50,7 +51,7 @@ def expand_path(text: object) -> Path:
 
 OneOrMore = Annotated[tuple[Item, ...], BeforeValidator(_as_list), AfterValidator(_without_repeats)]
 AnyCase = BeforeValidator(lambda text: text.strip().lower() if isinstance(text, str) else text)
-Name = Annotated[str, AfterValidator(_check_name)]
+Name = Annotated[str, AfterValidator(check_name)]
 UserPath = Annotated[Path, BeforeValidator(expand_path)]
 Seed = Annotated[int, Field(ge=0, le=MAX_SEED)]
 Count = Annotated[int, Field(ge=1, le=10**9)]

@@ -16,6 +16,10 @@ class Spec:
     hardware: Json
 
     @property
+    def digest(self) -> str:
+        return digest(vars(self))
+
+    @property
     def setup(self) -> str:
         """Equal for cells whose work differs at most in the recipe, on the same hardware."""
         return digest([{**self.work, "recipe": None}, self.hardware])[:12]

@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from pathlib import Path
@@ -36,7 +37,8 @@ class Store:
         return os.path.lexists(self.path(cell))
 
     def families(self) -> list[str]:
-        names = sorted(path.name for path in self.root.glob("*/") if path.name not in _NOT_FAMILIES)
+        names = [path.name for path in self.root.glob("*/") if path.name not in _NOT_FAMILIES]
+        names.sort(key=lambda name: re.sub(r"\d+", lambda number: number[0].zfill(12), name))
         return [name for name in names if self.census_path(name).exists() or self.cells(name)]
 
     def cells(self, family: str) -> list[Cell]:

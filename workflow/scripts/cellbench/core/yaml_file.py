@@ -29,9 +29,10 @@ class Document:
     lines: dict[KeyPath, int] = field(default_factory=dict)
 
     def place(self, keys: KeyPath) -> str:
-        while keys and keys not in self.lines:
-            keys = keys[:-1]
-        return f"{self.origin}, line {self.lines[keys]}" if keys else self.origin
+        found: KeyPath = ()
+        for key in keys:  # a list's index is absent where one value stands for the list
+            found = (*found, key) if (*found, key) in self.lines else found
+        return f"{self.origin}, line {self.lines[found]}" if found else self.origin
 
 
 def read_yaml(path: Path) -> Document:

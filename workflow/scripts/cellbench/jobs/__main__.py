@@ -4,6 +4,7 @@ Each imports only what it needs, since the measure job starts once for every cel
 """
 
 import argparse
+import json
 from pathlib import Path
 
 from cellbench.core.arguments import add_config_options, config_arguments
@@ -23,20 +24,26 @@ def _measure(options: argparse.Namespace) -> None:
     measure(RunFolder(options.run), cell)
 
 
-def _before_measuring(options: argparse.Namespace) -> None:
-    from cellbench.jobs import validate
+def _before_measuring(options: argparse.Namespace, lock_descriptor: int) -> None:
+    from cellbench.jobs import preflight, validate
     from cellbench.jobs.request import Request, load_matrix
 
     matrix = load_matrix(config_arguments(options))
     request = Request.of(matrix, options.cell, with_matrix=options.with_matrix)
-    step = validate.prepare if options.job == "prepare" else validate.validate
-    step(request, RunFolder(options.run))
+    run = RunFolder(options.run)
+    if options.job == "prepare":
+        validate.prepare(request, run)
+    elif options.job == "validate":
+        validate.validate(request, run)
+    else:
+        preflight.preflight(request, run, lock_descriptor, is_target=options.every_pair)
 
 
-def _after_measuring(options: argparse.Namespace) -> None:
+def _after_measuring(options: argparse.Namespace, _: int) -> None:
     from cellbench.jobs.publish import publish
 
-    publish(Store(options.results), tables=options.job != "plot", page=options.job != "compare")
+    store, job = Store(options.results), options.job
+    publish(store, options.model_rates, tables=job != "plot", page=job != "compare")
 
 
 def main() -> None:
@@ -45,25 +52,27 @@ def main() -> None:
     job = jobs.add_parser("measure")
     job.add_argument("--run", type=Path, required=True)
     job.add_argument("--cell", type=Path, required=True)
-    for name in ("prepare", "validate", "compare", "plot", "replot"):
+    for name in ("prepare", "validate", "preflight", "compare", "plot", "replot"):
         job = jobs.add_parser(name)
         job.add_argument("--log", type=Path, required=True)
-        if name in ("prepare", "validate"):
+        if name in ("prepare", "validate", "preflight"):
             job.add_argument("--run", type=Path, required=True)
             job.add_argument("--cell", type=Path, action="append", default=[])
             job.add_argument("--with-matrix", action="store_true")
+            job.add_argument("--every-pair", action="store_true")
             add_config_options(job)
             job.set_defaults(work=_before_measuring)
         else:
             job.add_argument("--results", type=Path, required=True)
+            job.add_argument("--model-rates", type=json.loads, default={})
             job.set_defaults(work=_after_measuring)
     options = parser.parse_args()
     with exit_on_error():
         if options.job == "measure":
             _measure(options)
             return
-        with copy_output_to(options.log), exit_on_error(), machine_lock(exclusive=False):
-            options.work(options)
+        with copy_output_to(options.log), exit_on_error(), machine_lock(exclusive=False) as lock:
+            options.work(options, lock)
 
 
 main()

@@ -11,7 +11,8 @@ from cellbench.core.cell import Cell
 from cellbench.core.errors import CellbenchError, describe_os_error
 from cellbench.core.lock import machine_lock
 from cellbench.core.metrics import Missing, reading_to_json
-from cellbench.core.record import Record
+from cellbench.core.preflight import Finding, read_finding
+from cellbench.core.record import Record, describe_failed_gates
 from cellbench.core.spec import differences
 from cellbench.core.store import Store
 from cellbench.jobs.progress import report_progress
@@ -48,6 +49,11 @@ def measure(run: RunFolder, cell: Cell) -> None:
 
 
 def _measure(task: Task, store: Store, lock_descriptor: int) -> Record:
+    finding = read_finding(store, task.cell.family, task.cell.pair)
+    if finding is None or finding.spec != task.spec.digest:
+        raise CellFailed("its preflight is missing, or was for other code; run again")
+    if finding.blocks_cells:
+        raise CellFailed(f"blocked by its preflight: {'; '.join(finding.faults())}")
     gpu = select_gpu(task.device)
     if changes := list(differences(task.spec.hardware, machine.hardware(gpu))):
         raise CellFailed(f"this is not the hardware that was validated: {'; '.join(changes)}")
@@ -61,23 +67,22 @@ def _measure(task: Task, store: Store, lock_descriptor: int) -> Record:
         now = read_subject(task.cell.implementation, task.program)
         if changes := list(differences(task.subject.spec, now.spec)):
             raise CellFailed(f"its code changed during the run: {'; '.join(changes)}")
-    return _record(task, observation, trees, gpu)
+    return _record(task, observation, finding, trees, gpu)
 
 
-def _record(task: Task, observation: Observation, trees: list[Tree], gpu: Gpu | None) -> Record:
+def _record(
+    task: Task, observation: Observation, preflight: Finding, trees: list[Tree], gpu: Gpu | None
+) -> Record:
     findings = observation.findings
     readings = {**findings["metrics"], **observation.readings}
+    gates = {**preflight.gates, **findings["gates"]}
     reasons = [tree.objection for tree in trees if tree.objection]
     if observation.foreign_share > task.busy_limit:
         reasons.append(
             f"busy machine: other work took {observation.foreign_share:.1%} of the cores "
             f"during the window (limit {task.busy_limit:.1%})"
         )
-    reasons += [
-        f"the {name} gate failed: {gate['detail']}"
-        for name, gate in findings["gates"].items()
-        if gate["passed"] is False
-    ]
+    reasons += describe_failed_gates(gates)
     reasons += [
         f"{name} is missing: {readings[name].reason}"
         for name in task.required_metrics
@@ -106,7 +111,7 @@ def _record(task: Task, observation: Observation, trees: list[Tree], gpu: Gpu | 
         notes=findings["notes"],
         metrics={name: reading_to_json(name, reading) for name, reading in readings.items()},
         samples=findings["samples"],
-        gates=findings["gates"],
+        gates=gates,
         provenance=provenance,
     )
 

@@ -3,11 +3,11 @@
 from cellbench.analysis.study import study_folder
 from cellbench.core.store import Store
 from cellbench.report.tables import write_tables
-from cellbench.report.text import describe_study
+from cellbench.report.text import describe_studies
 
 
-def publish(store: Store, *, tables: bool, page: bool) -> None:
-    studies = study_folder(store)
+def publish(store: Store, model_rates: dict[str, float], *, tables: bool, page: bool) -> None:
+    studies = study_folder(store, model_rates)
     if tables:
         for study in studies:
             write_tables(study, store.root / study.results.name)
@@ -15,4 +15,4 @@ def publish(store: Store, *, tables: bool, page: bool) -> None:
         from cellbench.report.page import write_report  # matplotlib takes a second to import
 
         report = write_report(studies, store.root)
-        print("", *map(describe_study, studies), f"Report: {report}", sep="\n")
+        print("", describe_studies(studies), f"Report: {report}", sep="\n")

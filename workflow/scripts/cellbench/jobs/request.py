@@ -8,15 +8,19 @@ from pathlib import Path
 from cellbench.core.arguments import ConfigArguments
 from cellbench.core.cell import Cell
 from cellbench.core.config import load_config
+from cellbench.core.errors import refuse
 from cellbench.core.family import Family
 from cellbench.core.matrix import Matrix
 from cellbench.meters.device import device_kind
 from cellbench.suites.registry import FAMILIES
 
 
-def load_matrix(arguments: ConfigArguments) -> Matrix:
+def load_matrix(arguments: ConfigArguments, *, allow_problems: bool = False) -> Matrix:
     config = load_config(arguments, FAMILIES)
-    return Matrix(config, FAMILIES, device_kind(config.shared.device))
+    matrix = Matrix(config, FAMILIES, device_kind(config.shared.device))
+    if not allow_problems:
+        refuse(matrix.config_problems)
+    return matrix
 
 
 @dataclass(frozen=True)

@@ -49,6 +49,10 @@ class RunFolder:
         return self.path / "plan.json"
 
     @property
+    def preflight_file(self) -> Path:
+        return self.path / "preflight.json"
+
+    @property
     def progress_file(self) -> Path:
         return self.path / "progress.log"
 

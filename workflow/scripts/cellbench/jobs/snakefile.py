@@ -31,11 +31,18 @@ from cellbench.core.store import unique_stamp
 from cellbench.jobs.request import Request, load_matrix
 from cellbench.jobs.run_folder import RunFolder
 
-TABLES = ("cells.csv", "summary.csv", "summary.parquet", "coverage.csv", "gates.json")
-_RULES = ("all", "prepare", "validate", "compare", "plot", "replot")
+TABLES = (
+    "cells.csv",
+    "summary.csv",
+    "summary.parquet",
+    "coverage.csv",
+    "pairwise.csv",
+    "gates.json",
+)
+_RULES = ("all", "prepare", "validate", "preflight", "compare", "plot", "replot")
 _CHATTER = ("Assuming unrestricted", "Building DAG", "Using shell", "Conda environments: ignored")
 _ECHOES_OF_A_FAILURE = ("CalledProcessError", "Exiting because a job")
-_WHOLE_MATRIX_RULES = ("all", "prepare", "validate", "compare", "plot")
+_WHOLE_MATRIX_RULES = ("all", "prepare", "validate", "preflight", "compare", "plot")
 
 
 @functools.cache
@@ -62,6 +69,7 @@ class Run:
         targets = list(map(str, options.targets or ["all"]))
         paths = [*targets, *(options.forcerun or ()), *(options.until or ())]
         self._paths = [path for path in dict.fromkeys(paths) if path not in (*_RULES, "measure")]
+        self._is_preflight_target = "preflight" in targets
         with exit_on_error():
             matrix = load_matrix(_config_arguments(workflow.config_settings))
             self._store = store = matrix.store
@@ -74,7 +82,6 @@ class Run:
             self._request = Request.of(matrix, cell_paths, with_matrix=self._with_matrix)
         self._position = {cell: at for at, cell in enumerate(self._request.cells)}
         self.folder = RunFolder(store.root / "logs" / "runs" / unique_stamp())
-        self.results = str(store.root)
         self.cell_pattern = str(store.root / PATH_TEMPLATE)
         self.cell_log_pattern = str((store.root / "logs" / PATH_TEMPLATE).with_suffix(".log"))
         self._is_quiet = not (options.verbose or options.printshellcmds or options.dryrun)
@@ -98,9 +105,16 @@ class Run:
         return [
             f"--run={self.folder.path}",
             *(["--with-matrix"] if self._with_matrix else []),
+            *(["--every-pair"] if self._is_preflight_target else []),
             *(f"--cell={path}" for path in self.cell_targets),
             *self._request.matrix.config.arguments.words(),
         ]
+
+    @property
+    def publish_options(self) -> list[str]:
+        families = self._request.matrix.families
+        rates = {family.name: family.model_rate for family in families if family.model_rate}
+        return [f"--results={self._store.root}", f"--model-rates={json.dumps(rates)}"]
 
     def log(self, job: str) -> str:
         return str(self.folder.path / f"{job}.log")
@@ -142,7 +156,7 @@ class Run:
         if not failures:
             return
         if self._with_matrix:
-            replot = ["replot", f"--results={self.results}", f"--log={self.log('replot')}"]
+            replot = ["replot", *self.publish_options, f"--log={self.log('replot')}"]
             subprocess.run([*self.job, *replot])
         print(f"\n{len(failures)} cell(s) failed:", *failures, sep="\n", file=sys.stderr)
         print("The same command tries them again, and keeps the rest.", file=sys.stderr)

@@ -5,12 +5,15 @@ from functools import partial
 from pathlib import Path
 from typing import TypeVar
 
+from cellbench import WORKFLOW_ROOT
 from cellbench.core.cell import Cell
 from cellbench.core.errors import BadInput
 from cellbench.core.family import Dataset, Family
+from cellbench.core.metrics import Missing
 from cellbench.core.program import Program
 from cellbench.core.record import DamagedRecord
 from cellbench.core.spec import Json, Spec, differences
+from cellbench.jobs.pins import lock_file_problems
 from cellbench.jobs.request import Request
 from cellbench.meters.device import select_gpu
 from cellbench.meters.machine import hardware
@@ -33,7 +36,8 @@ class Survey:
         self._matrix = request.matrix
         self._shared = request.matrix.config.shared
         self.unknowns: list[str] = []
-        self.hardware = self._find(lambda: hardware(select_gpu(self._shared.device)))
+        self._gpu = self._find(partial(select_gpu, self._shared.device))
+        self.hardware = None if self.unknowns else hardware(self._gpu)
         self.datasets: dict[str, Dataset] = {}
         self.programs: dict[tuple[str, str], Program] = {}
         self.subjects: dict[tuple[str, str], Subject] = {}
@@ -48,23 +52,20 @@ class Survey:
         return Spec(**self._known_spec(cell))
 
     def obstacles(self) -> list[str]:
-        """Why the run may not start."""
-        obstacles = list(self.unknowns)
+        """Why the run may not start on this machine."""
+        obstacles = [*obstacles_anywhere(self.request), *self.unknowns]
         if self._shared.accept == "valid":
-            sources = [
+            sources = {
                 Path(f) for subject in self.subjects.values() for f in subject.source_folders
-            ]
-            obstacles += [
-                f"{tree.objection}. Commit them, or set accept: diagnostic."
-                for tree in read_trees([Path.cwd(), *sources], self._shared.results)
-                if tree.objection
-            ]
+            }
+            obstacles += _dirty_trees(sorted(sources), self._shared.results)
+            obstacles += self._unreadable_gpu_memory()
         due = {*self.missing, *self.stale}
         for family, cells in self.request.by_family().items():
             obstacles += family.host_problems([cell for cell in cells if cell in due])
         if self.stale and self._shared.on_stale == "stop":
             obstacles.append(self._describe_stale())
-        return obstacles
+        return list(dict.fromkeys(obstacles))
 
     def warnings(self) -> list[str]:
         families = self.request.by_family()
@@ -77,6 +78,14 @@ class Survey:
             if name not in listed
         ]
         return warnings
+
+    def _unreadable_gpu_memory(self) -> list[str]:
+        sizes = self._gpu.sizes_by_process() if self._gpu else None
+        if isinstance(sizes, Missing):
+            return [
+                f"no cell could be valid: {sizes.reason}. Mend that, or set accept: diagnostic."
+            ]
+        return []
 
     def _look_at(self, family: Family, cells: list[Cell]) -> None:
         if dataset := self._find(family.prepare):
@@ -132,11 +141,23 @@ class Survey:
         )
 
 
+def obstacles_anywhere(request: Request) -> list[str]:
+    """Those that need no GPU, data or backend to be seen."""
+    shared = request.matrix.config.shared
+    obstacles = list(request.matrix.config_problems)
+    if shared.accept == "valid":
+        obstacles += _dirty_trees([Path.cwd()], shared.results)
+        obstacles += lock_file_problems(WORKFLOW_ROOT)
+    return obstacles
+
+
+def _dirty_trees(folders: list[Path], results: Path) -> list[str]:
+    objections = filter(None, (tree.objection for tree in read_trees(folders, results)))
+    return [
+        f"{objection}. Commit your work, or set accept: diagnostic." for objection in objections
+    ]
+
+
 def indented_list(lines: list[str]) -> str:
     more = [f"and {len(lines) - _LISTED:,} more"] if len(lines) > _LISTED else []
     return "\n".join(f"  {line}" for line in [*lines[:_LISTED], *more])
-
-
-def refuse_obstacles(survey: Survey) -> None:
-    if obstacles := survey.obstacles():
-        raise BadInput("\ncellbench: ".join(obstacles))

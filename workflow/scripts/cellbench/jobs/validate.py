@@ -9,11 +9,12 @@ from cellbench import WORKFLOW_ROOT
 from cellbench.core.atomic import encode_json, replace_file
 from cellbench.core.cell import Cell
 from cellbench.core.census import Census, Pair, write_census
+from cellbench.core.errors import refuse
 from cellbench.core.family import Family
 from cellbench.core.spec import digest
 from cellbench.jobs.request import Request
 from cellbench.jobs.run_folder import RunFolder, Task
-from cellbench.jobs.survey import Survey, indented_list, refuse_obstacles
+from cellbench.jobs.survey import Survey, indented_list
 
 
 def prepare(request: Request, run: RunFolder) -> None:
@@ -33,7 +34,7 @@ def validate(request: Request, run: RunFolder) -> None:
     matrix = request.matrix
     replace_file(run.config_file, yaml.safe_dump(matrix.config.layers.merged()).encode())
     survey = Survey(request)
-    refuse_obstacles(survey)
+    refuse(survey.obstacles())
     for warning in survey.warnings():
         _say(f"Warning: {warning}.")
     if survey.stale:
@@ -65,7 +66,8 @@ def _census(family: Family, survey: Survey) -> Census:
         for (owner, name), subject in survey.subjects.items()
         if owner == family.name
     }
-    return Census(pairs, subjects, survey.datasets[family.name].left_out, family.device_kind)
+    left_out = survey.datasets[family.name].left_out
+    return Census(pairs, subjects, left_out, family.device_kind, family.model_rate)
 
 
 def _task(cell: Cell, survey: Survey, cells_due: int) -> Task:

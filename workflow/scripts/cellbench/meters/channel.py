@@ -53,6 +53,9 @@ class Reporter:
             self._last_heartbeat = time.monotonic()
             self._channel.send("still_working")
 
+    def step_done(self, outcome: Json) -> None:
+        self._channel.send("step_done", outcome=outcome)
+
     def window_opened(self) -> None:
         self._channel.send("window_opened")
 

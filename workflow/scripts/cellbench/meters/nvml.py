@@ -23,12 +23,18 @@ class Gpu:
         except pynvml.NVMLError as error:
             return Missing(f"NVML cannot read the device's memory: {error}")
 
-    def process_bytes(self, pids: Collection[int]) -> int | Missing:
+    def sizes_by_process(self) -> list[tuple[int, int | None]] | Missing:
         try:
             listed = pynvml.nvmlDeviceGetComputeRunningProcesses(_handle(self.uuid))
         except pynvml.NVMLError as error:
             return Missing(f"NVML cannot list the GPU's processes: {error}")
-        sizes = [process.usedGpuMemory for process in listed if process.pid in pids]
+        return [(process.pid, process.usedGpuMemory) for process in listed]
+
+    def process_bytes(self, pids: Collection[int]) -> int | Missing:
+        listed = self.sizes_by_process()
+        if isinstance(listed, Missing):
+            return listed
+        sizes = [size or 0 for pid, size in listed if pid in pids]
         if not sizes:
             return Missing(
                 "NVML lists none of this cell's processes, as happens in a container "
@@ -36,7 +42,7 @@ class Gpu:
             )
         if not all(sizes):
             return Missing("NVML lists this cell's process but gives no size for it")
-        return int(sum(sizes))
+        return sum(sizes)
 
 
 def list_gpus() -> list[Gpu] | Missing:

@@ -9,7 +9,9 @@ import jinja2
 from cellbench import __version__
 from cellbench.analysis.ranking import rank
 from cellbench.analysis.study import Study
+from cellbench.analysis.workers import advise_workers
 from cellbench.core.atomic import replace_file
+from cellbench.core.spec import Json
 from cellbench.report import text
 from cellbench.report.plots import assign_styles, write_plots
 
@@ -34,13 +36,29 @@ def write_report(studies: list[Study], root: Path) -> Path:
     environment.filters.update(
         base64=lambda content: base64.b64encode(content).decode(),
         figure=_figure,
+        ratio=_ratio,
+        split_phrases=lambda phrases: phrases.split(" | "),
         rows=lambda table: table.to_dict("records"),
     )
     page = environment.get_template("report.html").render(
-        studies=studies, plots=plots, styles=styles, rank=rank, text=text, version=__version__
+        advice=advise_workers([one for study in studies for one in study.comparisons]),
+        studies=studies,
+        plots=plots,
+        styles=styles,
+        rank=rank,
+        text=text,
+        version=__version__,
     )
     replace_file(root / "report.html", page.encode(errors="backslashreplace"))
     return root / "report.html"
+
+
+def _ratio(row: Json, prefix: str = "") -> str:
+    ratio, low, high = (row[prefix + name] for name in ("ratio", "low", "high"))
+    if math.isnan(ratio):
+        return "none"
+    interval = "no interval" if math.isnan(low) else f"{low:.2f}–{high:.2f}"
+    return f"{ratio:.2f}× ({interval})"
 
 
 def _figure(value: float) -> str:

@@ -24,6 +24,7 @@ _PLOTTED = {
     "peak_host_memory": "Peak host memory",
     "peak_gpu_memory": "Peak GPU memory",
 }
+_MARK_SIGNS = {"same": "", "similar": "≈", "not assessed": "?", "different": "≠"}
 _MOST_LABELLED_ROWS = 40
 _STYLE = {"text.parse_math": False, "svg.hashsalt": "cellbench", "font.size": 9}
 
@@ -75,8 +76,8 @@ def _draw(comparison: Comparison, metric: str, styles: Styles) -> Figure:
     recipes = {name: at for at, name in enumerate(dict.fromkeys(summary["recipe_label"]))}
     names = list(dict.fromkeys(summary["implementation_label"]))
     is_labelled = len(recipes) * len(names) <= _MOST_LABELLED_ROWS
-    row_inches = 0.12 + 0.17 * len(names) if is_labelled else 0.24
-    figure = Figure(figsize=(8.5, 1.9 + row_inches * len(recipes)), layout="constrained")
+    row_inches = 0.12 + 0.17 * len(names) if is_labelled else 0.3
+    figure = Figure(figsize=(8.5, 2.1 + row_inches * len(recipes)), layout="constrained")
     axes = figure.subplots()
     for index, name in enumerate(names):
         colour, marker = styles[name]
@@ -90,16 +91,18 @@ def _draw(comparison: Comparison, metric: str, styles: Styles) -> Figure:
         fills = [colour if status == "valid" else "white" for status in rows["status"]]
         medians = rows[f"{metric}_median"]
         axes.scatter(medians, heights, s=26, c=fills, edgecolors=colour, marker=marker, zorder=3)
-        if is_labelled:
-            for median, *point in zip(medians, rows[f"{metric}_max"], heights, strict=True):
+        points = zip(rows[f"{metric}_max"], heights, strict=True)
+        for median, mark, point in zip(medians, rows["same_work"], points, strict=True):
+            if label := f"{f'{median:,.0f} ' if is_labelled else ''}{_MARK_SIGNS[mark]}":
                 axes.annotate(
-                    f"{median:,.0f}", tuple(point), (7, -3), textcoords="offset points", size=8
+                    label, point, (5, -3), textcoords="offset points", size=8, color=colour
                 )
     _frame(axes, list(recipes), summary[f"{metric}_min"].min(), summary[f"{metric}_max"].max())
     better = "more" if METRICS[metric].more_is_better else "less"
     axes.set_xlabel(
         f"{METRICS[metric].unit} ({better} is better)\n"
-        "Marker: median; hollow if diagnostic. Ticks: seeds. No marker: no reading."
+        "Marker: median; hollow if diagnostic. Ticks: seeds. No marker: no reading.\n"
+        "Work is the same, except: ≈ similar, ? not assessed, ≠ different."
     )
     axes.set_title(f"{_PLOTTED[metric]}\n{comparison.title}", loc="left", size=9, wrap=True)
     keys = [Line2D([], [], color=styles[n][0], marker=styles[n][1], ls="", label=n) for n in names]

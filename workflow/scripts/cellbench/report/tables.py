@@ -4,6 +4,7 @@ from pathlib import Path
 
 import pandas as pd
 
+from cellbench.analysis import pairwise
 from cellbench.analysis.study import Study
 from cellbench.core.atomic import encode_json, replace_file
 
@@ -14,6 +15,8 @@ def write_tables(study: Study, folder: Path) -> None:
     write_csv(study.results.cells, folder / "cells.csv")
     write_csv(study.summary, folder / "summary.csv")
     write_csv(study.coverage, folder / "coverage.csv")
+    ratios = [row for table in study.ratios.values() for row in table.to_dict("records")]
+    write_csv(pd.DataFrame(ratios, columns=pairwise.COLUMNS), folder / "pairwise.csv")
     replace_file(folder / "summary.parquet", study.summary.to_parquet(index=False))
     replace_file(folder / "gates.json", encode_json({"format": 1, "gates": study.results.gates}))
 

@@ -6,14 +6,50 @@ from collections import Counter
 from cellbench.analysis.comparison import Comparison
 from cellbench.analysis.ranking import Ranking, rank
 from cellbench.analysis.study import Study
+from cellbench.analysis.workers import CLOSE_TO_BEST, advise_workers
 from cellbench.core.record import Record
 from cellbench.core.spec import Json
 
+_MOST_LINES = 12
 _VERDICTS = {True: "passed", False: "failed", None: "not assessed"}
 
 
-def describe_study(study: Study) -> str:
-    lines = [line for comparison in study.comparisons for line in _describe(comparison)]
+def describe_studies(studies: list[Study]) -> str:
+    advice = advise_workers([comparison for study in studies for comparison in study.comparisons])
+    lines = [*map(_describe_study, studies)]
+    if advice:
+        lines.append(f"Fewest workers within {CLOSE_TO_BEST:.0%} of the best:")
+        lines += [
+            f"  {one.family} {one.implementation} {one.recipe} batch{one.batch}: {one.fewest}"
+            f" ({one.throughputs[one.fewest]:,.0f} samples/s"
+            f"{', diagnostic' if one.is_diagnostic else ''})"
+            for one in advice[:_MOST_LINES]
+        ]
+        lines += ["  The report has the rest."] if len(advice) > _MOST_LINES else []
+    return "\n".join(lines)
+
+
+def describe_feeding(comparison: Comparison) -> list[str]:
+    """For each implementation, on which recipes it would keep the user's model fed."""
+    lines = []
+    for name, rows in comparison.rankable.groupby("implementation", sort=False):
+        parts = [
+            f"{verdict} on {', '.join(recipes) if len(recipes) <= 3 else f'{len(recipes)} recipes'}"
+            for verdict in ("yes", "borderline", "no")
+            if (recipes := list(rows["recipe"][rows["feeds_model"] == verdict]))
+        ]
+        mark = " (diagnostic)" if (rows["status"] == "diagnostic").any() else ""
+        lines.append(f"{name}: {'; '.join(parts)}{mark}")
+    return lines
+
+
+def _describe_study(study: Study) -> str:
+    lines = []
+    for comparison in study.comparisons:
+        lines += _describe(comparison)
+        if study.model_rate:
+            lines.append(f"  Would it keep a model fed at {study.model_rate:,g} samples/s?")
+            lines += [f"    {line}" for line in describe_feeding(comparison)]
     counts = study.coverage[["done", "failed", "missing"]].sum()
     tally = ", ".join(f"{count} {state}" for state, count in counts.items())
     unsupported = (study.coverage["state"] == "unsupported").sum()
@@ -55,6 +91,7 @@ def _describe(comparison: Comparison) -> list[str]:
             f"  {place.throughput / ranking.places[0].throughput:.2f}×"
             f"  ({place.slowest_seeds:,.0f}–{place.fastest_seeds:,.0f})"
             f"  {'diagnostic' if place.is_diagnostic else 'valid'}"
+            + (f"; work not shown to be the same in {place.not_same}" if place.not_same else "")
         )
     if ranking.is_close:
         lines.append("  The seeds of the first two overlap, so their order may be noise.")
@@ -73,7 +110,7 @@ def describe_record(record: Record) -> str:
         value = f"missing: {metric['missing']}" if is_missing else f"{metric['value']:,.1f}"
         facts.append((name, value if is_missing else f"{value} {metric['unit']}"))
     facts += [
-        (f"{name} gate", f"{_VERDICTS[gate['passed']]}: {gate['detail']}")
+        (f"{name} gate", f"{gate.get('mark') or _VERDICTS[gate['passed']]}: {gate['detail']}")
         for name, gate in record.gates.items()
     ]
     facts += [

@@ -1,16 +1,19 @@
 """Recipes, from their YAML."""
 
 import functools
+from collections.abc import Sequence
 from typing import Annotated, Any
 
 import pydantic
 
 from cellbench import WORKFLOW_ROOT
 from cellbench.core.errors import BadInput
-from cellbench.core.settings import Locate, Settings, match_name, parse_settings
+from cellbench.core.settings import Locate, Settings, check_name, match_name, parse_settings
+from cellbench.core.spec import Json
 from cellbench.core.yaml_file import KeyPath, read_yaml
 from cellbench.suites.augment.context import Recipe, Stage
-from cellbench.suites.augment.operations import OPERATIONS, range_of
+from cellbench.suites.augment.operations import OPERATIONS
+from cellbench.suites.augment.parameters import range_of
 
 CATALOG_FILE = WORKFLOW_ROOT / "config" / "recipes" / "rgb.yaml"
 
@@ -23,14 +26,36 @@ def builtin_recipes() -> dict[str, Recipe]:
         return f"{document.place(keys)}: {'.'.join(key for key in keys if isinstance(key, str))}"
 
     return {
-        name: parse_recipe(name, chain, (name,), locate) for name, chain in document.content.items()
+        name: parse_recipe(name, chain, (name,), locate, defaults={})
+        for name, chain in document.content.items()
     }
 
 
-def parse_recipe(name: str, chain: object, keys: KeyPath, locate: Locate) -> Recipe:
+def user_recipes(entries: Sequence[object], locate: Locate) -> dict[str, Recipe]:
+    """The recipes that a config's list defines, among the names that it chooses."""
+    stages = [stage for recipe in builtin_recipes().values() for stage in recipe.stages]
+    defaults = {stage.name: stage.params for stage in reversed(stages)}
+    recipes: dict[str, Recipe] = {}
+    for index, entry in enumerate(entries):
+        if not isinstance(entry, str | dict):
+            raise BadInput(f"{locate((index,))}: give a recipe's name, or 'Name: [operations]'.")
+        for name, chain in entry.items() if isinstance(entry, dict) else ():
+            if name.casefold() in map(str.casefold, ["all", *builtin_recipes(), *recipes]):
+                raise BadInput(f"{locate((index, name))}: this name is taken. Choose another.")
+            try:
+                check_name(name)
+            except ValueError as error:
+                raise BadInput(f"{locate((index, name))}: {error}.") from None
+            recipes[name] = parse_recipe(name, chain, (index, name), locate, defaults)
+    return recipes
+
+
+def parse_recipe(name: str, chain: object, keys: KeyPath, locate: Locate, defaults: Json) -> Recipe:
     if not isinstance(chain, list):
         raise BadInput(f"{locate(keys)}: a recipe is a list, such as [RandomCrop, VerticalFlip].")
-    stages = tuple(_parse_stage(entry, (*keys, at), locate) for at, entry in enumerate(chain))
+    stages = tuple(
+        _parse_stage(entry, (*keys, at), locate, defaults) for at, entry in enumerate(chain)
+    )
     sizing = [stage for stage in stages if stage.changes_size]
     if not sizing or not OPERATIONS[sizing[-1].name].gives_output_size:
         able = [known for known, operation in OPERATIONS.items() if operation.gives_output_size]
@@ -41,7 +66,7 @@ def parse_recipe(name: str, chain: object, keys: KeyPath, locate: Locate) -> Rec
     return Recipe(name, stages)
 
 
-def _parse_stage(entry: object, keys: KeyPath, locate: Locate) -> Stage:
+def _parse_stage(entry: object, keys: KeyPath, locate: Locate, defaults: Json) -> Stage:
     entry = {entry: None} if isinstance(entry, str) else entry
     if not isinstance(entry, dict) or len(entry) != 1:
         raise BadInput(
@@ -49,9 +74,13 @@ def _parse_stage(entry: object, keys: KeyPath, locate: Locate) -> Stage:
             "'HorizontalFlip: {p: 0.5}'."
         )
     [(written, given)] = entry.items()
+    if written.casefold() in ("normalize", "totensor"):
+        raise BadInput(f"{locate(keys)}: leave {written} out, as every recipe ends with it.")
     name = match_name(written, list(OPERATIONS), "operation", locate(keys))
     operation = OPERATIONS[name]
-    parsed = parse_settings(_stage_model(name), given or {}, (*keys, written), locate)
+    if isinstance(given, dict | None):
+        given = {**defaults.get(name, {}), **(given or {})}
+    parsed = parse_settings(_stage_model(name), given, (*keys, written), locate)
     params = parsed.model_dump(mode="json")
     p = params.pop("p")
     if operation.changes_size and p != 1:

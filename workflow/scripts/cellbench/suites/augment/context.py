@@ -50,4 +50,5 @@ class Context:
 
     def arguments(self, stage: Stage) -> SimpleNamespace:
         """A stage's parameters with `p` and `size`, as a backend's builders take them."""
-        return SimpleNamespace(**stage.params, p=stage.p, size=self.size)
+        params = {k: tuple(v) if isinstance(v, list) else v for k, v in stage.params.items()}
+        return SimpleNamespace(**params, p=stage.p, size=self.size)

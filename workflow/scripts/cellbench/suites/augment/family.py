@@ -14,12 +14,14 @@ from cellbench.core.config import Config
 from cellbench.core.errors import BadInput
 from cellbench.core.family import Dataset, Family
 from cellbench.core.matrix import MAX_CELLS
-from cellbench.core.program import Program
+from cellbench.core.preflight import Finding, PairName
+from cellbench.core.program import Program, RunSteps
 from cellbench.core.settings import match_name
 from cellbench.core.spec import Json
 from cellbench.meters.machine import usable_cores
 from cellbench.meters.window import window_biases
-from cellbench.suites.augment.catalog import builtin_recipes
+from cellbench.suites.augment.catalog import builtin_recipes, user_recipes
+from cellbench.suites.augment.context import Context
 from cellbench.suites.augment.data.manifest import read_manifest
 from cellbench.suites.augment.implementations import known_rows
 from cellbench.suites.augment.settings import RgbSettings
@@ -33,12 +35,21 @@ class RgbFamily(Family):
     def __init__(self, name: str, settings: RgbSettings, config: Config, device_kind: str) -> None:
         super().__init__(name, settings, config, device_kind)
         self._settings = settings
-        self._recipes = builtin_recipes()
+        self.model_rate = settings.model_rate
+        own = user_recipes(settings.recipes, lambda keys: self._place("recipes", *keys))
+        self._recipes = builtin_recipes() | own
         self.known_recipes = list(self._recipes)
         self._rows = known_rows(config, self.known_recipes)
         self.known_implementations = list(self._rows)
-        self.implementations = self._choose("implementations", self.known_implementations)
-        self.recipes = self._choose("recipes", self.known_recipes)
+        self.implementations = self._choose(
+            "implementations", list(enumerate(settings.implementations)), self.known_implementations
+        )
+        named = [
+            (index, name)
+            for index, entry in enumerate(settings.recipes)
+            for name in ([entry] if isinstance(entry, str) else entry)
+        ]
+        self.recipes = self._choose("recipes", named, self.known_recipes)
 
     def cells(self) -> list[Cell]:
         axes = (self.implementations, self.recipes, self._settings.seeds, self._settings.batch)
@@ -77,29 +88,45 @@ class RgbFamily(Family):
 
     def assignment(self, cell: Cell, dataset: Dataset) -> Json:
         row = self._rows[cell.implementation]
-        context = {
-            "recipe": asdict(self._recipes[cell.recipe]),
-            "seed": cell.seed,
-            "batch": cell.batch,
-            "device": self.device_kind,
-            **self._settings.work(),
-        }
         return {
-            "backend": {
-                "library": row.library.name if row.library else None,
-                "on_device": bool(row.library and row.library.on_device),
-                "source": row.source,
-                "function": row.backend if row.source else None,
-            },
-            "context": context,
+            "backend": row.backend_json(),
+            "context": asdict(self._context(cell)),
             "manifest": str(dataset.manifest),
             "notes": [*self.warnings(), *row.describe_decoding(_kinds(dataset.manifest))],
         }
+
+    def preflight(
+        self, cells: Sequence[Cell], dataset: Dataset, run_steps: RunSteps
+    ) -> dict[PairName, Finding]:
+        from cellbench.suites.augment.preflight.run import preflight_pairs
+
+        contexts = {cell.pair: self._context(cell) for cell in cells}
+        return preflight_pairs(
+            contexts, self._rows, read_manifest(dataset.manifest).files, run_steps
+        )
 
     def required_metrics(self) -> list[str]:
         return ["throughput", *(["peak_gpu_memory"] if self.device_kind == "cuda" else [])]
 
     def host_problems(self, cells: Sequence[Cell]) -> list[str]:
+        problems = self._lack_of_shared_memory(cells)
+        if self.config.shared.accept == "valid" and cells:
+            problems += [
+                f"{self.name}: {crowding}. Lower workers, or set accept: diagnostic."
+                for crowding in self._lack_of_cores()
+            ]
+        return problems
+
+    def warnings(self) -> list[str]:
+        settings = self._settings
+        biases = window_biases(settings.window(), settings.workers, settings.prefetch)
+        return biases + self._lack_of_cores()
+
+    def _lack_of_cores(self) -> list[str]:
+        workers, cores = self._settings.workers, len(usable_cores())
+        return [f"{workers} workers share {cores} cores"] if workers > cores else []
+
+    def _lack_of_shared_memory(self, cells: Sequence[Cell]) -> list[str]:
         if not SHARED_MEMORY.is_dir():
             return []
         needed = max(map(self._queue_bytes, cells), default=0)
@@ -112,13 +139,6 @@ class RgbFamily(Family):
             "prefetch, or enlarge it (docker run --shm-size)."
         ]
 
-    def warnings(self) -> list[str]:
-        settings = self._settings
-        warnings = window_biases(settings.window(), settings.workers, settings.prefetch)
-        if settings.workers > (cores := len(usable_cores())):
-            warnings.append(f"{settings.workers} workers share {cores} cores")
-        return warnings
-
     def _queue_bytes(self, cell: Cell) -> int:
         settings, library = self._settings, self._rows[cell.implementation].library
         # The consumer holds one batch beside the full queue.
@@ -126,13 +146,21 @@ class RgbFamily(Family):
         value_bytes = library.sample_bytes if library else 1
         return batches * cell.batch * 3 * settings.size**2 * value_bytes
 
-    def _choose(self, key: str, known: list[str]) -> list[str]:
-        written = getattr(self._settings, key)
-        chosen = [
-            match_name(name, [*known, "all"], key.removesuffix("s"), self._place(key, index))
-            for index, name in enumerate(written)
-        ]
-        return known if "all" in chosen else list(dict.fromkeys(chosen))
+    def _context(self, cell: Cell) -> Context:
+        recipe = self._recipes[cell.recipe]
+        return Context(recipe, cell.seed, cell.batch, self.device_kind, **self._settings.work())
+
+    def _choose(self, key: str, written: list[tuple[int, str]], known: list[str]) -> list[str]:
+        """The names that a list in the config means. Each entry comes with its place in it."""
+        chosen = []
+        for index, name in written:
+            try:
+                place = self._place(key, index)
+                match = match_name(name, [*known, "all"], key.removesuffix("s"), place)
+                chosen += known if match == "all" else [match]
+            except BadInput as error:
+                self.config_problems.append(str(error))
+        return list(dict.fromkeys(chosen))
 
     def _place(self, *keys: str | int) -> str:
         return self.config.layers.locate((self.name.partition("@")[0], *keys))

@@ -12,6 +12,7 @@ from cellbench.core.config import Config, Implementation
 from cellbench.core.errors import BadInput
 from cellbench.core.program import Program
 from cellbench.core.settings import match_name
+from cellbench.core.spec import Json
 from cellbench.meters.process import RESERVED_VARIABLES
 from cellbench.suites.augment.context import Recipe
 from cellbench.suites.augment.libraries import LIBRARIES, Library
@@ -41,13 +42,15 @@ class Row:
         return None
 
     def foreign_kinds(self, kinds: Counter[str]) -> Counter[str]:
-        """The kinds of file that the library has no decoder for, and leaves to Pillow."""
+        """The kinds of file that the library has no decoder for, and leaves to another."""
         own = self.library and self.library.table("DECODES")
         return Counter({kind: count for kind, count in kinds.items() if own and kind not in own})
 
     def program(self, kinds: Counter[str]) -> Program:
         library = self.library
         imports = ["torch", "numpy", *(library.imports if library else ())]
+        if library and self.foreign_kinds(kinds):
+            imports.append(library.table("OTHER_DECODER")[1])
         package = f"{WORKFLOW_ROOT}[{library.name if library else 'pillow'}]"
         return Program(
             python=self.python,
@@ -56,18 +59,28 @@ class Row:
             threads=1,
             backend=self.backend,
             revision=library.table("REVISION") if library else 1,
-            imports=imports + (["PIL"] if self.foreign_kinds(kinds) else []),
+            imports=imports,
             source=self.source,
             install_command=shlex.join([self.python, "-m", "pip", "install", "-e", package]),
         )
+
+    def backend_json(self) -> Json:
+        """What the measuring process makes its `Backend` from."""
+        return {
+            "library": self.library.name if self.library else None,
+            "on_device": bool(self.library and self.library.on_device),
+            "source": self.source,
+            "function": self.backend if self.source else None,
+        }
 
     def describe_decoding(self, kinds: Counter[str]) -> list[str]:
         foreign = self.foreign_kinds(kinds)
         if not self.library or not foreign:
             return []
         return [
-            f"{self.library.name} has no decoder for {', '.join(sorted(foreign))}, "
-            f"so Pillow decoded those {foreign.total()} of {kinds.total()} files for it"
+            f"{self.library.table('OTHER_DECODER')[0]} decoded {foreign.total()} of "
+            f"{kinds.total()} files for {self.library.name}, whose usual decoder cannot read "
+            f"{', '.join(sorted(foreign))}"
         ]
 
 

@@ -13,17 +13,21 @@ from cellbench.suites.augment.context import Recipe
 class Library:
     name: str  # of its file in backends/, and of its extra
     imports: tuple[str, ...]
-    sample_bytes: int = 1  # of each value that a worker sends
+    sample_bytes: int = 1  # of shared memory, for each value that a worker sends
     on_device: bool = False  # whether stages run on the GPU
 
     def why_unsupported(self, recipe: Recipe) -> str | None:
         for stage in recipe.stages:
             if stage.name not in self.table("OPERATIONS"):
-                return f"{self.name} has no {stage.name}"
+                detail = self.table("UNSUPPORTED").get(stage.name)
+                return f"{self.name} has no {stage.name}{f': {detail}' if detail else ''}"
             for key, allowed in self.table("ONLY_WITH").get(stage.name, {}).items():
                 if stage.params[key] not in allowed:
                     choices = " or ".join(str(value).lower() for value in allowed)
                     return f"{self.name} has {stage.name} only with {key}: {choices}"
+        for stage in recipe.split_for_device()[1] if self.on_device else ():
+            if stage.name in self.table("NOT_ON_DEVICE"):
+                return str(self.table("NOT_ON_DEVICE")[stage.name])
         return None
 
     def table(self, name: str) -> Any:
@@ -32,11 +36,18 @@ class Library:
 
 
 LIBRARIES = {
+    "albumentationsx_cpu": Library(
+        "albumentationsx", ("albumentations", "albucore", "cv2", "simplejpeg")
+    ),
     "pillow_cpu": Library("pillow", ("PIL",)),
     "torchvision_cpu": Library("torchvision", ("torchvision",)),
     "torchvision_gpu": Library("torchvision", ("torchvision",), on_device=True),
     "kornia_cpu": Library("kornia", ("kornia", "kornia_rs"), sample_bytes=2),
     "kornia_gpu": Library("kornia", ("kornia", "kornia_rs"), on_device=True),
+    "dali_cpu": Library("dali", ("nvidia.dali", "nvidia.nvimgcodec"), sample_bytes=0),
+    "dali_gpu": Library(
+        "dali", ("nvidia.dali", "nvidia.nvimgcodec"), sample_bytes=0, on_device=True
+    ),
 }
 
 

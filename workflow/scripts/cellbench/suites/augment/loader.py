@@ -56,6 +56,10 @@ def open_batches(
     backend: Backend, context: Context, files: list[ImageFile]
 ) -> Iterator[torch.Tensor]:
     """Build the pipeline and start its workers. Each batch is normalised and on the device."""
+    if own_loader := getattr(backend.load(), "build_batches", None):
+        _exempt_imports_from_collection()
+        batches: Iterator[torch.Tensor] = own_loader(context, files, backend.on_device)
+        return batches
     device_stages, normalize = backend.build_batch(context), Normalize(context)
 
     def finish(batch: torch.Tensor) -> torch.Tensor:

@@ -1,43 +1,20 @@
 """The operations. Each has one meaning, which every backend puts into its own arguments."""
 
 from dataclasses import dataclass, field
-from typing import Annotated, Any
+from typing import Any
 
-from pydantic import AfterValidator, BeforeValidator, Field
-
-
-def _in_order(bounds: tuple[float, float]) -> tuple[float, float]:
-    if bounds[0] > bounds[1]:
-        raise ValueError("a range is [low, high]")
-    return bounds
-
-
-def _odd(number: int) -> int:
-    if number % 2 == 0:
-        raise ValueError("it should be odd")
-    return number
-
-
-def _twice(value: object) -> object:
-    return value if isinstance(value, list) else [value, value]
-
-
-def pair_of(kind: Any) -> Any:
-    """Along x and along y. One number stands for both."""
-    return Annotated[tuple[kind, kind], BeforeValidator(_twice)]
-
-
-def range_of(kind: Any) -> Any:
-    """Drawn uniformly for each sample. One number stands for itself, never for ± itself."""
-    return Annotated[pair_of(kind), AfterValidator(_in_order)]
-
-
-Positive = Annotated[float, Field(gt=0, le=100)]
-Factor = Annotated[float, Field(ge=0, le=100)]
-Share = Annotated[float, Field(gt=0, le=1)]
-Degrees = Annotated[float, Field(ge=-360, le=360)]
-Slant = Annotated[float, Field(gt=-90, lt=90)]
-Kernel = Annotated[int, Field(ge=3, le=99), AfterValidator(_odd)]
+from cellbench.suites.augment.parameters import (
+    Degrees,
+    Factor,
+    HueDegrees,
+    Kernel,
+    Positive,
+    Share,
+    Slant,
+    between,
+    pair_of,
+    whole,
+)
 
 
 @dataclass(frozen=True)
@@ -48,7 +25,16 @@ class Operation:
     draws: bool = False  # it is random even when every range is one number
     changes_size: bool = False
     gives_output_size: bool = False
+    is_only_an_idea: bool = False  # each library has its own algorithm, so none is `same`
+    limit_levels: float | None = None  # for the same_work gate, where the usual one cannot hold
 
+
+def _idea(meaning: str, parameters: dict[str, Any] | None = None, **ranges: Any) -> Operation:
+    return Operation(meaning, parameters or {}, ranges, draws=True, is_only_an_idea=True)
+
+
+_COLOUR_RANGES = {"brightness": Factor, "contrast": Factor, "saturation": Factor, "hue": HueDegrees}
+_GAIN = between(0.01, 0.2)
 
 OPERATIONS = {
     "Resize": Operation(
@@ -95,4 +81,121 @@ OPERATIONS = {
         "Multiplies the distance from the image's mean gray by the factor, and clips.",
         ranges={"factor": Factor},
     ),
+    "Pad": Operation(
+        "Adds a black border of that many pixels.", {"pixels": whole(1, 100)}, changes_size=True
+    ),
+    "LongestMaxSize": Operation(
+        "Bilinear resize without antialiasing, so that the longer side has that many pixels.",
+        {"pixels": whole(8, 2048)},
+        changes_size=True,
+    ),
+    "SmallestMaxSize": Operation(
+        "Bilinear resize without antialiasing, so that the shorter side has that many pixels.",
+        {"pixels": whole(8, 2048)},
+        changes_size=True,
+    ),
+    "Shear": Operation(
+        "Shears along x about the centre, the top moving right. Bilinear, with black outside.",
+        ranges={"degrees": Slant},
+    ),
+    "Transpose": Operation("Swaps rows and columns."),
+    "Rotate90": Operation("Quarter turns, counter-clockwise.", ranges={"turns": whole(0, 3)}),
+    "Jigsaw": Operation("Shuffles grid × grid tiles.", {"grid": whole(2, 16)}, draws=True),
+    "Erasing": Operation(
+        "Blacks out a rectangle at a random place, with that share of the area and that ratio of "
+        "its sides.",
+        ranges={"area": Share, "ratio": Positive},
+        draws=True,
+    ),
+    "Saturation": Operation(
+        "Multiplies each pixel's distance from its own gray by the factor, and clips.",
+        ranges={"factor": Factor},
+    ),
+    "Hue": Operation("Turns the hue of HSV.", ranges={"degrees": HueDegrees}),
+    "ColorJitter": Operation(
+        "Brightness, Contrast, Saturation and Hue, in a random order.",
+        ranges=_COLOUR_RANGES,
+        draws=True,
+        limit_levels=1.5,  # torchvision truncates the gray and then the blend
+    ),
+    "PhotoMetricDistort": Operation(
+        "Brightness, Contrast, Saturation, Hue and ChannelShuffle, each with probability step_p.",
+        {"step_p": Share},
+        _COLOUR_RANGES,
+        draws=True,
+    ),
+    "Gamma": Operation("Raises values from 0 to 1 to the power.", ranges={"exponent": Positive}),
+    "Grayscale": Operation("0.299 R + 0.587 G + 0.114 B, in all three channels."),
+    "Invert": Operation("255 minus each level."),
+    "Posterize": Operation("Keeps that many high bits.", {"bits": whole(1, 7)}),
+    "Solarize": Operation("Inverts the levels from this one up.", {"level": whole(1, 255)}),
+    "AutoContrast": Operation("Stretches each channel's range to 0–255."),
+    "ChannelShuffle": Operation("Puts the channels in a random order.", draws=True),
+    "ChannelDropout": Operation("Sets one random channel to zero.", draws=True),
+    "RGBShift": Operation(
+        "Adds to each channel its own draw from ±levels, and clips.",
+        {"levels": whole(2, 255)},
+        draws=True,
+    ),
+    "GaussianNoise": Operation(
+        "Adds normal noise to every value, with std on the scale of 0 to 1, and clips.",
+        {"std": Share},
+        draws=True,
+    ),
+    "SaltAndPepper": Operation(
+        "Makes that amount of the pixels white or black, with that share white.",
+        ranges={"amount": Share, "salt_share": between(0, 1)},
+        draws=True,
+    ),
+    "Blur": Operation("The mean of kernel × kernel, with the border extended.", {"kernel": Kernel}),
+    "MedianBlur": Operation("The median of kernel × kernel.", {"kernel": Kernel}),
+    "Sharpen": Operation(
+        "Multiplies the distance from Pillow's 3×3 SMOOTH by the factor, and clips.",
+        {"factor": between(1, 14)},
+    ),
+    "EnhanceEdge": Operation(
+        "Blends in that share of Pillow's EDGE_ENHANCE kernel.", ranges={"alpha": Share}
+    ),
+    "EnhanceDetail": Operation(
+        "Blends in that share of Pillow's DETAIL kernel.", ranges={"alpha": Share}
+    ),
+    "UnsharpMask": Operation(
+        "Adds that amount of the difference from a Gaussian blur, where it exceeds the threshold.",
+        {"sigma": between(0.5, 10), "threshold": whole(0, 255)},
+        {"amount": Share},
+    ),
+    "JpegCompression": Operation(
+        "Encodes and decodes as a 4:2:0 JPEG.",
+        ranges={"quality": whole(1, 100)},
+        limit_levels=4.0,  # encoders round differently, and AlbumentationsX encodes RGB as BGR
+    ),
+    "Perspective": _idea(
+        "Moves each corner by up to about that share of a side.", {"scale": between(0.01, 0.5)}
+    ),
+    "Elastic": _idea(
+        "Displaces pixels by noise of ±alpha/2 pixels, smoothed by a Gaussian.",
+        {"alpha": Positive, "sigma": between(1, 50)},
+    ),
+    "OpticalDistortion": _idea("A fisheye lens, up to that strength.", {"limit": Share}),
+    "ThinPlateSpline": _idea("A spline warp that moves the corners.", {"scale": Share}),
+    "MotionBlur": _idea(
+        "Blurs along a line at that angle, weighted towards one end by direction.",
+        {"kernel": Kernel},
+        degrees=between(0, 360),
+        direction=between(-1, 1),
+    ),
+    "CLAHE": _idea(
+        "Equalizes within tiles × tiles, with a limit on contrast.",
+        {"tiles": whole(1, 32)},
+        clip=between(1, 100),
+    ),
+    "PlanckianJitter": _idea("Lights the image with a black body of random temperature."),
+    "LinearIllumination": _idea("A linear gradient of light.", gain=_GAIN),
+    "CornerIllumination": _idea("A gradient of light from a corner.", gain=_GAIN),
+    "GaussianIllumination": _idea("A spot of light.", gain=_GAIN),
+    "PlasmaBrightness": _idea("Brightness that follows a plasma fractal.", {"roughness": Share}),
+    "PlasmaContrast": _idea("Contrast that follows a plasma fractal.", {"roughness": Share}),
+    "PlasmaShadow": _idea("Shadows that follow a plasma fractal.", {"roughness": Share}),
+    "Rain": _idea("Streaks of rain.", {"drop_width": whole(1, 100), "drop_height": whole(1, 100)}),
+    "Snow": _idea("Whitens part of the image.", {"snow_point": Share}),
 }

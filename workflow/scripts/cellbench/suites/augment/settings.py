@@ -2,7 +2,7 @@
 
 import sys
 from dataclasses import replace
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal
 
 from pydantic import Field
 
@@ -20,7 +20,7 @@ class RgbSettings(Settings):
     selection: Annotated[Literal["random", "first"], AnyCase]
 
     implementations: OneOrMore[str]
-    recipes: OneOrMore[str]
+    recipes: OneOrMore[Any]  # names, or mappings from a name to a chain
     seeds: OneOrMore[Seed]
     batch: OneOrMore[Annotated[int, Field(ge=1, le=2**16)]]
 
@@ -34,6 +34,8 @@ class RgbSettings(Settings):
     size: Annotated[int, Field(ge=8, le=8192)]
     mean: tuple[float, float, float]
     std: tuple[Deviation, Deviation, Deviation]
+
+    model_rate: Annotated[float, Field(gt=0)] | None
 
     def window(self) -> Window:
         overrides = self.model_dump(

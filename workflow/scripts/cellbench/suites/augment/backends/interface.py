@@ -1,11 +1,18 @@
 """What the loader asks of a backend.
 
-A library's file also declares these constants, which are read without importing it:
+A library's file has `build_sample`, and `build_batch` if stages can run on the device; or, if the
+library is a loader itself, `build_batches`. It also declares these constants, which are read
+without importing it:
 
-    REVISION     raised when a change to the file would change a stored cell's number
-    OPERATIONS   operation name → builder; this is what the library supports
-    ONLY_WITH    operation name → parameter → the values that the library can honour
-    DECODES      the kinds of file that it decodes, if not all; Pillow decodes the rest for it
+    REVISION       raised when a change to the file would change a stored cell's number
+    OPERATIONS     operation → builder; this is what the library supports
+    UNSUPPORTED    operation → why not, where "it has none" is not the whole story
+    NOT_ON_DEVICE  operation → why its GPU variant lacks it
+    ONLY_WITH      operation → parameter → the values that the library can honour
+    SIMILAR        operation → why it cannot match the written meaning
+    LIMITS         operation → its own limit for the same_work gate, in levels
+    DECODES        the kinds of file that its decoder reads, if not all
+    OTHER_DECODER  the name and module of the decoder that reads the rest
 """
 
 import importlib

@@ -14,10 +14,17 @@ import torch
 from cellbench.suites.augment.backends.interface import BatchFunction, SampleFunction
 from cellbench.suites.augment.context import Context, Stage
 from cellbench.suites.augment.data.manifest import ImageFile
-from cellbench.suites.augment.geometry import affine_matrix, centred_padding
+from cellbench.suites.augment.translation import (
+    affine_matrix,
+    centred_padding,
+    colour_ranges,
+    in_turns,
+)
 
 REVISION = 1
 DECODES = ("JPEG RGB", "JPEG L", "PNG RGB", "PNG RGBA", "PNG L", "WEBP RGB", "WEBP RGBA")
+OTHER_DECODER = ("Pillow", "PIL")
+UNSUPPORTED = {"Pad": "it pads to a given size or inside its crop, not by a border"}
 ONLY_WITH = {"RandomResizedCrop": {"antialias": [False]}}
 
 Transform = Callable[[torch.Tensor], torch.Tensor]
@@ -57,6 +64,16 @@ def _affine(o: SimpleNamespace) -> Transform:
     return _Function(warp, o.p)
 
 
+def _gaussian_noise(o: SimpleNamespace) -> Transform:
+    noise: Transform = ka.RandomGaussianNoise(std=o.std, p=o.p)
+    return lambda images: noise(images).clamp_(0, 1)  # it does not clip by itself
+
+
+def _fisheye(o: SimpleNamespace) -> Any:
+    centre = torch.tensor([-o.limit, o.limit])
+    return ka.RandomFisheye(centre, centre, gamma=torch.tensor([0.9, 1.1]), p=o.p)
+
+
 OPERATIONS: dict[str, Callable[[SimpleNamespace], Transform]] = {
     "Resize": lambda o: ka.Resize((o.size, o.size), align_corners=False, antialias=o.antialias),
     "RandomCrop": _random_crop,
@@ -72,6 +89,50 @@ OPERATIONS: dict[str, Callable[[SimpleNamespace], Transform]] = {
     # RandomBrightness and RandomContrast use other formulas. `order` skips the unused steps.
     "Brightness": lambda o: ka.ColorJitter(brightness=o.factor, order=[0], p=o.p),
     "Contrast": lambda o: ka.ColorJitter(contrast=o.factor, order=[1], p=o.p),
+    "LongestMaxSize": lambda o: ka.LongestMaxSize(o.pixels, align_corners=False),
+    "SmallestMaxSize": lambda o: ka.SmallestMaxSize(o.pixels, align_corners=False),
+    "Shear": lambda o: ka.RandomShear((*o.degrees, 0, 0), p=o.p),
+    "Rotate90": lambda o: ka.RandomRotation90(o.turns, resample="nearest", p=o.p),
+    "Jigsaw": lambda o: ka.RandomJigsaw((o.grid, o.grid), p=o.p),
+    "Erasing": lambda o: ka.RandomErasing(o.area, o.ratio, p=o.p),
+    "Saturation": lambda o: ka.ColorJitter(saturation=o.factor, order=[2], p=o.p),
+    "Hue": lambda o: ka.RandomHue(in_turns(o.degrees), p=o.p),
+    "ColorJitter": lambda o: ka.ColorJitter(*colour_ranges(o), p=o.p),
+    "Gamma": lambda o: ka.RandomGamma(o.exponent, p=o.p),
+    "Grayscale": lambda o: ka.RandomGrayscale(p=o.p),
+    "Invert": lambda o: ka.RandomInvert(p=o.p),
+    # Given one number in place of a pair, these draw from a range.
+    "Posterize": lambda o: ka.RandomPosterize((o.bits, o.bits), p=o.p),
+    "Solarize": lambda o: ka.RandomSolarize([(o.level - 0.5) / 255] * 2, (0, 0), p=o.p),
+    "Sharpen": lambda o: ka.RandomSharpness((o.factor, o.factor), p=o.p),
+    "JpegCompression": lambda o: ka.RandomJPEG(o.quality, p=o.p),
+    "AutoContrast": lambda o: ka.RandomAutoContrast(p=o.p),
+    "ChannelShuffle": lambda o: ka.RandomChannelShuffle(p=o.p),
+    "ChannelDropout": lambda o: ka.RandomChannelDropout(p=o.p),
+    "RGBShift": lambda o: ka.RandomRGBShift(*[o.levels / 255] * 3, p=o.p),
+    "GaussianNoise": _gaussian_noise,
+    "SaltAndPepper": lambda o: ka.RandomSaltAndPepperNoise(o.amount, o.salt_share, p=o.p),
+    "Blur": lambda o: ka.RandomBoxBlur((o.kernel, o.kernel), p=o.p),
+    "MedianBlur": lambda o: ka.RandomMedianBlur((o.kernel, o.kernel), p=o.p),
+    "Perspective": lambda o: ka.RandomPerspective(2 * o.scale, p=o.p),
+    "Elastic": lambda o: ka.RandomElasticTransform(
+        (int(8 * o.sigma) | 1,) * 2, (o.sigma,) * 2, (o.alpha / o.size,) * 2, p=o.p
+    ),
+    "OpticalDistortion": _fisheye,
+    "ThinPlateSpline": lambda o: ka.RandomThinPlateSpline(o.scale, p=o.p),
+    "MotionBlur": lambda o: ka.RandomMotionBlur(o.kernel, o.degrees, o.direction, "reflect", p=o.p),
+    "CLAHE": lambda o: ka.RandomClahe(o.clip, (o.tiles, o.tiles), p=o.p),
+    "PlanckianJitter": lambda o: ka.RandomPlanckianJitter("blackbody", p=o.p),
+    "LinearIllumination": lambda o: ka.RandomLinearIllumination(o.gain, p=o.p),
+    "CornerIllumination": lambda o: ka.RandomLinearCornerIllumination(o.gain, p=o.p),
+    "GaussianIllumination": lambda o: ka.RandomGaussianIllumination(o.gain, p=o.p),
+    "PlasmaBrightness": lambda o: ka.RandomPlasmaBrightness((o.roughness,) * 2, p=o.p),
+    "PlasmaContrast": lambda o: ka.RandomPlasmaContrast((o.roughness,) * 2, p=o.p),
+    "PlasmaShadow": lambda o: ka.RandomPlasmaShadow((o.roughness,) * 2, p=o.p),
+    "Rain": lambda o: ka.RandomRain(
+        drop_height=(o.drop_height,) * 2, drop_width=(o.drop_width,) * 2, p=o.p
+    ),
+    "Snow": lambda o: ka.RandomSnow((o.snow_point,) * 2, p=o.p),
 }
 
 

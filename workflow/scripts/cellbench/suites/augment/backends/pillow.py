@@ -1,9 +1,11 @@
 """Pillow: its own decoders, and its operations on `Image` objects."""
 
+import io
 import math
 import random
 from collections.abc import Callable, Sequence
 from types import SimpleNamespace
+from typing import Any
 
 import numpy as np
 import torch
@@ -12,9 +14,10 @@ from PIL import Image, ImageEnhance, ImageFilter, ImageOps
 from cellbench.suites.augment.backends.interface import SampleFunction
 from cellbench.suites.augment.context import Context, Stage
 from cellbench.suites.augment.data.manifest import ImageFile
-from cellbench.suites.augment.geometry import affine_matrix, centred_padding
+from cellbench.suites.augment.translation import affine_matrix, centred_padding
 
 REVISION = 1
+SIMILAR = {"GaussianBlur": "Pillow's Gaussian is made of box blurs, and has no cut-off"}
 
 _BILINEAR = Image.Resampling.BILINEAR
 
@@ -22,8 +25,17 @@ _BILINEAR = Image.Resampling.BILINEAR
 def _resize(image: Image.Image, o: SimpleNamespace) -> Image.Image:
     if o.antialias:
         return image.resize((o.size, o.size), _BILINEAR)
+    return _resample(image, (o.size, o.size))
+
+
+def _resample(image: Image.Image, size: tuple[int, int]) -> Image.Image:
     # Image.resize always antialiases; a transform samples the four nearest pixels.
-    return image.transform((o.size, o.size), Image.Transform.EXTENT, (0, 0, *image.size), _BILINEAR)
+    return image.transform(size, Image.Transform.EXTENT, (0, 0, *image.size), _BILINEAR)
+
+
+def _scale(image: Image.Image, factor: float) -> Image.Image:
+    width, height = (max(1, round(side * factor)) for side in image.size)
+    return _resample(image, (width, height))
 
 
 def _random_crop(image: Image.Image, o: SimpleNamespace) -> Image.Image:
@@ -56,6 +68,27 @@ def _affine(image: Image.Image, o: SimpleNamespace) -> Image.Image:
     )
 
 
+def _shear(image: Image.Image, o: SimpleNamespace) -> Image.Image:
+    slant = math.tan(math.radians(random.uniform(*o.degrees)))
+    inverse = (1, slant, -slant * image.height / 2, 0, 1, 0)
+    return image.transform(image.size, Image.Transform.AFFINE, inverse, _BILINEAR)
+
+
+def _blend_filter(image: Image.Image, builtin: Any, o: SimpleNamespace) -> Image.Image:
+    """Blending the kernels takes one pass, and clips once."""
+    size, scale, _, weights = builtin.filterargs
+    alpha = random.uniform(*o.alpha)
+    kernel = [alpha * weight / scale for weight in weights]
+    kernel[len(kernel) // 2] += 1 - alpha
+    return image.filter(ImageFilter.Kernel(size, kernel, scale=1))
+
+
+def _jpeg(image: Image.Image, o: SimpleNamespace) -> Image.Image:
+    encoded = io.BytesIO()
+    image.save(encoded, "JPEG", quality=random.randint(*o.quality))
+    return Image.open(encoded)
+
+
 OPERATIONS: dict[str, Callable[[Image.Image, SimpleNamespace], Image.Image]] = {
     "Resize": _resize,
     "RandomCrop": _random_crop,
@@ -70,6 +103,27 @@ OPERATIONS: dict[str, Callable[[Image.Image, SimpleNamespace], Image.Image]] = {
         random.uniform(*o.factor)
     ),
     "Contrast": lambda image, o: ImageEnhance.Contrast(image).enhance(random.uniform(*o.factor)),
+    "Pad": lambda image, o: ImageOps.expand(image, o.pixels),
+    "LongestMaxSize": lambda image, o: _scale(image, o.pixels / max(image.size)),
+    "SmallestMaxSize": lambda image, o: _scale(image, o.pixels / min(image.size)),
+    "Shear": _shear,
+    "Transpose": lambda image, o: image.transpose(Image.Transpose.TRANSPOSE),
+    "Rotate90": lambda image, o: image.rotate(90 * random.randint(*o.turns), expand=True),
+    "Saturation": lambda image, o: ImageEnhance.Color(image).enhance(random.uniform(*o.factor)),
+    "Grayscale": lambda image, o: ImageOps.grayscale(image).convert("RGB"),
+    "Invert": lambda image, o: ImageOps.invert(image),
+    "Posterize": lambda image, o: ImageOps.posterize(image, o.bits),
+    "Solarize": lambda image, o: ImageOps.solarize(image, o.level),
+    "AutoContrast": lambda image, o: ImageOps.autocontrast(image),
+    "Blur": lambda image, o: image.filter(ImageFilter.BoxBlur(o.kernel // 2)),
+    "MedianBlur": lambda image, o: image.filter(ImageFilter.MedianFilter(o.kernel)),
+    "Sharpen": lambda image, o: ImageEnhance.Sharpness(image).enhance(o.factor),
+    "EnhanceEdge": lambda image, o: _blend_filter(image, ImageFilter.EDGE_ENHANCE(), o),
+    "EnhanceDetail": lambda image, o: _blend_filter(image, ImageFilter.DETAIL(), o),
+    "UnsharpMask": lambda image, o: image.filter(
+        ImageFilter.UnsharpMask(o.sigma, round(100 * random.uniform(*o.amount)), o.threshold)
+    ),
+    "JpegCompression": _jpeg,
 }
 
 

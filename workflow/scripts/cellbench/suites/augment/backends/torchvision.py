@@ -1,5 +1,6 @@
 """torchvision: its native decoders and v2 transforms, on uint8 tensors as its guide advises."""
 
+import random
 from collections.abc import Callable, Sequence
 from functools import partial
 from types import SimpleNamespace
@@ -11,9 +12,10 @@ from torchvision.transforms.v2 import functional
 
 from cellbench.suites.augment.backends.interface import BatchFunction, SampleFunction
 from cellbench.suites.augment.context import Context, Stage
-from cellbench.suites.augment.geometry import centred_padding
+from cellbench.suites.augment.translation import centred_padding, colour_ranges, in_turns
 
 REVISION = 1
+NOT_ON_DEVICE = {"JpegCompression": "torchvision's JPEG transform runs on the CPU only"}
 
 Transform = Callable[[torch.Tensor], torch.Tensor]
 
@@ -50,6 +52,29 @@ OPERATIONS: dict[str, Callable[[SimpleNamespace], Transform]] = {
     "Equalize": lambda o: v2.RandomEqualize(p=1),
     "Brightness": lambda o: v2.ColorJitter(brightness=o.factor),
     "Contrast": lambda o: v2.ColorJitter(contrast=o.factor),
+    "Pad": lambda o: v2.Pad(o.pixels),
+    "LongestMaxSize": lambda o: v2.Resize(None, max_size=o.pixels, antialias=False),
+    "SmallestMaxSize": lambda o: v2.Resize(o.pixels, antialias=False),
+    "Shear": lambda o: v2.RandomAffine(
+        0, shear=o.degrees, interpolation=InterpolationMode.BILINEAR
+    ),
+    "Erasing": lambda o: v2.RandomErasing(1, o.area, o.ratio),
+    "Saturation": lambda o: v2.ColorJitter(saturation=o.factor),
+    "Hue": lambda o: v2.ColorJitter(hue=in_turns(o.degrees)),
+    "ColorJitter": lambda o: v2.ColorJitter(*colour_ranges(o)),
+    "PhotoMetricDistort": lambda o: v2.RandomPhotometricDistort(*colour_ranges(o), p=o.step_p),
+    "Gamma": lambda o: lambda image: functional.adjust_gamma(image, random.uniform(*o.exponent)),
+    "Grayscale": lambda o: v2.Grayscale(3),
+    "Invert": lambda o: v2.RandomInvert(p=1),
+    "Posterize": lambda o: v2.RandomPosterize(o.bits, p=1),
+    "Solarize": lambda o: v2.RandomSolarize(o.level, p=1),
+    "AutoContrast": lambda o: v2.RandomAutocontrast(p=1),
+    "ChannelShuffle": lambda o: v2.RandomChannelPermutation(),
+    "GaussianNoise": lambda o: v2.GaussianNoise(sigma=o.std),
+    "Sharpen": lambda o: v2.RandomAdjustSharpness(o.factor, p=1),
+    "JpegCompression": lambda o: v2.JPEG(o.quality),
+    "Perspective": lambda o: v2.RandomPerspective(2 * o.scale, p=1),
+    "Elastic": lambda o: v2.ElasticTransform(o.alpha, o.sigma),
 }
 
 

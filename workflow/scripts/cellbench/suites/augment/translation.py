@@ -1,4 +1,4 @@
-"""Geometry that several backends need, to put one meaning into their own arguments."""
+"""Arithmetic that several backends need, to put one meaning into their own arguments."""
 
 import math
 from types import SimpleNamespace
@@ -13,14 +13,27 @@ def centred_padding(height: int, width: int, size: int) -> tuple[int, int, int, 
     return across // 2, down // 2, across - across // 2, down - down // 2
 
 
+def counter_clockwise(degrees: float) -> NDArray[np.float64]:
+    """As it looks on screen, where y points down."""
+    cosine, sine = math.cos(math.radians(degrees)), math.sin(math.radians(degrees))
+    return np.array([[cosine, sine], [-sine, cosine]])
+
+
 def affine_matrix(affine: SimpleNamespace, centre_x: float, centre_y: float) -> NDArray[np.float64]:
     """The 3×3 matrix of the Affine operation, from input to output coordinates."""
-    angle = math.radians(affine.degrees)
     slant_x, slant_y = (math.tan(math.radians(degrees)) for degrees in affine.shear)
-    turn = np.array([[math.cos(angle), math.sin(angle)], [-math.sin(angle), math.cos(angle)]])
     shear = np.array([[1, 0], [-slant_y, 1]]) @ np.array([[1, -slant_x], [0, 1]])
     centre = np.array([centre_x, centre_y])
     matrix = np.eye(3)
-    matrix[:2, :2] = affine.scale * turn @ shear
+    matrix[:2, :2] = affine.scale * counter_clockwise(affine.degrees) @ shear
     matrix[:2, 2] = centre + affine.shift - matrix[:2, :2] @ centre
     return matrix
+
+
+def in_turns(degrees: tuple[float, float]) -> tuple[float, float]:
+    return degrees[0] / 360, degrees[1] / 360
+
+
+def colour_ranges(jitter: SimpleNamespace) -> tuple[tuple[float, float], ...]:
+    """In the order and units of torchvision's ColorJitter, which others have copied."""
+    return jitter.brightness, jitter.contrast, jitter.saturation, in_turns(jitter.hue)

@@ -1,0 +1,26 @@
+# The whole RGB matrix, for publication, on one NVIDIA L4 with 16 cores. See docs/production.md.
+
+results: results-rgb-l4
+device: cuda
+accept: valid
+timeout_seconds: 900  # a worker can take minutes over 256 images of the slowest recipes
+
+rgb:
+  data: ~/datasets/ILSVRC2012_img_val.tar
+  sha256: c7e06a6c0baccf06d8dbeb6577d71efff84673a5dbdd50633ab44f8ea0456ae0
+  limit: 10000
+  selection: first
+
+  implementations:
+    - albumentationsx_cpu
+    - pillow_cpu
+    - torchvision_cpu
+    - torchvision_gpu
+    - kornia_cpu
+    - kornia_gpu
+    - dali_gpu
+  recipes: all
+  seeds: [137, 138, 139]
+  batch: [256]
+  workers: 15
+  prefetch: 2

@@ -1,0 +1,127 @@
+import re
+
+import pytest
+
+from cellbench import WORKFLOW_ROOT
+from cellbench.core.arguments import ConfigArguments
+from cellbench.core.errors import BadInput
+from cellbench.jobs.request import load_matrix
+from cellbench.suites.augment.catalog import builtin_recipes
+from cellbench.suites.augment.libraries import LIBRARIES
+from cellbench.suites.augment.operations import OPERATIONS
+
+LETTERS = {
+    "A": "albumentationsx_cpu",
+    "P": "pillow_cpu",
+    "T": "torchvision_cpu",
+    "t": "torchvision_gpu",
+    "K": "kornia_cpu",
+    "k": "kornia_gpu",
+    "D": "dali_gpu",
+}
+# The pairs of the Albumentations team's benchmark.
+PUBLISHED = {
+    "APTtKkD": "Resize RandomCrop224 RandomResizedCrop HorizontalFlip VerticalFlip Rotate Affine "
+    "GaussianBlur Equalize Brightness Contrast",
+    "APTtD": "Pad",
+    "ATtK": "Perspective",
+    "ATtKk": "Elastic ChannelShuffle Sharpen",
+    "ATtKkD": "ColorJitter ColorJiggle",
+    "APTtKk": "Grayscale Invert Posterize Solarize AutoContrast",
+    "AKk": "RGBShift RandomGamma PlankianJitter MotionBlur ChannelDropout GaussianIllumination "
+    "PlasmaBrightness PlasmaContrast PlasmaShadow Rain Snow OpticalDistortion ThinPlateSpline "
+    "LongestMaxSize SmallestMaxSize RandomRotate90 RandomJigsaw",
+    "AKkD": "GaussianNoise CLAHE Hue SaltAndPepper",
+    "ATtKD": "Erasing",
+    "APTKkD": "JpegCompression",
+    "APKk": "MedianBlur Blur",
+    "AK": "LinearIllumination CornerIllumination",
+    "APKkD": "Saturation",
+    "APKD": "Shear",
+    "ATt": "PhotoMetricDistort",
+    "AP": "Transpose EnhanceEdge EnhanceDetail UnsharpMask",
+}
+
+
+def family_of(tmp_path, recipes):
+    (tmp_path / "my.yaml").write_text(f"rgb:\n  implementations: all\n  recipes:{recipes}")
+    return load_matrix(ConfigArguments((tmp_path / "my.yaml",), ("device=cpu",))).family("rgb")
+
+
+def test_the_production_preset_has_every_published_pair():
+    published = {
+        (LETTERS[letter], recipe)
+        for letters, recipes in PUBLISHED.items()
+        for recipe in recipes.split()
+        for letter in letters
+    }
+    preset = load_matrix(ConfigArguments((WORKFLOW_ROOT / "config" / "rgb-l4.yaml",)))
+    assert len(published) == 253
+    assert published <= {cell.pair for cell in preset.cells()}
+    assert set(builtin_recipes()) == {recipe for _, recipe in published}
+
+
+def test_backends_speak_only_of_known_operations():
+    for library in LIBRARIES.values():
+        has = library.table("OPERATIONS")
+        assert has <= OPERATIONS.keys()
+        assert library.table("UNSUPPORTED").keys() <= OPERATIONS.keys() - has
+        for table in ("NOT_ON_DEVICE", "ONLY_WITH", "SIMILAR", "LIMITS"):
+            assert library.table(table).keys() <= has
+
+
+def test_the_manual_has_each_operations_meaning_and_each_recipes_libraries():
+    manual = (WORKFLOW_ROOT / "docs" / "recipes.md").read_text()
+    for name, operation in OPERATIONS.items():
+        assert re.search(rf"^\| {name} \|.*{re.escape(operation.meaning)}", manual, re.MULTILINE)
+    for name, recipe in builtin_recipes().items():
+        able = [key for key, row in LETTERS.items() if not LIBRARIES[row].why_unsupported(recipe)]
+        assert re.search(rf"^\| `{name}` \|.*\| {'≈? '.join(able)}≈? \|$", manual, re.MULTILINE)
+
+
+def test_a_users_chain_runs_on_every_library_that_has_its_operations(tmp_path):
+    chain = """
+      - Resize
+      - Mine:
+          - randomresizedcrop: {area: 0.5}
+          - Solarize: {p: 0.2}
+      - Smooth: [Resize: {antialias: true}]
+    """
+    family = family_of(tmp_path, chain)
+    cell, *_ = cells = [cell for cell in family.cells() if cell.recipe == "Mine"]
+    able = {"albumentationsx_cpu", "pillow_cpu", "torchvision_cpu", "kornia_cpu"}
+    assert {cell.implementation for cell in cells} == able
+    assert family.why_unsupported("dali_cpu", "Mine") == "dali has no Solarize"
+    assert "only with antialias: false" in family.why_unsupported("albumentationsx_cpu", "Smooth")
+    assert family.work(cell)["recipe"] == [
+        {
+            "name": "RandomResizedCrop",
+            "params": {"area": [0.5, 0.5], "ratio": [0.75, 1.3333], "antialias": False},
+            "p": 1,
+        },
+        {"name": "Solarize", "params": {"level": 128}, "p": 0.2},
+    ]
+
+
+@pytest.mark.parametrize(
+    ("entry", "message"),
+    [
+        ("Mine: [HorizontalFlip]", "samples would differ in size"),
+        ("Mine: [RandomCrop, Pad]", "samples would differ in size"),
+        ("Mine: [RandomCrop, Normalize]", "leave Normalize out"),
+        ("Mine: [RandomCrop, Solarise]", "Did you mean Solarize"),
+        ("Mine: [RandomCrop, Rotate: {degree: 3}]", "Did you mean degrees"),
+        ("Mine: [RandomCrop, Rotate: {degrees: [9, 3]}]", r"a range is \[low, high\]"),
+        ("Mine: [RandomCrop, Rotate: 30]", "needs 'key: value' pairs"),
+        ("Mine: [RandomCrop, Blur: {kernel: 4}]", "should be odd"),
+        ("Mine: [RandomCrop, Invert: {p: 50}]", "less than or equal to 1"),
+        ("Mine: [RandomCrop: {p: 0.5}]", "must have p: 1"),
+        ("Mine: [{RandomCrop: null, Invert: null}]", "a stage is one operation"),
+        ("Mine: RandomCrop", "a recipe is a list"),
+        ("resize: [Resize]", "name is taken"),
+        ("../x: [Resize]", "single dots"),
+    ],
+)
+def test_a_wrong_chain_is_refused_at_its_line(tmp_path, entry, message):
+    with pytest.raises(BadInput, match=f"my.yaml, line 5: rgb.recipes.*{message}"):
+        family_of(tmp_path, f"\n    - Rotate\n    - {entry}")

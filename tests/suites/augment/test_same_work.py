@@ -1,0 +1,113 @@
+"""The gate, against mismatches that are put into the real backends on purpose."""
+
+import random
+import sys
+from pathlib import Path
+from unittest.mock import Mock
+
+import kornia.augmentation as ka
+import pytest
+from PIL import Image, ImageFilter
+from torchvision.transforms import v2
+
+from cellbench.suites.augment.backends import kornia, pillow, torchvision
+from cellbench.suites.augment.catalog import builtin_recipes
+from cellbench.suites.augment.data.photographs import open_photograph
+from cellbench.suites.augment.implementations import Row
+from cellbench.suites.augment.libraries import LIBRARIES
+from cellbench.suites.augment.preflight import process
+from cellbench.suites.augment.preflight.run import preflight_pairs
+from support.images import context_of, file_of
+
+ROWS = {name: Row(name) for name in LIBRARIES}
+BILINEAR = Image.Resampling.BILINEAR
+
+
+def findings_of(row, recipes, patch=None):
+    """In this process, so that a backend can be changed for one row and not for its reference."""
+
+    def run_steps(name, program, assignment, steps):
+        reporter = Mock()
+        with pytest.MonkeyPatch.context() as patcher:
+            patcher.setattr(sys, "path", list(sys.path))
+            if patch and name == "row":
+                patcher.setitem(*patch)
+            process.main({**assignment, "steps": steps}, reporter)
+        return [call.args[0] for call in reporter.step_done.call_args_list]
+
+    contexts = {("row", name): context_of(name, size=224, batch=2) for name in recipes}
+    files = [file_of(open_photograph("chelsea.png"))]
+    findings = preflight_pairs(contexts, {**ROWS, "row": row}, files, run_steps)
+    return {recipe: finding for (_, recipe), finding in findings.items()}
+
+
+MISMATCHES = {
+    "Pillow antialiases": (pillow, "Resize", lambda image, o: image.resize((224, 224), BILINEAR)),
+    "torchvision antialiases": (torchvision, "Resize", lambda o: v2.Resize((224, 224))),
+    "Kornia aligns corners": (kornia, "Resize", lambda o: ka.Resize((224, 224))),
+    "half a level": (torchvision, "Solarize", lambda o: v2.RandomSolarize(0.5, p=1)),
+    "a drawn threshold": (kornia, "Solarize", lambda o: ka.RandomSolarize(0.5, p=1)),
+    "bilinear turns": (kornia, "Rotate", lambda o: ka.RandomRotation(o.degrees, p=1)),
+    "clockwise": (pillow, "Rotate", lambda image, o: image.rotate(-random.uniform(*o.degrees))),
+    "radius 5": (pillow, "Blur", lambda image, o: image.filter(ImageFilter.BoxBlur(5))),
+    "a constant border": (kornia, "Blur", lambda o: ka.RandomBoxBlur((5, 5), "constant", p=1)),
+    "a drawn factor": (torchvision, "Brightness", lambda o: v2.ColorJitter(brightness=0.2)),
+    "another formula": (kornia, "Brightness", lambda o: ka.RandomBrightness((1.2, 1.2))),
+    "a drawn quality": (kornia, "JpegCompression", lambda o: ka.RandomJPEG((5, 10))),
+    "resizing for a crop": (pillow, "RandomCrop", lambda image, o: image.resize((o.size, o.size))),
+    "a narrower range": (
+        kornia,
+        "RandomResizedCrop",
+        lambda o: ka.Resize((224, 224), align_corners=False),
+    ),
+    "no border": (pillow, "Pad", lambda image, o: image),
+    "the wrong side": (torchvision, "SmallestMaxSize", lambda o: v2.Resize(None, max_size=512)),
+    "a small rectangle": (kornia, "Erasing", lambda o: ka.RandomErasing((0.02, 0.02), p=1)),
+    "weak noise": (kornia, "GaussianNoise", lambda o: ka.RandomGaussianNoise(std=0.1, p=1)),
+    "no hue": (
+        kornia,
+        "ColorJitter",
+        lambda o: ka.ColorJitter(o.brightness, o.contrast, o.saturation),
+    ),
+    "two channels": (kornia, "ChannelDropout", lambda o: ka.RandomChannelDropout(2, p=1)),
+    "nothing, where libraries only share an idea": (kornia, "Rain", lambda o: lambda image: image),
+    "nothing, within the limit": (pillow, "UnsharpMask", lambda image, o: image),
+}
+
+
+@pytest.mark.parametrize("mismatch", MISMATCHES)
+def test_the_gate_catches(mismatch):
+    module, operation, builder = MISMATCHES[mismatch]
+    recipe = {"RandomCrop": "RandomCrop224"}.get(operation, operation)
+    row = Row(f"{module.__name__.rpartition('.')[2]}_cpu")
+    finding = findings_of(row, [recipe], (module.OPERATIONS, operation, builder))[recipe]
+    assert (finding.error, finding.gates["shape"]["passed"]) == (None, True)
+    assert finding.gates["same_work"]["passed"] is False, finding.gates["same_work"]
+
+
+@pytest.mark.parametrize("implementation", ["torchvision_gpu", "kornia_gpu"])
+def test_the_gpu_variants_pass_on_the_cpu_device(implementation):
+    library = LIBRARIES[implementation]
+    recipes = [name for name, one in builtin_recipes().items() if not library.why_unsupported(one)]
+    findings = findings_of(Row(implementation), recipes)
+    assert {name: finding.faults() for name, finding in findings.items() if finding.faults()} == {}
+
+
+@pytest.mark.parametrize(
+    ("recipe", "code", "mark"),
+    [
+        ("HorizontalFlip", "ImageOps.mirror(image.crop((1, 2, 225, 226)))", "same"),
+        ("HorizontalFlip", "image.crop((1, 2, 225, 226))", "different"),
+        ("HorizontalFlip", "ImageOps.mirror(image.resize((224, 224)))", "different"),
+        ("Resize", "image.transform((224, 224), 1, (0, 0, *image.size), 2)", "same"),
+        ("Resize", "image.resize((224, 224), 2)", "different"),
+        ("Rotate", "image.crop((0, 0, 224, 224))", "not assessed"),
+    ],
+)
+def test_a_users_backend_is_judged_where_its_recipe_is_deterministic(recipe, code, mark):
+    Path("mine.py").write_text(
+        "from PIL import Image, ImageOps\n"
+        f"def build(context):\n    return lambda path: (lambda image: {code})(Image.open(path))\n"
+    )
+    finding = findings_of(Row("build", str(Path("mine.py").absolute())), [recipe])[recipe]
+    assert finding.gates["same_work"]["mark"] == mark

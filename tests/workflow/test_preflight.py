@@ -1,0 +1,147 @@
+"""The preflight and the production checks, through the real commands."""
+
+import importlib.util
+import json
+import re
+import shutil
+import sys
+from dataclasses import replace
+from pathlib import Path
+
+import pandas as pd
+
+from cellbench import WORKFLOW_ROOT
+from cellbench.core.arguments import ConfigArguments
+from cellbench.jobs.pins import lock_file_problems
+from cellbench.jobs.request import Request, load_matrix
+from cellbench.jobs.survey import Survey
+from support.project import cell_path
+from support.records import make_record
+
+NO_GPU = {"CUDA_VISIBLE_DEVICES": ""}
+
+
+def test_every_pair_that_can_run_on_a_cpu_passes(project):
+    project.configure({"implementations": "all", "recipes": "all", "size": 224})
+    output = project.snakemake("preflight")
+    assert len(re.findall("Preflight: trying", output)) == 5
+    assert project.cells() == {}
+    project.snakemake("replot")
+    coverage = pd.read_csv(
+        project.results / "rgb/coverage.csv", index_col=["implementation", "recipe"]
+    )
+    assert set(coverage[coverage["state"] == "missing"]["same_work"]) == {"same", "similar"}
+    assert coverage[coverage["state"] == "unsupported"]["reason"].notna().all()
+    assert coverage.loc[("pillow_cpu", "GaussianBlur"), "same_work"] == "similar"
+    previews = (project.results / "report.html").read_text().count("data:image/jpeg")
+    assert previews == (coverage["state"] == "missing").sum()
+
+
+def test_a_broken_contract_blocks_and_other_work_is_diagnostic(project):
+    backends = """
+        import os
+        from PIL import Image
+
+        def skips_the_flip(context):
+            assert os.environ["ALBUMENTATIONS_NO_TELEMETRY"] == "1"
+            return lambda path: Image.open(path).convert("RGB").crop((0, 0, 32, 32))
+
+        def too_small(context):
+            return lambda path: Image.new("RGB", (16, 16))
+    """
+    project.write("mine.py", backends)
+    rows = {name: {"backend": f"mine.py:{name}"} for name in ("skips_the_flip", "too_small")}
+    project.configure({"implementations": ["pillow_cpu", *rows]}, implementations=rows)
+    assert "2 fault(s)" in project.snakemake("preflight", ok=False)
+    assert "blocked by its preflight: the shape gate failed" in project.snakemake(ok=False)
+    assert list(project.cells()) == [cell_path(), cell_path("skips_the_flip")]
+    [reason] = project.record(cell_path("skips_the_flip"))["reasons"]
+    assert reason.startswith("the same_work gate failed") and "unchanged" in reason
+    summary = pd.read_csv(project.results / "rgb/summary.csv")
+    assert list(summary["same_work"]) == ["same", "different"]
+    assert pd.read_csv(project.results / "rgb/pairwise.csv").empty
+
+
+def test_the_shipped_example_answers_the_users_own_question(project):
+    shutil.copytree(WORKFLOW_ROOT / "examples", project.root / "examples")
+    shutil.copy(WORKFLOW_ROOT / "config" / "imagenet-train.yaml", project.root / "my.yaml")
+    tiny = "rgb={limit: 4, batch: 1, seeds: 1, implementations: [pillow_cpu, my_compose]}"
+    output = project.snakemake("--config", "device=cpu", tiny)
+    assert re.search(r"Fewest workers.*\n.*pillow_cpu ImageNetTrain batch1: [12] ", output)
+    assert "keep a model fed at 600" in output
+    output = project.snakemake("replot", "--config", "rgb={model_rate: 0.001}")
+    assert "my_compose: yes on ImageNetTrain" in output
+
+
+def test_the_production_preset_is_listed_and_checked_with_no_gpu_and_no_data(project):
+    preset = (WORKFLOW_ROOT / "config" / "rgb-l4.yaml").read_text()
+    project.write("my.yaml", preset.replace("~/datasets", "absent").replace("s: 15", "s: 999"))
+    project.commit()
+    status = json.loads(project.cellbench("status", "--json", env=NO_GPU))
+    assert len(status["missing"]) + 3 * len(status["unsupported"]) == 57 * 7 * 3
+    listed = project.snakemake("--dry-run", env=NO_GPU)
+    assert set(re.findall(r"output: (\S+batch256.json)", listed)) == set(status["missing"])
+    assert "holds" in project.cellbench("check", "--anywhere")
+
+    project.write("my.yaml", (project.root / "my.yaml").read_text().replace("dali_gpu", "dali"))
+    output = project.cellbench("check", status=2, env=NO_GPU)
+    for expected in (
+        r"\(anywhere\) .*unknown implementation 'dali'",
+        r"\(anywhere\) dirty tree",
+        r"\(on this host\) .*needs a GPU",
+        r"\(on this host\) .*ILSVRC2012_img_val.tar does not exist",
+        r"\(on this host\) .*999 workers share",
+    ):
+        assert re.search(expected, output)
+
+
+def test_check_refuses_a_gpu_whose_memory_cannot_be_read(project, fake_nvml):
+    project.configure(device="cuda", accept="valid")
+    env = {**fake_nvml, "CUDA_VISIBLE_DEVICES": "0"}
+    assert "A run may start" in project.cellbench("check", env=env)
+    output = project.cellbench("check", status=2, env={**env, "FAKE_NVML_DENY": "1"})
+    assert "no cell could be valid" in output
+
+
+def test_a_backend_that_is_not_installed_stops_the_run_with_its_install_command(project):
+    project.run([sys.executable, "-m", "venv", "--without-pip", "bare"], 0)
+    bare = {"bare": {"backend": "dali_cpu", "python": "bare/bin/python"}}
+    project.configure({"implementations": ["pillow_cpu", "bare"]}, implementations=bare)
+    assert re.search(r"bare/bin/python'? -m pip install .*\[dali\]", project.snakemake(ok=False))
+    assert project.cells() == {}
+
+
+def test_upgrading_one_library_makes_only_its_cells_stale(tmp_path, monkeypatch):
+    rgb = "rgb={implementations: all, recipes: Resize, seeds: 1, limit: 2}"
+    request = Request.of(
+        load_matrix(ConfigArguments((), ("device=cpu", rgb))), [], with_matrix=True
+    )
+    survey = Survey(request)
+    for cell in request.cells:
+        request.matrix.store.add(replace(make_record(), cell=cell, spec=survey.spec(cell)))
+    for module, row in [
+        ("PIL", "pillow_cpu"),
+        ("kornia_rs", "kornia_cpu"),
+        ("cv2", "albumentationsx_cpu"),
+    ]:
+        site = tmp_path / f"newer-{module}"
+        (site / "it.dist-info").mkdir(parents=True)
+        (site / module).symlink_to(Path(importlib.util.find_spec(module).origin).parent)
+        (site / "it.dist-info/METADATA").write_text("Name: it\nVersion: 99\n")
+        (site / "it.dist-info/RECORD").write_text(f"{module}/__init__.py,,\n")
+        monkeypatch.setenv("PYTHONPATH", str(site))
+        assert [cell.implementation for cell in Survey(request).stale] == [row]
+
+
+def test_the_lock_files_agree_and_a_disagreement_is_named(tmp_path):
+    assert lock_file_problems(WORKFLOW_ROOT) == []
+    shutil.copytree(WORKFLOW_ROOT / "envs", tmp_path / "envs")
+    shutil.copy(WORKFLOW_ROOT / "pyproject.toml", tmp_path)
+    assert "cannot be read" in lock_file_problems(tmp_path)[0]
+    pins = (WORKFLOW_ROOT / "constraints.txt").read_text()
+    pins = re.sub(r"(?m)^ruff==.*$", "", re.sub(r"(?m)^pillow==.*$", "pillow==12.0", pins))
+    (tmp_path / "constraints.txt").write_text(pins)
+    found = [
+        re.search(r"'(\w+).*' in (\S+)\. ", text).groups() for text in lock_file_problems(tmp_path)
+    ]
+    assert found == [("ruff", "pyproject.toml"), ("pillow", "envs/cellbench.yaml")]

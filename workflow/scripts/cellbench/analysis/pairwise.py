@@ -1,0 +1,80 @@
+"""Speed ratios of two implementations, over exactly the recipes that both ran."""
+
+import itertools
+import math
+
+import numpy as np
+import pandas as pd
+from scipy import stats
+
+from cellbench.analysis.comparison import Comparison
+from cellbench.core.spec import Json
+
+CONFIDENCE = 0.95
+_FIGURES = ("recipes", "ratio", "low", "high")
+COLUMNS = [
+    *("family", "batch", "device", "faster", "slower", "status"),
+    *_FIGURES,
+    *(f"same_{name}" for name in _FIGURES),
+    *("recipe_names", "setup"),
+]
+
+
+def pairwise_ratios(comparison: Comparison) -> pd.DataFrame:
+    sides = {
+        str(name): rows.set_index("recipe")
+        for name, rows in comparison.rankable.groupby("implementation", sort=False)
+    }
+    table = []
+    for names in itertools.combinations(sides, 2):
+        shared = sides[names[0]].index.intersection(sides[names[1]].index)
+        if shared.empty:
+            continue
+        both = sorted(
+            (sides[name].loc[shared] for name in names),
+            key=lambda side: -np.log(side["throughput_median"]).sum(),
+        )
+        is_same = (both[0]["same_work"] == "same") & (both[1]["same_work"] == "same")
+        same = _ratio(both[0][is_same], both[1][is_same], comparison.cells)
+        is_valid = all((side["status"] == "valid").all() for side in both)
+        table.append(
+            {
+                **both[0].iloc[0][["family", "batch", "device", "setup"]],
+                "faster": both[0]["implementation"].iloc[0],
+                "slower": both[1]["implementation"].iloc[0],
+                "status": "valid" if is_valid else "diagnostic",
+                **_ratio(both[0], both[1], comparison.cells),
+                **{f"same_{name}": value for name, value in same.items()},
+                "recipe_names": " | ".join(shared),
+            }
+        )
+    return pd.DataFrame(table, columns=COLUMNS)
+
+
+def _ratio(above: pd.DataFrame, below: pd.DataFrame, cells: pd.DataFrame) -> Json:
+    """The geometric mean of the recipes' ratios of medians, with a t interval on the log scale.
+
+    The recipes are the sample, so the interval holds both noise and how much the ratio depends on
+    the recipe. With one recipe, the seeds are the sample.
+    """
+    logs = np.log(above["throughput_median"] / below["throughput_median"])
+    if len(logs) > 1:
+        half_width = stats.sem(logs) * stats.t.ppf((1 + CONFIDENCE) / 2, len(logs) - 1)
+    elif len(logs) == 1:
+        half_width = _half_width_over_seeds(*(_seed_logs(side, cells) for side in (above, below)))
+    else:
+        half_width = math.nan
+    ratio, low, high = np.exp(logs.mean() + np.array([0, -half_width, half_width]))
+    return {"recipes": len(logs), "ratio": ratio, "low": low, "high": high}
+
+
+def _seed_logs(row: pd.DataFrame, cells: pd.DataFrame) -> list[float]:
+    is_own = cells["implementation_label"] == row["implementation"].iloc[0]
+    return [*map(math.log, cells[is_own & (cells["recipe_label"] == row.index[0])]["throughput"])]
+
+
+def _half_width_over_seeds(above: list[float], below: list[float]) -> float:
+    if min(len(set(above)), len(set(below))) < 2:
+        return math.nan
+    low, high = stats.ttest_ind(above, below, equal_var=False).confidence_interval(CONFIDENCE)
+    return float(high - low) / 2

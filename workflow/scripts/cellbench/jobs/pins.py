@@ -1,0 +1,38 @@
+"""Whether the lock files agree with each other and with the project."""
+
+import tomllib
+from pathlib import Path
+
+from packaging.requirements import Requirement
+from packaging.utils import canonicalize_name
+from packaging.version import Version
+
+from cellbench.core.errors import BadInput
+from cellbench.core.yaml_file import read_yaml
+
+
+def lock_file_problems(root: Path) -> list[str]:
+    constraints = root / "constraints.txt"
+    try:
+        lines = [line.partition("#")[0].strip() for line in constraints.read_text().splitlines()]
+        pins = {
+            canonicalize_name(pin.name): Version(str(pin.specifier).removeprefix("=="))
+            for pin in map(Requirement, filter(None, lines))
+        }
+        project = tomllib.loads((root / "pyproject.toml").read_text())["project"]
+        wanted = {"pyproject.toml": project["dependencies"]}
+        for extra in project["optional-dependencies"].values():
+            wanted["pyproject.toml"] += extra
+        for file in sorted(root.glob("envs/*.yaml")):
+            wanted[f"envs/{file.name}"] = read_yaml(file).content["dependencies"][-1]["pip"]
+        requirements = {file: [*map(Requirement, texts)] for file, texts in wanted.items()}
+    except (OSError, ValueError, LookupError, TypeError, BadInput) as error:
+        return [f"the lock files in {root} cannot be read ({error}). Restore them from git."]
+    return [
+        f"{constraints} does not pin a version that fits '{requirement}' in {file}. "
+        "Make them agree."
+        for file, listed in requirements.items()
+        for requirement in dict.fromkeys(listed)
+        if (pin := pins.get(canonicalize_name(requirement.name))) is None
+        or not requirement.specifier.contains(pin)
+    ]

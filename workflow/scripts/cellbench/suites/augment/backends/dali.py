@@ -1,0 +1,216 @@
+"""DALI: one graph from its file reader to Normalize, on the CPU or on the GPU.
+
+It has threads in place of workers: `workers` is its num_threads, and `prefetch` its queue depth.
+"""
+
+import math
+from collections.abc import Callable, Iterator
+from types import SimpleNamespace
+from typing import Any
+
+import numpy as np
+import torch
+from nvidia.dali import fn, pipeline_def, types
+from nvidia.dali import math as graph_math
+from nvidia.dali.pipeline import do_not_convert
+from nvidia.dali.plugin.pytorch import DALIGenericIterator
+
+from cellbench.suites.augment.context import Context, Stage
+from cellbench.suites.augment.data.manifest import ImageFile
+from cellbench.suites.augment.translation import affine_matrix
+
+REVISION = 1
+UNSUPPORTED = {
+    "MedianBlur": "its own is experimental, and has no CPU version to check",
+    "Perspective": "it can warp by a given matrix, but has no operator that draws one",
+}
+SIMILAR = {
+    "Hue": "DALI turns the hue of YIQ, not of HSV",
+    "ColorJitter": "DALI's color_twist is one matrix in YIQ, with contrast about level 128",
+}
+LIMITS = {"Equalize": 5.0}  # it maps the darkest level to 0 as OpenCV does, not as Pillow does
+
+Node = Any
+
+_LINEAR = types.INTERP_LINEAR
+
+
+def _draw(bounds: tuple[float, float]) -> Node:
+    if bounds[0] == bounds[1]:  # DALI refuses an empty range
+        return fn.random.uniform(values=bounds[:1])
+    return fn.random.uniform(range=bounds)
+
+
+def _draw_whole(bounds: tuple[int, int]) -> Node:
+    return fn.random.uniform(values=list(range(bounds[0], bounds[1] + 1)), dtype=types.INT32)
+
+
+def _sides(images: Node) -> tuple[Node, Node]:
+    shape = images.shape(dtype=types.FLOAT)
+    return shape[0], shape[1]
+
+
+def _random_crop(images: Node, o: SimpleNamespace) -> Node:
+    def position(side: Node) -> Node:
+        is_short = fn.cast(side < o.size, dtype=types.FLOAT)
+        return 0.5 * is_short + (1 - is_short) * fn.random.uniform(range=(0, 1))
+
+    height, width = _sides(images)
+    return fn.crop(
+        images,
+        crop=(o.size, o.size),
+        crop_pos_y=position(height),
+        crop_pos_x=position(width),
+        rounding="truncate",
+        out_of_bounds_policy="pad",
+    )
+
+
+def _pad(images: Node, o: SimpleNamespace) -> Node:
+    height, width = (side + 2 * o.pixels for side in _sides(images))
+    return fn.crop(images, crop_h=height, crop_w=width, out_of_bounds_policy="pad")
+
+
+def _warp_about_centre(images: Node, matrix: Node) -> Node:
+    height, width = _sides(images)
+    centre = fn.stack(width, height) / 2
+    there, back = (fn.transforms.translation(offset=offset) for offset in (-centre, centre))
+    matrix = fn.transforms.combine(there, matrix, back)
+    return fn.warp_affine(images, matrix=matrix, inverse_map=False, fill_value=0)
+
+
+def _affine(images: Node, o: SimpleNamespace) -> Node:
+    return _warp_about_centre(images, types.Constant(affine_matrix(o, 0, 0)[:2].astype(np.float32)))
+
+
+def _shear(images: Node, o: SimpleNamespace) -> Node:
+    angles = _draw(o.degrees) * types.Constant(np.array([-1, 0], np.float32))
+    return _warp_about_centre(images, fn.transforms.shear(angles=angles))
+
+
+def _erase(images: Node, o: SimpleNamespace) -> Node:
+    area = _draw(o.area)
+    ratio = graph_math.exp(_draw((math.log(o.ratio[0]), math.log(o.ratio[1]))))
+    ratio = graph_math.clamp(ratio, area, 1 / area)  # so that the rectangle fits
+    sides = graph_math.sqrt(fn.stack(area * ratio, area / ratio))
+    corner = (1 - sides) * fn.random.uniform(range=(0, 1), shape=2)
+    return fn.erase(images, anchor=corner, shape=sides, normalized=True, axis_names="HW")
+
+
+def _contrast(images: Node, o: SimpleNamespace) -> Node:
+    gray = fn.color_space_conversion(images, image_type=types.RGB, output_type=types.GRAY)
+    mean = fn.reductions.mean(gray, dtype=types.FLOAT).cpu()
+    return fn.contrast(images, contrast=_draw(o.factor), contrast_center=mean)
+
+
+OPERATIONS: dict[str, Callable[[Node, SimpleNamespace], Node]] = {
+    "Resize": lambda images, o: fn.resize(
+        images, size=(o.size, o.size), interp_type=_LINEAR, antialias=o.antialias
+    ),
+    "RandomCrop": _random_crop,
+    "RandomResizedCrop": lambda images, o: fn.random_resized_crop(
+        images,
+        size=(o.size, o.size),
+        random_area=o.area,
+        random_aspect_ratio=o.ratio,
+        interp_type=_LINEAR,
+        antialias=o.antialias,
+    ),
+    "Pad": _pad,
+    "LongestMaxSize": lambda images, o: fn.resize(
+        images, resize_longer=o.pixels, antialias=False, subpixel_scale=False
+    ),
+    "SmallestMaxSize": lambda images, o: fn.resize(
+        images, resize_shorter=o.pixels, antialias=False, subpixel_scale=False
+    ),
+    "HorizontalFlip": lambda images, o: fn.flip(images, horizontal=1),
+    "VerticalFlip": lambda images, o: fn.flip(images, horizontal=0, vertical=1),
+    "Rotate": lambda images, o: fn.rotate(
+        images, angle=_draw(o.degrees), interp_type=types.INTERP_NN, keep_size=True, fill_value=0
+    ),
+    "Affine": _affine,
+    "Shear": _shear,
+    "Transpose": lambda images, o: fn.transpose(images, perm=(1, 0, 2), transpose_layout=False),
+    "Rotate90": lambda images, o: fn.rotate(
+        images, angle=90.0 * _draw_whole(o.turns), interp_type=types.INTERP_NN, keep_size=True
+    ),
+    "Erasing": _erase,
+    "Brightness": lambda images, o: fn.brightness(images, brightness=_draw(o.factor)),
+    "Contrast": _contrast,
+    "Saturation": lambda images, o: fn.saturation(images, saturation=_draw(o.factor)),
+    "Hue": lambda images, o: fn.hue(images, hue=_draw(o.degrees)),
+    "ColorJitter": lambda images, o: fn.color_twist(
+        images,
+        brightness=_draw(o.brightness),
+        contrast=_draw(o.contrast),
+        saturation=_draw(o.saturation),
+        hue=_draw(o.hue),
+    ),
+    "Grayscale": lambda images, o: fn.saturation(images, saturation=0),
+    "Equalize": lambda images, o: fn.equalize(images),
+    "GaussianNoise": lambda images, o: fn.noise.gaussian(images, stddev=255 * o.std),
+    "SaltAndPepper": lambda images, o: fn.noise.salt_and_pepper(
+        images, prob=_draw(o.amount), salt_vs_pepper=_draw(o.salt_share)
+    ),
+    "GaussianBlur": lambda images, o: fn.gaussian_blur(images, sigma=o.sigma, window_size=o.kernel),
+    "JpegCompression": lambda images, o: fn.jpeg_compression_distortion(
+        images, quality=_draw_whole(o.quality)
+    ),
+    # Its limit is fixed when the graph is built, so it takes the middle of the range.
+    "CLAHE": lambda images, o: fn.clahe(
+        images, tiles_x=o.tiles, tiles_y=o.tiles, clip_limit=sum(o.clip) / 2
+    ),
+}
+
+
+def build_batches(
+    context: Context, files: list[ImageFile], on_device: bool
+) -> Iterator[torch.Tensor]:
+    pipeline = build_pipeline(context, files, on_device, 0 if context.device == "cuda" else None)
+    return (batch[0]["images"] for batch in DALIGenericIterator(pipeline, ["images"]))
+
+
+def build_pipeline(
+    context: Context, files: list[ImageFile], on_device: bool, device_id: int | None
+) -> Any:
+    define = pipeline_def(enable_conditionals=any(stage.p < 1 for stage in context.recipe.stages))
+    return define(_graph)(
+        context,
+        [file.path for file in files],
+        on_device,
+        batch_size=context.batch,
+        num_threads=max(context.workers, 1),
+        prefetch_queue_depth=context.prefetch,
+        device_id=device_id,
+        seed=context.seed,
+    )
+
+
+def _graph(context: Context, paths: list[str], on_device: bool) -> Node:
+    encoded, _ = fn.readers.file(files=paths, random_shuffle=False)
+    images = fn.decoders.image(
+        encoded,
+        device="mixed" if on_device else "cpu",
+        output_type=types.RGB,
+        adjust_orientation=False,  # the other libraries ignore EXIF
+        jpeg_fancy_upsampling=True,  # as libjpeg-turbo does
+    )
+    for stage in context.recipe.stages:
+        if stage.p == 1:
+            images = _apply(images, stage, context)
+        else:
+            is_chosen = fn.random.coin_flip(probability=stage.p, dtype=types.BOOL)
+            if is_chosen:  # DALI turns this into a branch for each sample
+                images = _apply(images, stage, context)
+    return fn.crop_mirror_normalize(
+        images.gpu() if context.device == "cuda" else images,
+        dtype=types.FLOAT16,
+        output_layout="CHW",
+        mean=[255 * value for value in context.mean],
+        std=[255 * value for value in context.std],
+    )
+
+
+@do_not_convert  # type: ignore[untyped-decorator]
+def _apply(images: Node, stage: Stage, context: Context) -> Node:
+    return OPERATIONS[stage.name](images, context.arguments(stage))

@@ -1,0 +1,38 @@
+"""The process that tries one backend on all of its preflight steps."""
+
+import traceback
+
+import numpy as np
+
+from cellbench.core.spec import Json
+from cellbench.meters.channel import Reporter, describe_error
+from cellbench.suites.augment.backends.interface import Backend
+from cellbench.suites.augment.context import Context
+from cellbench.suites.augment.contract import Form, shape_gate, undo_normalize
+from cellbench.suites.augment.data.manifest import ImageFile
+from cellbench.suites.augment.loader import open_batches
+from cellbench.suites.augment.measure import set_up
+
+
+def main(assignment: Json, reporter: Reporter) -> Json:
+    backend = Backend(**assignment["backend"])
+    backend.load()
+    reporter.imports_done()
+    for step in assignment["steps"]:
+        try:
+            reporter.step_done({"shape": _try(backend, step)})
+        except Exception as error:
+            traceback.print_exc()
+            reporter.step_done({"error": describe_error(error)})
+    return {}
+
+
+def _try(backend: Backend, step: Json) -> Json:
+    context = Context.from_json(step["context"])
+    set_up(context)
+    batch = next(open_batches(backend, context, [ImageFile(**file) for file in step["files"]]))
+    gate = shape_gate([Form.of(batch)], batch, context, is_users=backend.library is None)
+    if step["output"] and gate["passed"]:
+        levels = 255 * undo_normalize(batch.permute(0, 2, 3, 1), context)
+        np.save(step["output"], levels.round().short().numpy())
+    return gate

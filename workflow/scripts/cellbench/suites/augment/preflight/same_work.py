@@ -1,0 +1,105 @@
+"""The `same_work` gate: judges a row's outputs against a reference library's."""
+
+import importlib.util
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+
+from cellbench.core.preflight import MARKS, worst_mark
+from cellbench.core.spec import Json
+from cellbench.suites.augment.context import Recipe
+from cellbench.suites.augment.libraries import LIBRARIES, Library
+from cellbench.suites.augment.operations import OPERATIONS
+from cellbench.suites.augment.preflight.pictures import Picture
+from cellbench.suites.augment.preflight.probes import Check, Probe, Trial
+from cellbench.suites.augment.preflight.signatures import SIGNATURES, Levels, pixels
+
+LIMIT_LEVELS = 1.0
+REFERENCES = ("torchvision_cpu", "pillow_cpu", "kornia_cpu")
+
+_UNCHANGED_LEVELS = 0.05
+
+
+@dataclass(frozen=True)
+class Evidence:
+    own: Callable[[Trial], Levels]
+    reference: Callable[[str, Trial], Levels]
+    source: Callable[[Picture], Levels]
+
+
+def gate(mark: str, detail: str) -> Json:
+    return {"passed": MARKS[mark], "mark": mark, "detail": detail}
+
+
+def why_similar(check: Check, library: Library | None) -> str | None:
+    for stage in check.stages:
+        if OPERATIONS[stage.name].is_only_an_idea:
+            return "each library has its own algorithm"
+        if library and (reason := library.table("SIMILAR").get(stage.name)):
+            return str(reason)
+    return None
+
+
+def reference_for(check: Check) -> str | None:
+    """The first installed reference that has these stages, and matches their meaning."""
+    for name in REFERENCES:
+        library = LIBRARIES[name]
+        if (
+            all(map(importlib.util.find_spec, ("torch", *library.imports)))
+            and not library.why_unsupported(Recipe("", check.stages))
+            and not why_similar(check, library)
+        ):
+            return name
+    return None
+
+
+def judge(checks: list[Check], library: Library | None, evidence: Evidence) -> Json:
+    if not checks:
+        return gate("not assessed", "the recipe draws at random, and this backend cannot be pinned")
+    gates = [_judge_check(check, library, evidence) for check in checks]
+    worst = worst_mark(each["mark"] for each in gates)
+    return gate(worst, "; ".join(each["detail"] for each in gates if each["mark"] == worst))
+
+
+def _judge_check(check: Check, library: Library | None, evidence: Evidence) -> Json:
+    name = " + ".join(stage.name for stage in check.stages)
+    must_change = not all(stage.changes_size for stage in check.stages)
+    if must_change and all(_is_unchanged(probe, evidence) for probe in check.probes):
+        return gate("different", f"{name} leaves the image unchanged")
+    if reason := why_similar(check, library):
+        return gate("similar", f"{name} changes the image, but {reason}")
+    reference = reference_for(check)
+    if reference is None:
+        return gate("not assessed", f"no library is installed to compare {name} with")
+    worst = max(_difference(check, probe, reference, evidence) for probe in check.probes)
+    limits = library.table("LIMITS") if library else {}
+    limit = max(
+        limits.get(stage.name, OPERATIONS[stage.name].limit_levels or LIMIT_LEVELS)
+        for stage in check.stages
+    )
+    if library == LIBRARIES[reference] and worst <= limit:
+        return gate("same", f"it is the reference for {name}")
+    detail = f"{name} is {worst:.2f} of 255 from {reference} (limit {limit:g})"
+    return gate("same" if worst <= limit else "different", detail)
+
+
+def _is_unchanged(probe: Probe, evidence: Evidence) -> bool:
+    outputs = evidence.own(probe.trial)
+    sources = (evidence.source(trial.picture) for trial in probe.expected)
+    return any(
+        source.shape == outputs.shape[1:] and np.abs(outputs - source).mean() < _UNCHANGED_LEVELS
+        for source in sources
+    )
+
+
+def _difference(check: Check, probe: Probe, reference: str, evidence: Evidence) -> float:
+    """The mean absolute difference from the nearest of the outputs that would be right."""
+    stage, source = check.stages[-1], evidence.source(probe.trial.picture)
+    signature = SIGNATURES.get(stage.name, pixels)
+    own = signature(evidence.own(probe.trial), source, stage.params)
+    expected = (
+        signature(evidence.reference(reference, trial), source, stage.params)
+        for trial in probe.expected
+    )
+    return min(float(np.abs(own - one).mean()) for one in expected)
