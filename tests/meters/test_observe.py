@@ -61,7 +61,7 @@ def test_the_process_has_its_own_thread_counts_and_none_of_the_hosts_libraries(m
 def test_a_busy_neighbour_shows_as_foreign_load():
     neighbour = subprocess.Popen([sys.executable, "-c", "while True: pass"])
     try:
-        share = observe_code(during="time.sleep(1.5)").foreign_share
+        share = observe_code(during="time.sleep(1.5)").load.foreign_share
     finally:
         neighbour.kill()
         neighbour.wait()

@@ -16,21 +16,22 @@ def main(assignment, reporter):
 """
 
 
-def outcomes_of(source, crashes):
+def outcomes_of(source, groups):
     Path("subject.py").write_text(source)
     program = Program(sys.executable, "subject", {"PYTHONPATH": "."}, 1, "", 1, [], None, "")
-    steps = [{"crash": crash} for crash in crashes]
+    steps = [{"crash": group == "!", "group": group} for group in groups]
     with machine_lock(exclusive=False) as lock, Path("log").open("wb") as log:
         return run_steps(program, {}, steps, None, log, lock, 60)
 
 
-def test_one_process_takes_all_steps_and_a_crash_costs_only_its_own():
-    first, second, crashed, last = outcomes_of(SUBJECT, [False, False, True, False])
+def test_one_process_takes_all_steps_and_a_crash_costs_only_its_group():
+    first, second, crashed, last, skipped = outcomes_of(SUBJECT, "ab!c!")
     assert first["pid"] == second["pid"] != last["pid"]
     assert "crashed with signal 6" in crashed["error"]
+    assert skipped["error"].startswith("not tried")
 
 
 def test_a_backend_that_cannot_be_imported_is_started_once():
-    outcomes = outcomes_of("open('starts', 'a').write('x')\nimport no_such_module", [False] * 3)
+    outcomes = outcomes_of("open('starts', 'a').write('x')\nimport no_such_module", "abc")
     assert ["no_such_module" in outcome["error"] for outcome in outcomes] == [True] * 3
     assert Path("starts").read_text() == "x"

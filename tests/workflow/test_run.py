@@ -3,6 +3,8 @@
 import json
 import re
 import shutil
+import sys
+import sysconfig
 
 import pandas as pd
 
@@ -117,6 +119,22 @@ def test_accept_decides_what_becomes_of_a_diagnostic_cell(project):
     assert reasons == ["dirty tree", "the same_work gate failed"]
     configure("valid")
     assert project.status()["stale"] == [path]
+
+
+def test_spawned_workers_run_in_a_python_that_has_no_cellbench(project):
+    project.run([sys.executable, "-m", "venv", "--without-pip", "other"], 0)
+    [packages] = project.root.glob("other/lib/*/site-packages")
+    (packages / "libraries.pth").write_text(sysconfig.get_path("purelib"))
+    lacks_it = "import importlib.util as u; assert not u.find_spec('cellbench')"
+    project.run(["other/bin/python", "-I", "-c", lacks_it], 0)
+    project.write("mine.py", GRAY_BACKEND)
+    mine = {"backend": "mine.py:build", "python": "other/bin/python"}
+    rgb = {"implementations": "mine", "start_method": "spawn"}
+    project.configure(rgb, implementations={"mine": mine})
+    project.snakemake(path := cell_path("mine", "Rotate"))
+    record = project.record(path)
+    assert record["provenance"]["interpreter"]["prefix"] == str(project.root / "other")
+    assert record["gates"]["shape"]["passed"] is True
 
 
 def test_cuda_never_falls_back_to_the_cpu(project, fake_nvml):

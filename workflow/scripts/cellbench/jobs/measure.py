@@ -77,9 +77,9 @@ def _record(
     readings = {**findings["metrics"], **observation.readings}
     gates = {**preflight.gates, **findings["gates"]}
     reasons = [tree.objection for tree in trees if tree.objection]
-    if observation.foreign_share > task.busy_limit:
+    if observation.load.foreign_share > task.busy_limit:
         reasons.append(
-            f"busy machine: other work took {observation.foreign_share:.1%} of the cores "
+            f"busy machine: other work took {observation.load.foreign_share:.1%} of the cores "
             f"during the window (limit {task.busy_limit:.1%})"
         )
     reasons += describe_failed_gates(gates)
@@ -99,7 +99,7 @@ def _record(
         "machine": machine.describe_machine(gpu),
         "interpreter": observation.interpreter,
         "threads": {**dict.fromkeys(THREAD_VARIABLES, task.program.threads), **findings["threads"]},
-        "load": {"foreign_share": observation.foreign_share, "limit": task.busy_limit},
+        "load": {**asdict(observation.load), "limit": task.busy_limit},
         "data": task.data,
         **findings["provenance"],
     }

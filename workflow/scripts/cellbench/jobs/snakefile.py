@@ -190,7 +190,10 @@ def _config_arguments(settings: Any) -> ConfigArguments:
     def text(value: object) -> str:
         if value is None:
             return ""
-        return value if isinstance(value, str) else json.dumps(value).replace('"null"', "null")
+        if isinstance(value, str):
+            return value
+        # Snakemake reads every nested scalar as text, null included.
+        return json.dumps(value, ensure_ascii=False).replace('"null"', "null")
 
     overrides = tuple(f"{key}={text(value)}" for key, value in settings.config.items())
     return ConfigArguments(tuple(settings.configfiles), overrides)

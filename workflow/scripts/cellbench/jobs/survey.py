@@ -108,11 +108,10 @@ class Survey:
         spec = {"work": work}
         if self.hardware:
             spec["hardware"] = self.hardware
-        # The data decides which decoders are part of a subject.
         if dataset := self.datasets.get(cell.family):
             work["data"] = dataset.digest
-            if subject := self.subjects.get((cell.family, cell.implementation)):
-                spec["subject"] = subject.spec
+        if subject := self.subjects.get((cell.family, cell.implementation)):
+            spec["subject"] = subject.spec
         return spec
 
     def _why_stale(self, cell: Cell) -> str | None:
@@ -122,7 +121,11 @@ class Survey:
             return f"damaged: {error}"
         stored = vars(record.spec)
         today = {**stored, **self._known_spec(cell)}
-        today["work"] = {"data": record.spec.work["data"], **today["work"]}
+        if cell.family not in self.datasets:
+            # The data is unknown here, and so is whether it needs a second decoder.
+            libraries = stored["subject"]["libraries"] | today["subject"]["libraries"]
+            today["subject"] = {**today["subject"], "libraries": libraries}
+            today["work"]["data"] = stored["work"]["data"]
         if changes := list(differences(stored, today)):
             return f"stale: {'; '.join(changes)}"
         if record.reasons and self._shared.accept == "valid":

@@ -8,6 +8,7 @@ import time
 from cellbench.core.spec import Json
 
 _HEARTBEAT_SECONDS = 0.25
+_MOST_ERROR_CHARACTERS = 1000
 
 
 class Channel:
@@ -71,4 +72,5 @@ def describe_error(error: BaseException) -> str:
     lines = f"{type(error).__name__}: {error}".strip().splitlines()
     line = (lines[-1] if "Traceback" in str(error) else lines[0]).removeprefix("RuntimeError: ")
     cause = str(error.__cause__ or "").strip().partition("\n")[0]
-    return line if cause in line else f"{line}: {cause}"
+    line = line if cause in line else f"{line}: {cause}"
+    return line[:_MOST_ERROR_CHARACTERS].encode(errors="backslashreplace").decode()

@@ -5,11 +5,13 @@ import time
 from collections.abc import Iterable
 from contextlib import suppress
 from dataclasses import dataclass
+from pathlib import Path
 
 import psutil
 
 from cellbench.meters.machine import usable_cores
 
+_KERNEL_THREAD_FLAG = 0x00200000
 _TICK_SECONDS = 1 / os.sysconf("SC_CLK_TCK")
 
 
@@ -20,6 +22,13 @@ class LoadSnapshot:
     unused_seconds: float  # idle or serving interrupts, summed over the cores
     own_seconds: float  # the cell's processes and the meters
     own_processes: int
+    kernel_seconds: float  # its threads also work for the cell, as a GPU driver's do
+
+
+@dataclass(frozen=True)
+class Load:
+    foreign_share: float  # of the cores: what surely went to others, given the counters' resolution
+    kernel_share: float
 
 
 def take_snapshot(tree: Iterable[psutil.Process]) -> LoadSnapshot:
@@ -39,15 +48,29 @@ def take_snapshot(tree: Iterable[psutil.Process]) -> LoadSnapshot:
         for times in cores
         for state in ("idle", "iowait", "irq", "softirq")
     )
+    # Kernel threads are counted machine-wide, so only the usable cores' part is theirs.
+    kernel = _kernel_seconds() * len(cores) / len(by_core)
     return LoadSnapshot(
-        time.monotonic(), len(cores), unused, sum(own) + time.process_time(), len(own)
+        time.monotonic(), len(cores), unused, sum(own) + time.process_time(), len(own), kernel
     )
 
 
-def foreign_share(before: LoadSnapshot, after: LoadSnapshot) -> float:
-    """The share of the cores that surely went to others, given the counters' resolution."""
+def load_between(before: LoadSnapshot, after: LoadSnapshot) -> Load:
     capacity = (after.wall_seconds - before.wall_seconds) * after.cores
     busy = capacity - (after.unused_seconds - before.unused_seconds)
-    foreign = busy - (after.own_seconds - before.own_seconds)
+    kernel = max(0.0, after.kernel_seconds - before.kernel_seconds)
+    foreign = busy - (after.own_seconds - before.own_seconds) - kernel
     resolution = _TICK_SECONDS * (after.cores + after.own_processes)
-    return min(1.0, max(0.0, (foreign - resolution) / capacity))
+    return Load(min(1.0, max(0.0, (foreign - resolution) / capacity)), kernel / capacity)
+
+
+def _kernel_seconds() -> float:
+    """Of the kernel's threads. A container shows none."""
+    ticks = 0
+    with suppress(OSError):
+        for pid in Path("/proc/2/task/2/children").read_text().split():
+            with suppress(OSError):
+                fields = Path(f"/proc/{pid}/stat").read_bytes().rpartition(b")")[2].split()
+                if int(fields[6]) & _KERNEL_THREAD_FLAG:
+                    ticks += int(fields[12])
+    return ticks * _TICK_SECONDS

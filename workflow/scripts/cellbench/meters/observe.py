@@ -11,7 +11,8 @@ from typing import IO
 from cellbench.core.metrics import Reading
 from cellbench.core.program import Program
 from cellbench.core.spec import Json
-from cellbench.meters import load, process
+from cellbench.meters import process
+from cellbench.meters.load import Load, load_between, take_snapshot
 from cellbench.meters.memory import GpuMemory, HostMemory
 from cellbench.meters.nvml import Gpu
 
@@ -28,7 +29,7 @@ class Observation:
     findings: Json  # from the process itself
     interpreter: Json
     readings: dict[str, Reading]
-    foreign_share: float
+    load: Load
 
 
 def observe(
@@ -54,7 +55,7 @@ def observe(
             if is_edge or time.monotonic() > tree_due:
                 tree, tree_due = child.tree(), time.monotonic() + _TREE_REFRESH_SECONDS
             if is_edge:
-                snapshots.append(load.take_snapshot(tree))
+                snapshots.append(take_snapshot(tree))
             for meter in meters:
                 meter.sample([member.pid for member in tree], is_last=event == "window_closed")
             is_metering = event != "window_closed"
@@ -62,7 +63,7 @@ def observe(
         findings=message["findings"],
         interpreter=message["interpreter"],
         readings={name: value for meter in meters for name, value in meter.readings().items()},
-        foreign_share=load.foreign_share(*snapshots),
+        load=load_between(*snapshots),
     )
 
 

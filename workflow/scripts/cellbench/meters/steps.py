@@ -1,4 +1,4 @@
-"""Takes one process through many untimed steps. A crash or a hang costs only its own step."""
+"""Takes one process through many untimed steps. A crash or a hang does not stop the rest."""
 
 from typing import IO
 
@@ -19,23 +19,29 @@ def run_steps(
     lock_descriptor: int,
     timeout_seconds: float,
 ) -> list[Json]:
-    """One outcome for each step: what the process reported, or an `error`."""
-    outcomes: list[Json] = []
+    """One outcome for each step: what the process reported, or an `error`.
+
+    After a crash or a hang, steps of the same `group` are not tried, as they would repeat it.
+    """
+    outcomes: dict[int, Json] = {}
     faults_in_a_row = 0
-    while left := steps[len(outcomes) :]:
+    while left := [index for index in range(len(steps)) if index not in outcomes]:
+        request = {**assignment, "steps": [steps[index] for index in left]}
         has_imported = False
         try:
             with process.start(program, gpu_uuid, log, lock_descriptor) as child:
-                for message in messages(child, {**assignment, "steps": left}, timeout_seconds):
+                for message in messages(child, request, timeout_seconds):
                     has_imported |= message["event"] == "imports_done"
                     if message["event"] == "step_done":
-                        outcomes.append(message["outcome"])
+                        outcomes[left.pop(0)] = message["outcome"]
                         faults_in_a_row = 0
-                    if len(outcomes) == len(steps):
+                    if not left:
                         break
         except CellFailed as fault:
-            outcomes.append({"error": str(fault)})
             faults_in_a_row += 1
-            if not has_imported or faults_in_a_row == _MOST_FAULTS_IN_A_ROW:
-                outcomes += [{"error": f"not tried, after: {fault}"}] * (len(steps) - len(outcomes))
-    return outcomes
+            gives_up = not has_imported or faults_in_a_row == _MOST_FAULTS_IN_A_ROW
+            outcomes[left[0]] = {"error": str(fault)}
+            for index in left[1:]:
+                if gives_up or steps[index]["group"] == steps[left[0]]["group"]:
+                    outcomes[index] = {"error": f"not tried, after: {fault}"}
+    return [outcomes[index] for index in range(len(steps))]

@@ -76,7 +76,7 @@ def _draw(comparison: Comparison, metric: str, styles: Styles) -> Figure:
     recipes = {name: at for at, name in enumerate(dict.fromkeys(summary["recipe_label"]))}
     names = list(dict.fromkeys(summary["implementation_label"]))
     is_labelled = len(recipes) * len(names) <= _MOST_LABELLED_ROWS
-    row_inches = 0.12 + 0.17 * len(names) if is_labelled else 0.3
+    row_inches = 0.12 + 0.17 * len(names) if is_labelled else 0.1 + 0.045 * len(names)
     figure = Figure(figsize=(8.5, 2.1 + row_inches * len(recipes)), layout="constrained")
     axes = figure.subplots()
     for index, name in enumerate(names):
@@ -106,7 +106,7 @@ def _draw(comparison: Comparison, metric: str, styles: Styles) -> Figure:
     )
     axes.set_title(f"{_PLOTTED[metric]}\n{comparison.title}", loc="left", size=9, wrap=True)
     keys = [Line2D([], [], color=styles[n][0], marker=styles[n][1], ls="", label=n) for n in names]
-    figure.legend(handles=keys, loc="outside lower center", ncols=4, frameon=False)
+    figure.legend(handles=keys, loc="outside lower center", ncols=5, frameon=False, columnspacing=1)
     return figure
 
 

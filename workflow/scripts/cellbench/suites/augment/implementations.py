@@ -87,7 +87,8 @@ class Row:
 def known_rows(config: Config, recipes: list[str]) -> dict[str, Row]:
     rows = {name: Row(name) for name in LIBRARIES}
     for name, entry in config.implementations.items():
-        if name.casefold() in ("all", *map(str.casefold, rows)):
+        is_a_table = name.endswith((".csv", ".json", ".parquet"))  # they share a folder
+        if is_a_table or name.casefold() in ("all", *map(str.casefold, rows)):
             place = config.layers.locate(("implementations", name))
             raise BadInput(f"{place}: this name is taken. Choose another.")
         rows[name] = _user_row(name, entry, config, recipes)

@@ -69,15 +69,16 @@ def _cached(
     key = digest([_CACHE_VERSION, str(cache), identity, settings.limit, settings.selection])
     entry = cache / key[:16]
     path = entry / "manifest.json"
-    with file_lock(cache / "lock", "another run that is preparing images"):
+    with file_lock(entry / "lock", "another run that is preparing images"):
         with suppress(OSError, ValueError, KeyError, TypeError):
             manifest = read_manifest(path)
             if all(file.is_unchanged() for file in manifest.files):
                 return path, manifest
         print(f"Preparing images from {settings.data} in {entry}", file=sys.stderr, flush=True)
-        replace_file(cache / ".gitignore", b"*\n")
-        shutil.rmtree(entry, ignore_errors=True)
-        (entry / "files").mkdir(parents=True)
+        replace_file(entry / ".gitignore", b"*\n")
+        path.unlink(missing_ok=True)
+        shutil.rmtree(entry / "files", ignore_errors=True)
+        (entry / "files").mkdir()
         manifest = build(entry / "files")
         replace_file(path, encode_json(asdict(manifest)))
         return path, manifest

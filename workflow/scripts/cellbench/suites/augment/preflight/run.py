@@ -132,6 +132,7 @@ class _Preflight:
 
 def _step(context: Context, files: Sequence[ImageFile], output: Path | None) -> Json:
     return {
+        "group": [stage.name for stage in context.recipe.stages],
         "context": asdict(context),
         "files": [vars(file) for file in files],
         "output": output and str(output),
