@@ -1,0 +1,31 @@
+"""Results as each released format stored them. Never edit these folders: add one."""
+
+import shutil
+from pathlib import Path
+
+import pandas as pd
+
+from cellbench.core.arguments import ConfigArguments
+from cellbench.core.store import Store
+from cellbench.jobs.publish import publish
+from cellbench.jobs.request import load_matrix
+
+FORMAT_1 = Path(__file__).with_name("format1")
+
+
+def test_format_1_opens_whole():
+    store = Store(shutil.copytree(FORMAT_1, Path("results")))
+    publish(store, {}, tables=True, page=True)
+    summary = pd.read_csv("results/rgb/summary.csv")
+    assert list(summary["implementation"]) == ["pillow_cpu", "torchvision_cpu"]
+    assert round(summary["throughput_median"][1]) == 182
+    assert (set(summary["status"]), set(summary["same_work"])) == ({"valid"}, {"same"})
+
+
+def test_no_later_setting_makes_format_1_stale_at_its_default():
+    family = load_matrix(ConfigArguments((), ("device=cpu", "rgb={start_method: fork}"))).family(
+        "rgb"
+    )
+    [cell, _] = Store(FORMAT_1).cells("rgb")
+    stored = Store(FORMAT_1).read(cell).spec.work
+    assert family.work(cell) == {"settings": stored["settings"], "recipe": stored["recipe"]}
