@@ -10,8 +10,11 @@ from cellbench.meters.subject import read_subject
 
 SOURCES = {
     "pipelines/mine.py": "import yaml, sibling\nfrom project.ops import flip\nsize = 1\n",
-    "pipelines/sibling.py": "import sibling\nfactor = 1\n",
+    "pipelines/sibling.py": "import sys, sibling, loose.aug\nsys.path += ['src']\nimport moved\n",
     "pipelines/unrelated.py": "",
+    "loose/aug.py": "from .ops import work\n",
+    "loose/ops.py": "work = 1\n",
+    "src/moved.py": "work = 1\n",
     "project/__init__.py": "",
     "project/ops.py": "flip = 1\n",
 }
@@ -34,7 +37,8 @@ def test_installed_libraries_are_known_by_version_and_other_code_by_hash():
     spec = subject().spec
     names = ("pillow", "pyyaml")
     assert spec["libraries"] == {name: importlib.metadata.version(name) for name in names}
-    assert sorted(spec["sources"]) == ["mine.py", "project", "sibling.py"]
+    loose = {"loose/aug.py", "loose/ops.py"}
+    assert set(spec["sources"]) == {"mine.py", "project", "sibling.py", "moved.py", *loose}
 
 
 @pytest.mark.parametrize(
@@ -44,6 +48,8 @@ def test_installed_libraries_are_known_by_version_and_other_code_by_hash():
         ("pipelines/mine.py", "def broken(:\n", True),
         ("pipelines/sibling.py", "factor = 2\n", True),
         ("project/ops.py", "flip = 2\n", True),
+        ("loose/ops.py", "work = 2\n", True),
+        ("src/moved.py", "work = 2\n", True),
         ("pipelines/mine.py", "\n# a comment\r\n", False),
         ("pipelines/unrelated.py", "other = 2\n", False),
     ],
@@ -53,6 +59,14 @@ def test_only_an_edit_to_code_that_it_uses_changes_the_subject(name, addition, c
     Path(name).write_text(SOURCES[name] + addition)
     assert (subject().spec != before.spec) == changes
     assert before.may_have_changed() == (name != "pipelines/unrelated.py")
+
+
+def test_an_import_that_only_a_computed_path_could_find_is_refused():
+    Path("pipelines/mine.py").write_text(
+        "import os, sys\nsys.path.append(os.getenv('X'))\nimport far"
+    )
+    with pytest.raises(BadInput, match=r"imports far.*PYTHONPATH"):
+        subject()
 
 
 def test_an_absent_library_or_interpreter_is_named_with_its_remedy():

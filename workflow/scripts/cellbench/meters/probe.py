@@ -12,11 +12,14 @@ import importlib.machinery
 import importlib.metadata
 import importlib.util
 import json
+import os
 import platform
 import sys
 import warnings
 from collections.abc import Iterator
 from pathlib import Path
+
+_NOT_MEASURED = ("cellbench", "__main__")
 
 
 class Inventory:
@@ -25,6 +28,7 @@ class Inventory:
         self.sources: dict[str, str] = {}
         self.source_files: set[Path] = set()
         self.library_files: set[Path] = set()
+        self.not_found: set[str] = set()  # by code that changes sys.path
         self._seen: set[Path] = set()
 
     def add_module(self, name: str) -> bool:
@@ -51,35 +55,74 @@ class Inventory:
         files = [path] if path.is_file() else sorted([*path.rglob("*.py"), *path.rglob("*.so")])
         checksum = hashlib.sha256()
         for file in filter(Path.is_file, files):
-            content, imports = _read_code(file)
+            content, nodes = _parse(file)
             checksum.update(hashlib.sha256(bytes(file.relative_to(path)) + content).digest())
             self.source_files.add(file)
-            for name in imports:
-                self.add_module(name)
+            # An editable library's own changes of path are its affair.
+            may_move_path = file == path and b"sys.path" in content
+            self._follow_imports(file, nodes, may_move_path=may_move_path)
+            for sibling in _relative_imports(file, nodes):
+                if self._seen.isdisjoint([sibling, *sibling.parents]):
+                    self.add_source(
+                        os.path.relpath(sibling, path.parents[label.count("/")]), sibling
+                    )
         self.sources[label] = checksum.hexdigest()
 
+    def _follow_imports(self, file: Path, nodes: list[ast.AST], *, may_move_path: bool) -> None:
+        if may_move_path:
+            sys.path += _likely_search_paths(file, nodes)
+        for name in _absolute_imports(nodes):
+            top = name.partition(".")[0]
+            if not self.add_module(name) and may_move_path and not _is_importable(top):
+                self.not_found.add(top)
 
-def _read_code(file: Path) -> tuple[bytes, list[str]]:
-    """The code without comments or layout, and the modules that it imports."""
+
+def _is_importable(top: str) -> bool:
+    return top in (*sys.stdlib_module_names, *_NOT_MEASURED) or bool(importlib.util.find_spec(top))
+
+
+def _parse(file: Path) -> tuple[bytes, list[ast.AST]]:
+    """The code without comments or layout, and its nodes."""
     content = file.read_bytes()
     try:
         tree = ast.parse(content)
     except (SyntaxError, ValueError):
         return content, []
-    imports = []
-    for node in ast.walk(tree):
+    return ast.unparse(tree).encode(errors="backslashreplace"), list(ast.walk(tree))
+
+
+def _absolute_imports(nodes: list[ast.AST]) -> Iterator[str]:
+    for node in nodes:
         if isinstance(node, ast.Import):
-            imports += [alias.name for alias in node.names]
+            yield from (alias.name for alias in node.names)
         elif isinstance(node, ast.ImportFrom) and not node.level:
-            imports += [f"{node.module}.{alias.name}" for alias in node.names]
-    return ast.unparse(tree).encode(errors="backslashreplace"), imports
+            yield from (f"{node.module}.{alias.name}" for alias in node.names)
 
 
-@functools.cache
+def _relative_imports(file: Path, nodes: list[ast.AST]) -> Iterator[Path]:
+    for node in nodes:
+        if isinstance(node, ast.ImportFrom) and 0 < node.level <= len(file.parents):
+            module = file.parents[node.level - 1].joinpath(*(node.module or "").split("."))
+            for path in (module, *(module / alias.name for alias in node.names)):
+                if (path / "__init__.py").is_file():
+                    yield path
+                elif Path(f"{path}.py").is_file():
+                    yield Path(f"{path}.py")
+
+
+def _likely_search_paths(file: Path, nodes: list[ast.AST]) -> list[str]:
+    """Where code that changes sys.path may point it: near itself, or at a folder that it names."""
+    bases = [Path.cwd(), *file.parents[:3]]
+    texts = [node.value for node in nodes if isinstance(node, ast.Constant)]
+    names = ["", *(text for text in texts if isinstance(text, str) and text.isprintable())]
+    paths = (str(base / name) for name in names for base in bases)
+    return list(filter(os.path.isdir, dict.fromkeys(paths)))
+
+
 def _locate(name: str) -> tuple[list[str], Path] | None:
     """The outermost package or module of a dotted name that is more than a namespace."""
     parts = name.split(".")
-    if parts[0] in sys.stdlib_module_names or parts[0] in ("cellbench", "__main__"):
+    if parts[0] in sys.stdlib_module_names or parts[0] in _NOT_MEASURED:
         return None
     spec = importlib.util.find_spec(parts[0])
     depth = 1
@@ -114,6 +157,7 @@ def main(imports: list[str], source: str | None) -> None:
     report = {
         "python": platform.python_version(),
         "absent": absent,
+        "not_found": sorted(inventory.not_found),
         "libraries": inventory.libraries,
         "sources": inventory.sources,
         "source_files": sorted(map(str, inventory.source_files)),

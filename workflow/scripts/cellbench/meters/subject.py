@@ -33,6 +33,12 @@ def read_subject(name: str, program: Program) -> Subject:
             f"{name} needs {', '.join(report['absent'])}, which {program.python} lacks. "
             f"Install it with: {program.install_command}"
         )
+    if report["not_found"]:
+        raise BadInput(
+            f"{name} changes sys.path and imports {', '.join(report['not_found'])}, which "
+            "cellbench cannot find, so an edit to it would go unnoticed. In place of changing "
+            "sys.path, give the implementation 'env: {PYTHONPATH: ITS_FOLDER}'."
+        )
     spec = {
         "backend": program.backend,
         "revision": program.revision,
