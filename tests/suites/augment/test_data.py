@@ -100,6 +100,7 @@ def test_the_digest_follows_content_not_time_or_place():
 @pytest.mark.parametrize("mode", ["w", "w:gz"])
 def test_an_archive_gives_the_same_images_as_its_folder(mode):
     folder = numbered_folder(12)
+    numbered_folder(30, "photos/.thumbnails")
     checksum = archive_of(folder, "my photos.tar", mode).upper()
     unpacked = prepare("my photos.tar", f"sha256: {checksum}, limit: 5")
     assert unpacked.digest == prepare(folder, "limit: 5").digest

@@ -11,7 +11,7 @@ from PIL import Image, ImageFilter
 from torchvision.transforms import v2
 
 from cellbench.suites.augment.backends import kornia, pillow, torchvision
-from cellbench.suites.augment.catalog import builtin_recipes
+from cellbench.suites.augment.catalog import builtin_recipes, default_params, parse_recipe
 from cellbench.suites.augment.data.photographs import open_photograph
 from cellbench.suites.augment.implementations import Row
 from cellbench.suites.augment.libraries import LIBRARIES
@@ -21,6 +21,11 @@ from support.images import context_of, file_of
 
 ROWS = {name: Row(name) for name in LIBRARIES}
 BILINEAR = Image.Resampling.BILINEAR
+RESIZED = "image.transform((224, 224), 1, (0, 0, *image.size), 2)"  # EXTENT, BILINEAR
+
+
+def chain(*stages):
+    return parse_recipe("Chain", list(stages), (), str, default_params())
 
 
 def findings_of(row, recipes, patch=None):
@@ -35,7 +40,8 @@ def findings_of(row, recipes, patch=None):
             process.main({**assignment, "steps": steps}, reporter)
         return [call.args[0] for call in reporter.step_done.call_args_list]
 
-    contexts = {("row", name): context_of(name, size=224, batch=2) for name in recipes}
+    contexts = [context_of(recipe, size=224, batch=2) for recipe in recipes]
+    contexts = {("row", context.recipe.name): context for context in contexts}
     files = [file_of(open_photograph("chelsea.png"))]
     findings = preflight_pairs(contexts, {**ROWS, "row": row}, files, run_steps)
     return {recipe: finding for (_, recipe), finding in findings.items()}
@@ -99,9 +105,14 @@ def test_the_gpu_variants_pass_on_the_cpu_device(implementation):
         ("HorizontalFlip", "ImageOps.mirror(image.crop((1, 2, 225, 226)))", "same"),
         ("HorizontalFlip", "image.crop((1, 2, 225, 226))", "different"),
         ("HorizontalFlip", "ImageOps.mirror(image.resize((224, 224)))", "different"),
-        ("Resize", "image.transform((224, 224), 1, (0, 0, *image.size), 2)", "same"),
+        ("Resize", RESIZED, "same"),
         ("Resize", "image.resize((224, 224), 2)", "different"),
         ("Rotate", "image.crop((0, 0, 224, 224))", "not assessed"),
+        (chain("Resize", {"JpegCompression": {"quality": 90}}), RESIZED, "different"),
+        (chain("Resize", {"Posterize": {"bits": 7}}), RESIZED, "different"),
+        (chain("HorizontalFlip", "Resize"), RESIZED, "different"),
+        (chain("Resize", "Equalize"), f"ImageOps.equalize({RESIZED})", "same"),
+        (chain("Resize", {"Brightness": {"factor": 1}}), RESIZED, "same"),
     ],
 )
 def test_a_users_backend_is_judged_where_its_recipe_is_deterministic(recipe, code, mark):
@@ -109,5 +120,20 @@ def test_a_users_backend_is_judged_where_its_recipe_is_deterministic(recipe, cod
         "from PIL import Image, ImageOps\n"
         f"def build(context):\n    return lambda path: (lambda image: {code})(Image.open(path))\n"
     )
-    finding = findings_of(Row("build", str(Path("mine.py").absolute())), [recipe])[recipe]
+    [finding] = findings_of(Row("build", str(Path("mine.py").absolute())), [recipe]).values()
     assert finding.gates["same_work"]["mark"] == mark
+
+
+@pytest.mark.parametrize("implementation", ["albumentationsx_cpu", "pillow_cpu", "dali_cpu"])
+def test_a_users_chain_passes_with_neutral_ends_and_on_oblong_images(implementation):
+    recipe = chain(
+        {"Rotate90": {"turns": 1}}, "Affine", "Resize", {"Rotate": {"degrees": [0, 360]}}
+    )
+    [finding] = findings_of(Row(implementation), [recipe]).values()
+    assert finding.gates["same_work"]["mark"] == "same", finding.gates
+
+
+def test_a_quarter_turn_that_keeps_an_oblong_canvas_is_caught():
+    patch = (pillow.OPERATIONS, "Rotate90", lambda image, o: image.rotate(90 * o.turns[0]))
+    [finding] = findings_of(Row("pillow_cpu"), [chain("Rotate90", "Resize")], patch).values()
+    assert finding.gates["same_work"]["mark"] == "different"

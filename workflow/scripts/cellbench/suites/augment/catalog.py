@@ -31,10 +31,14 @@ def builtin_recipes() -> dict[str, Recipe]:
     }
 
 
+def default_params() -> Json:
+    """For each operation, its parameters in the first recipe that uses it."""
+    stages = [stage for recipe in builtin_recipes().values() for stage in recipe.stages]
+    return {stage.name: stage.params for stage in reversed(stages)}
+
+
 def user_recipes(entries: Sequence[object], locate: Locate) -> dict[str, Recipe]:
     """The recipes that a config's list defines, among the names that it chooses."""
-    stages = [stage for recipe in builtin_recipes().values() for stage in recipe.stages]
-    defaults = {stage.name: stage.params for stage in reversed(stages)}
     recipes: dict[str, Recipe] = {}
     for index, entry in enumerate(entries):
         if not isinstance(entry, str | dict):
@@ -46,7 +50,7 @@ def user_recipes(entries: Sequence[object], locate: Locate) -> dict[str, Recipe]
                 check_name(name)
             except ValueError as error:
                 raise BadInput(f"{locate((index, name))}: {error}.") from None
-            recipes[name] = parse_recipe(name, chain, (index, name), locate, defaults)
+            recipes[name] = parse_recipe(name, chain, (index, name), locate, default_params())
     return recipes
 
 

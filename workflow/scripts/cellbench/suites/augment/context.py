@@ -23,7 +23,7 @@ class Recipe:
 
     def split_for_device(self) -> tuple[tuple[Stage, ...], tuple[Stage, ...]]:
         """The stages that give all samples one size, and the rest, which can run on a batch."""
-        cut = 1 + max(at for at, stage in enumerate(self.stages) if stage.changes_size)
+        cut = 1 + max((at for at, s in enumerate(self.stages) if s.changes_size), default=-1)
         return self.stages[:cut], self.stages[cut:]
 
 

@@ -41,7 +41,11 @@ def shape_gate(
         if low < _PLAUSIBLE_PIXELS[0] or high > _PLAUSIBLE_PIXELS[1]:
             faults.append(
                 f"float samples run from {low:.3g} to {high:.3g}, not from 0 to 1; "
-                "leave Normalize out, as it runs on the device"
+                + (
+                    "leave Normalize out, as it runs on the device"
+                    if low < -0.5
+                    else "divide by 255"
+                )
             )
     return {"passed": not faults, "detail": "; ".join(faults) or f"{promised}, finite"}
 

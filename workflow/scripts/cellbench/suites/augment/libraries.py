@@ -25,7 +25,11 @@ class Library:
                 if stage.params[key] not in allowed:
                     choices = " or ".join(str(value).lower() for value in allowed)
                     return f"{self.name} has {stage.name} only with {key}: {choices}"
-        for stage in recipe.split_for_device()[1] if self.on_device else ():
+        of_any_size, of_one_size = recipe.split_for_device()
+        for stage in of_any_size:
+            if stage.name in self.table("SQUARE_ONLY"):
+                return f"{self.name} has {stage.name} only after the crop or resize"
+        for stage in of_one_size if self.on_device else ():
             if stage.name in self.table("NOT_ON_DEVICE"):
                 return str(self.table("NOT_ON_DEVICE")[stage.name])
         return None

@@ -56,6 +56,13 @@ def _elastic(o: SimpleNamespace) -> Any:
     return ax.ElasticTransform(_only(displacement), (points, points), p=o.p)
 
 
+def _erasing(o: SimpleNamespace) -> Any:
+    # It lowers the area until the most extreme ratio fits, where others draw the ratio again.
+    narrowest = min(1.001 * o.area[1], 1)
+    low, high = np.clip(o.ratio, narrowest, 1 / narrowest).tolist()
+    return ax.Erasing(o.area, (low, high), p=o.p)
+
+
 def _minus_one(factors: tuple[float, float]) -> tuple[float, float]:
     return factors[0] - 1, factors[1] - 1
 
@@ -77,7 +84,7 @@ OPERATIONS: dict[str, Callable[[SimpleNamespace], Any]] = {
         group_elements=_QUARTER_TURNS[o.turns[0] : o.turns[1] + 1], p=o.p
     ),
     "Jigsaw": lambda o: ax.RandomGridShuffle((o.grid, o.grid), p=o.p),
-    "Erasing": lambda o: ax.Erasing(o.area, o.ratio, p=o.p),
+    "Erasing": _erasing,
     "Brightness": lambda o: ax.RandomBrightnessContrast(_minus_one(o.factor), (0, 0), p=o.p),
     "Contrast": lambda o: ax.RandomBrightnessContrast((0, 0), _minus_one(o.factor), p=o.p),
     "Saturation": lambda o: ax.ColorJitter((1, 1), (1, 1), o.factor, (0, 0), p=o.p),

@@ -132,7 +132,7 @@ OPERATIONS: dict[str, Callable[[Node, SimpleNamespace], Node]] = {
     "Shear": _shear,
     "Transpose": lambda images, o: fn.transpose(images, perm=(1, 0, 2), transpose_layout=False),
     "Rotate90": lambda images, o: fn.rotate(
-        images, angle=90.0 * _draw_whole(o.turns), interp_type=types.INTERP_NN, keep_size=True
+        images, angle=90.0 * _draw_whole(o.turns), interp_type=types.INTERP_NN
     ),
     "Erasing": _erase,
     "Brightness": lambda images, o: fn.brightness(images, brightness=_draw(o.factor)),

@@ -9,6 +9,7 @@ without importing it:
     UNSUPPORTED    operation → why not, where "it has none" is not the whole story
     NOT_ON_DEVICE  operation → why its GPU variant lacks it
     ONLY_WITH      operation → parameter → the values that the library can honour
+    SQUARE_ONLY    the operations that it has only after the last change of size
     SIMILAR        operation → why it cannot match the written meaning
     LIMITS         operation → its own limit for the same_work gate, in levels
     DECODES        the kinds of file that its decoder reads, if not all

@@ -25,7 +25,9 @@ REVISION = 1
 DECODES = ("JPEG RGB", "JPEG L", "PNG RGB", "PNG RGBA", "PNG L", "WEBP RGB", "WEBP RGBA")
 OTHER_DECODER = ("Pillow", "PIL")
 UNSUPPORTED = {"Pad": "it pads to a given size or inside its crop, not by a border"}
-ONLY_WITH = {"RandomResizedCrop": {"antialias": [False]}}
+# Its antialiasing is a Gaussian blur before the resize, and gives other pixels.
+ONLY_WITH = {"Resize": {"antialias": [False]}, "RandomResizedCrop": {"antialias": [False]}}
+SQUARE_ONLY = ("Rotate90", "Jigsaw")
 
 Transform = Callable[[torch.Tensor], torch.Tensor]
 
@@ -75,7 +77,7 @@ def _fisheye(o: SimpleNamespace) -> Any:
 
 
 OPERATIONS: dict[str, Callable[[SimpleNamespace], Transform]] = {
-    "Resize": lambda o: ka.Resize((o.size, o.size), align_corners=False, antialias=o.antialias),
+    "Resize": lambda o: ka.Resize((o.size, o.size), align_corners=False),
     "RandomCrop": _random_crop,
     "RandomResizedCrop": lambda o: ka.RandomResizedCrop(
         (o.size, o.size), o.area, o.ratio, align_corners=False

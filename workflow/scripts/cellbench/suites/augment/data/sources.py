@@ -2,6 +2,7 @@
 
 import hashlib
 import os
+import re
 import shutil
 import stat
 import tarfile
@@ -12,6 +13,7 @@ from typing import Protocol
 from cellbench.suites.augment.data.images import MAX_FILE_BYTES
 
 _TOO_LARGE = f"larger than {MAX_FILE_BYTES // 2**20} MiB"
+_HIDDEN_FOLDER = re.compile(r"(^|/)\.(?!\.?/)[^/]*/")
 _NOT_PLAIN = "not a plain file"
 
 
@@ -43,7 +45,9 @@ class Archive:
     def __init__(self, archive: tarfile.TarFile) -> None:
         self._archive = archive
         self._members = {
-            member.name.removeprefix("./"): member for member in archive if not member.isdir()
+            member.name.removeprefix("./"): member
+            for member in archive
+            if not member.isdir() and not _HIDDEN_FOLDER.search(member.name)
         }
         self.names = list(self._members)
 

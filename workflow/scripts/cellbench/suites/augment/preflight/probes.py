@@ -1,10 +1,11 @@
 """What to run so that two libraries' outputs can be compared, though their draws differ."""
 
 import itertools
-from dataclasses import asdict, dataclass, replace
+from dataclasses import asdict, dataclass, field, replace
 from typing import Any
 
 from cellbench.core.spec import digest
+from cellbench.suites.augment.catalog import default_params
 from cellbench.suites.augment.context import Recipe, Stage
 from cellbench.suites.augment.operations import OPERATIONS
 from cellbench.suites.augment.preflight.pictures import PHOTOGRAPHS, RAMP, Picture
@@ -34,6 +35,7 @@ class Trial:
 class Probe:
     trial: Trial
     expected: tuple[Trial, ...]  # the reference's trials, of which the output must match one
+    omissions: dict[str, tuple[Trial, ...]] = field(default_factory=dict)  # the same, less a stage
 
 
 @dataclass(frozen=True)
@@ -46,20 +48,47 @@ class Check:
 
 def library_checks(recipe: Recipe) -> list[Check]:
     """A library's stages are checked one at a time, so that any chain of them can be."""
-    return [Check((stage,), _stage_probes(replace(stage, p=1))) for stage in recipe.stages]
+    before_one_size = len(recipe.split_for_device()[0])
+    checks = []
+    for position, stage in enumerate(recipe.stages):
+        # A user's parameters may rightly change nothing, as a turn of 360° does.
+        usual = replace(stage, params=default_params()[stage.name])
+        variants = [stage] if stage == usual else [stage, usual]
+        probes = [probe for one in variants for probe in _stage_probes(replace(one, p=1))]
+        if position < before_one_size and not (stage.changes_size or OPERATIONS[stage.name].draws):
+            probes += _oblong_probes(stage)
+        checks.append(Check((stage,), probes))
+    return checks
 
 
 def user_checks(recipe: Recipe, size: int) -> list[Check]:
     """A user's function cannot be pinned, so it is checked whole, where nothing is drawn."""
     first, *rest = recipe.stages
-    if any(stage.is_random or stage.changes_size for stage in rest):
+    if any(stage.is_random for stage in rest) or (first.is_random and first.name != "RandomCrop"):
         return []
-    if first.name == "RandomCrop":
-        return [Check(recipe.stages, _window_probes(recipe, size))]
-    if first.name == "Resize":
-        trials = [Trial(recipe, Picture(name, 500, 375), size) for name in PHOTOGRAPHS]
-        return [Check(recipe.stages, [Probe(trial, (trial,)) for trial in trials])]
-    return []
+    trials = [Trial(recipe, Picture(name, 500, 375), size) for name in PHOTOGRAPHS]
+    probes = _window_probes(recipe, size) if first.is_random else [Probe(t, (t,)) for t in trials]
+    return [Check(recipe.stages, [_with_omissions(probe) for probe in probes])]
+
+
+def _with_omissions(probe: Probe) -> Probe:
+    stages = probe.trial.recipe.stages
+    omissions = {
+        stage.name: tuple(
+            replace(trial, recipe=_chain(*stages[:at], *stages[at + 1 :]))
+            for trial in probe.expected
+        )
+        for at, stage in enumerate(stages)
+        if not stage.changes_size
+    }
+    return replace(probe, omissions=omissions)
+
+
+def _oblong_probes(stage: Stage) -> list[Probe]:
+    """For a stage that meets images of any shape. The crop only pads."""
+    picture = Picture(PHOTOGRAPHS[0], SIZE, 160)
+    trials = [Trial(_chain(pinned, _CROP), picture) for pinned in _pinned_variants(stage)]
+    return [Probe(trial, (trial,)) for trial in trials]
 
 
 def preview_trial(recipe: Recipe, size: int, *, can_pin: bool) -> Trial:
@@ -67,7 +96,10 @@ def preview_trial(recipe: Recipe, size: int, *, can_pin: bool) -> Trial:
     if can_pin:
         recipe = replace(recipe, stages=tuple(_pin(stage, end=1) for stage in recipe.stages))
         size = SIZE
-    sides = (size, size) if recipe.stages[0].name == "RandomCrop" else (400, 300)
+    first = recipe.stages[0]
+    side = size - 2 * first.params["pixels"] if first.name == "Pad" else size
+    is_uncropped = first.name in ("RandomCrop", "Pad") and side > 0
+    sides = (side, side) if is_uncropped else (400, 300)
     return Trial(recipe, Picture(PHOTOGRAPHS[0], *sides), size)
 
 

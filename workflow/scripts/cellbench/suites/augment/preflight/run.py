@@ -2,6 +2,7 @@
 
 import base64
 import io
+import itertools
 import sys
 import tempfile
 from collections import Counter, defaultdict
@@ -68,13 +69,12 @@ class _Preflight:
     def add_trials(self, name: str, context: Context) -> None:
         self._add_trial(name, self._preview(name, context), context)
         for check in self._checks(name, context):
-            is_compared = not same_work.why_similar(check, self._rows[name].library)
-            reference = same_work.reference_for(check) if is_compared else None
+            references = same_work.references_for(check, self._rows[name].library)
             for probe in check.probes:
                 self._add_trial(name, probe.trial, context)
-                if reference:
-                    for trial in probe.expected:
-                        self._add_trial(reference, trial, context)
+                trials = itertools.chain(probe.expected, *probe.omissions.values())
+                for reference, trial in itertools.product(references, trials):
+                    self._add_trial(reference, trial, context)
 
     def run(self, run_steps: RunSteps) -> None:
         for name, steps in self._steps.items():

@@ -41,17 +41,21 @@ def why_similar(check: Check, library: Library | None) -> str | None:
     return None
 
 
-def reference_for(check: Check) -> str | None:
-    """The first installed reference that has these stages, and matches their meaning."""
-    for name in REFERENCES:
-        library = LIBRARIES[name]
-        if (
-            all(map(importlib.util.find_spec, ("torch", *library.imports)))
-            and not library.why_unsupported(Recipe("", check.stages))
-            and not why_similar(check, library)
-        ):
-            return name
-    return None
+def references_for(check: Check, library: Library | None) -> list[str]:
+    """The installed references that have these stages, and match their meaning.
+
+    A library is held to the first. A user's chain may match the second, as it can amplify rounding.
+    """
+    if why_similar(check, library):
+        return []
+    able = [
+        name
+        for name in REFERENCES
+        if all(map(importlib.util.find_spec, ("torch", *LIBRARIES[name].imports)))
+        and not LIBRARIES[name].why_unsupported(Recipe("", check.stages))
+        and not why_similar(check, LIBRARIES[name])
+    ]
+    return able[: 1 if library else 2]
 
 
 def judge(checks: list[Check], library: Library | None, evidence: Evidence) -> Json:
@@ -64,15 +68,25 @@ def judge(checks: list[Check], library: Library | None, evidence: Evidence) -> J
 
 def _judge_check(check: Check, library: Library | None, evidence: Evidence) -> Json:
     name = " + ".join(stage.name for stage in check.stages)
-    must_change = not all(stage.changes_size for stage in check.stages)
+    must_change = library and not check.stages[0].changes_size
     if must_change and all(_is_unchanged(probe, evidence) for probe in check.probes):
         return gate("different", f"{name} leaves the image unchanged")
     if reason := why_similar(check, library):
         return gate("similar", f"{name} changes the image, but {reason}")
-    reference = reference_for(check)
-    if reference is None:
-        return gate("not assessed", f"no library is installed to compare {name} with")
-    worst = max(_difference(check, probe, reference, evidence) for probe in check.probes)
+    references = references_for(check, library)
+    if not references:
+        return gate("not assessed", f"no installed library has all of {name}, to compare it with")
+
+    def distance(reference: str, omitted: str | None = None) -> float:
+        return max(
+            _difference(check, probe, reference, omitted, evidence) for probe in check.probes
+        )
+
+    worst, reference = min((distance(reference), reference) for reference in references)
+    for omitted in check.probes[0].omissions:
+        without = min(distance(reference, omitted) for reference in references)
+        if worst > _UNCHANGED_LEVELS and without < worst / 2:
+            return gate("different", f"{omitted} leaves the image unchanged")
     limits = library.table("LIMITS") if library else {}
     limit = max(
         limits.get(stage.name, OPERATIONS[stage.name].limit_levels or LIMIT_LEVELS)
@@ -93,13 +107,15 @@ def _is_unchanged(probe: Probe, evidence: Evidence) -> bool:
     )
 
 
-def _difference(check: Check, probe: Probe, reference: str, evidence: Evidence) -> float:
+def _difference(
+    check: Check, probe: Probe, reference: str, omitted: str | None, evidence: Evidence
+) -> float:
     """The mean absolute difference from the nearest of the outputs that would be right."""
     stage, source = check.stages[-1], evidence.source(probe.trial.picture)
     signature = SIGNATURES.get(stage.name, pixels)
     own = signature(evidence.own(probe.trial), source, stage.params)
     expected = (
         signature(evidence.reference(reference, trial), source, stage.params)
-        for trial in probe.expected
+        for trial in (probe.omissions[omitted] if omitted else probe.expected)
     )
     return min(float(np.abs(own - one).mean()) for one in expected)
