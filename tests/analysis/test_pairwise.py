@@ -66,9 +66,13 @@ def test_the_faster_side_comes_first_and_the_interval_holds_the_ratio(tmp_path_f
 def test_a_later_preflight_marks_the_cells_of_its_spec_and_no_others(tmp_path):
     records = [make_record("a"), make_record("b"), make_record("c", reasons=["busy machine: 9%"])]
     store = store_of(tmp_path, records)
-    failed = Finding({"shape": {"passed": True}, **same_work("different")}, None, None)
+    failed = Finding(
+        {"shape": {"passed": True, "detail": ""}, **same_work("different")}, None, None
+    )
     write_finding(store, "rgb", ("a", "Flip"), replace(failed, spec=records[0].spec.digest))
     write_finding(store, "rgb", ("b", "Flip"), replace(failed, spec="of other code"))
+    damaged = replace(failed, gates={"shape": {}, "same_work": {}}, spec=records[2].spec.digest)
+    write_finding(store, "rgb", ("c", "Flip"), damaged)
     study = study_family(store, "rgb")
     assert list(study.summary["same_work"]) == ["different", "same", "same"]
     assert list(study.summary["status"]) == ["diagnostic", "valid", "diagnostic"]

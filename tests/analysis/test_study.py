@@ -58,6 +58,16 @@ def test_cells_of_earlier_code_are_labelled_and_not_ranked(tmp_path):
     assert "earlier" in comparison.summary["implementation_label"].iloc[1]
 
 
+def test_the_recipe_that_was_last_asked_for_is_current_though_another_is_newer(tmp_path):
+    asked, newer = make_record("a"), make_record("b", time="2027")
+    newer.spec.work["recipe"][0]["p"] = 0.5
+    write_census(
+        Store(tmp_path), "rgb", Census(recipes={"Flip": digest(asked.spec.work["recipe"])})
+    )
+    [comparison] = study_of(tmp_path, asked, newer).comparisons
+    assert list(comparison.rankable["implementation"]) == ["a"]
+
+
 def test_the_ranking_uses_only_recipes_that_all_ran(tmp_path):
     rates = {("a", "X"): 100, ("a", "Y"): 400, ("a", "Z"): 9000, ("b", "X"): 900, ("b", "Y"): 100}
     study = study_of(tmp_path, *(make_record(*pair, 1, rate) for pair, rate in rates.items()))

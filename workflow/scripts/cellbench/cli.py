@@ -125,10 +125,9 @@ def show(options: argparse.Namespace) -> None:
         else:
             print(describe_studies(study_folder(Store(path))))
     except DamagedRecord as error:
-        raise BadInput(
-            f"{options.path} is not a whole cell: {error}. "
-            "Set a damaged cell aside with cellbench retire."
-        ) from None
+        is_stray = path.is_file() and not Cell.from_path(path)
+        remedy = "Give a cell's file." if is_stray else "Set it aside with cellbench retire."
+        raise BadInput(f"{options.path} is not a whole cell: {error}. {remedy}") from None
 
 
 def _cells_below(folder: Path) -> list[tuple[Store, Cell]]:

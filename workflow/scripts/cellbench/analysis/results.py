@@ -66,7 +66,7 @@ def _cell_table(records: list[Record], census: Census, gates: list[Json]) -> pd.
     """An earlier version of an implementation or recipe gets its own label, so none is pooled."""
     by_age = sorted(records, key=lambda record: str(record.provenance["time"]))
     subjects = {r.cell.implementation: digest(r.spec.subject) for r in by_age} | census.subjects
-    recipes = {r.cell.recipe: digest(r.spec.work["recipe"]) for r in by_age}
+    recipes = {r.cell.recipe: digest(r.spec.work["recipe"]) for r in by_age} | census.recipes
     derived: dict[str, dict[str, Json]] = {}
     for gate in gates:
         for path in gate["cells"]:

@@ -28,6 +28,7 @@ class Census:
     left_out: dict[str, str] = field(default_factory=dict)  # data file → why
     device: str = ""
     model_rate: float | None = None
+    recipes: dict[str, str] = field(default_factory=dict)  # recipe → digest
 
     def cells(self, family: str) -> list[Cell]:
         return [

@@ -45,7 +45,9 @@ def read_finding(store: Store, family: str, pair: PairName) -> Finding | None:
     try:
         content = json.loads(_path(store, family, pair).read_bytes())
         gates = {name: dict(content["gates"][name]) for name in ("shape", "same_work")}
-        return Finding(gates, content["error"], content["preview"], content["spec"])
+        finding = Finding(gates, content["error"], content["preview"], content["spec"])
+        is_whole = all({"passed", "detail"} <= gate.keys() for gate in gates.values())
+        return finding if is_whole and gates["same_work"]["mark"] in MARKS else None
     except (FileNotFoundError, ValueError, KeyError, TypeError):
         return None
 

@@ -66,8 +66,10 @@ def _census(family: Family, survey: Survey) -> Census:
         for (owner, name), subject in survey.subjects.items()
         if owner == family.name
     }
+    by_recipe = {cell.recipe: cell for cell in family.cells()}
+    recipes = {name: digest(family.work(cell)["recipe"]) for name, cell in by_recipe.items()}
     left_out = survey.datasets[family.name].left_out
-    return Census(pairs, subjects, left_out, family.device_kind, family.model_rate)
+    return Census(pairs, subjects, left_out, family.device_kind, family.model_rate, recipes)
 
 
 def _task(cell: Cell, survey: Survey, cells_due: int) -> Task:
