@@ -5,6 +5,7 @@ import shlex
 import signal
 import subprocess
 
+import psutil
 import pytest
 
 from support.project import cell_path, wait_for
@@ -65,6 +66,10 @@ def test_a_second_run_waits_and_measures_nothing_twice(project, halfway, is_orph
     assert second.wait() == 0, output
     assert list(project.cells()) == CELLS
     assert (project.root / "events").read_text() == "1\n2\n"
+
+
+def test_finished_jobs_leave_no_timers_to_wake_the_scheduler_beside_a_cell(halfway):
+    assert psutil.Process(halfway.pid).num_threads() <= 3
 
 
 def test_snakemakes_own_flags_cannot_touch_a_cell(project):

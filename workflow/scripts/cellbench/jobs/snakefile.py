@@ -135,6 +135,10 @@ class Run:
 
     def on_start(self) -> None:
         self._has_started = True
+        if self._workflow.local_exec:
+            # With a rate limit, each job leaves a timer that wakes the scheduler every second for
+            # the rest of the run. After a hundred cells, that takes 5% of two cores.
+            self._workflow.scheduler.job_rate_limiter = None
         if self._request.cells:
             lock = file_lock(self._store.root / "logs" / "run.lock", "another run in this folder")
             with exit_on_error():
