@@ -1,4 +1,4 @@
-# cellbench: prepare → validate → preflight → measure → compare → plot. See docs/architecture.md.
+# cellbench: prepare, build → validate → preflight → measure → compare → plot. See docs/architecture.md.
 
 import sys
 from pathlib import Path
@@ -17,6 +17,7 @@ workflow.register_resource("machine", 1)
 
 
 include: "rules/prepare.smk"
+include: "rules/build.smk"
 include: "rules/validate.smk"
 include: "rules/measure.smk"
 include: "rules/compare.smk"

@@ -6,6 +6,8 @@ dependencies:
   - pip
   - pip:
       - fastjsonschema==2.22.3
+      - jax==0.10.2
+      - jaxlib==0.10.2
       - Jinja2==3.1.6
       - kornia==0.9.2
       - kornia_rs==0.2.0

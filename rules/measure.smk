@@ -16,3 +16,23 @@ rule measure:
         run=lambda wildcards: bench.folder.path,
     shell:
         "{params.job:q} measure --run={params.run:q} --cell={output:q}"
+
+
+rule search:
+    """Find the largest batch that fits. Its attempts go through the store, as cells."""
+    input:
+        bench.folder.preflight_file,
+        lambda wildcards: bench.cells_due(checkpoints, wildcards.first),
+    output:
+        bench.limit_pattern,
+    log:
+        bench.limit_pattern + ".log",
+    conda:
+        "../envs/cellbench.yaml"
+    resources:
+        machine=1,
+    params:
+        job=bench.job,
+        run=lambda wildcards: bench.folder.path,
+    shell:
+        "{params.job:q} search --run={params.run:q} --cell={wildcards.first:q} --log={log:q}"

@@ -2,6 +2,7 @@ checkpoint validate:
     """Check the machine and every stored cell of the request, and list the cells to measure."""
     input:
         bench.folder.data_file,
+        bench.build_files,
     output:
         bench.folder.plan_file,
     log:

@@ -8,6 +8,7 @@ from pathlib import Path
 
 import pytest
 
+from cellbench.core.demands import Demands
 from cellbench.core.preflight import Finding, write_finding
 from cellbench.core.program import Program
 from cellbench.core.store import Store
@@ -43,7 +44,10 @@ def test_a_cuda_cell_is_valid_only_with_its_gpu_memory(fake_nvml, pid, memory, s
         program=Program(sys.executable, "subject", {"PYTHONPATH": "."}, 1, "", 1, [], None, ""),
         subject=Subject({}, [], {}),
         assignment={"pid": pid},
-        required_metrics=["throughput", "peak_gpu_memory"],
+        demands=Demands(["throughput", "peak_gpu_memory"]),
+        suite="augment",
+        has_preflight=True,
+        locked_mhz={},
         data="",
         command="",
         results="results",

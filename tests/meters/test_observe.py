@@ -11,7 +11,8 @@ import pytest
 
 from cellbench.core.lock import machine_lock
 from cellbench.core.program import Program
-from cellbench.meters.observe import CellFailed, observe
+from cellbench.meters.channel import CellFailed
+from cellbench.meters.observe import Limits, observe
 
 
 def observe_code(before="pass", during="pass", after="pass", timeout_seconds=60):
@@ -27,7 +28,7 @@ def observe_code(before="pass", during="pass", after="pass", timeout_seconds=60)
     )
     program = Program(sys.executable, "subject", {"PYTHONPATH": "."}, 3, "", 1, [], None, "")
     with machine_lock(exclusive=True) as lock, Path("log").open("wb") as log:
-        return observe(program, {}, None, log, lock, timeout_seconds)
+        return observe(program, {}, None, log, lock, Limits(timeout_seconds))
 
 
 def test_memory_counts_children_and_queued_batches_once_and_nothing_after_the_window():
@@ -44,9 +45,9 @@ def test_memory_counts_children_and_queued_batches_once_and_nothing_after_the_wi
         for _ in range(30):
             queued.write(b"z" * 2**20)
     """
-    control = observe_code().readings["peak_host_memory"]
+    control = observe_code().metered.readings["peak_host_memory"]
     observation = observe_code(before, after="late = b'x' * 500 * 2**20; time.sleep(0.2)")
-    assert observation.readings["peak_host_memory"] - control == pytest.approx(180, abs=12)
+    assert observation.metered.readings["peak_host_memory"] - control == pytest.approx(180, abs=12)
 
 
 def test_the_process_has_its_own_thread_counts_and_none_of_the_hosts_libraries(monkeypatch):
@@ -61,7 +62,7 @@ def test_the_process_has_its_own_thread_counts_and_none_of_the_hosts_libraries(m
 def test_a_busy_neighbour_shows_as_foreign_load():
     neighbour = subprocess.Popen([sys.executable, "-c", "while True: pass"])
     try:
-        share = observe_code(during="time.sleep(1.5)").load.foreign_share
+        share = observe_code(during="time.sleep(1.5)").metered.load.foreign_share
     finally:
         neighbour.kill()
         neighbour.wait()

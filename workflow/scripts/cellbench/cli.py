@@ -9,13 +9,14 @@ from pathlib import Path
 
 from cellbench import __version__
 from cellbench.core.arguments import add_config_options, config_arguments
-from cellbench.core.cell import Cell
 from cellbench.core.errors import BadInput, exit_on_error, refuse
 from cellbench.core.lock import machine_lock
-from cellbench.core.record import DamagedRecord, read_record
 from cellbench.core.store import Store
+from cellbench.core.verdict import read_verdict
 from cellbench.jobs.request import Request, load_matrix
 from cellbench.jobs.survey import Survey, obstacles_anywhere
+from cellbench.meters.clock_lock import restore_abandoned_clocks
+from cellbench.report.verdict import describe_verdict
 
 
 def check(options: argparse.Namespace) -> None:
@@ -41,7 +42,7 @@ def check(options: argparse.Namespace) -> None:
         print(f"{family}: {dataset.description}")
         for name, why in dataset.left_out.items():
             print(f"  left out: {name!r}: {why}")
-    due = len(survey.missing) + len(survey.stale)
+    due = len({*survey.missing, *survey.stale} & {*request.cells})
     print(
         f"A run may start. Device: {survey.request.matrix.device_kind}. "
         f"Cells: {len(survey.request.cells) - due} stored, {due} to measure."
@@ -55,7 +56,7 @@ def status(options: argparse.Namespace) -> None:
     failed = {cell: why for cell in survey.missing if (why := store.last_failure(cell))}
     not_done = {*survey.missing, *survey.stale}
     groups = {
-        "done": [cell for cell in survey.request.cells if cell not in not_done],
+        "done": [cell for cell in survey.cells if cell not in not_done],
         "missing": [cell for cell in survey.missing if cell not in failed],
         "failed": list(failed),
         "stale": list(survey.stale),
@@ -107,34 +108,17 @@ def retire(options: argparse.Namespace) -> None:
 
 def show(options: argparse.Namespace) -> None:
     """Describe a cell, or a folder of results, in words."""
-    # Imported late: the other commands need no pandas.
-    from cellbench.analysis.study import study_family, study_folder
-    from cellbench.report.text import describe_record, describe_studies
+    from cellbench.jobs import show  # late: the other commands need no pandas
 
-    path = options.path.expanduser().absolute()
-    if not path.exists():
-        raise BadInput(f"{options.path} does not exist. Give a cell's file or a results folder.")
-    try:
-        if path.is_file():
-            cell = Cell.from_path(path)
-            print(describe_record(Store(path.parents[4]).read(cell) if cell else read_record(path)))
-        elif path.name in Store(path.parent).families():
-            print(describe_studies([study_family(Store(path.parent), path.name)]))
-        elif cells := _cells_below(path):
-            print(*(describe_record(store.read(cell)) for store, cell in cells), sep="\n\n")
-        else:
-            print(describe_studies(study_folder(Store(path))))
-    except DamagedRecord as error:
-        is_stray = path.is_file() and not Cell.from_path(path)
-        remedy = "Give a cell's file." if is_stray else "Set it aside with cellbench retire."
-        raise BadInput(f"{options.path} is not a whole cell: {error}. {remedy}") from None
+    show.show(options.path)
 
 
-def _cells_below(folder: Path) -> list[tuple[Store, Cell]]:
-    """The cells in the folder of an implementation, a recipe or a seed."""
-    patterns = ("batch*.json", "seed*/batch*.json", "*/seed*/batch*.json")
-    files = sorted(file for pattern in patterns for file in folder.glob(pattern))
-    return [(Store(file.parents[4]), cell) for file in files if (cell := Cell.from_path(file))]
+def gate(options: argparse.Namespace) -> None:
+    """Print a stored verdict. Exit with 0 for a pass, 1 for a fail and 3 for unconfirmed."""
+    path = options.results.expanduser()
+    verdict = read_verdict(path if path.is_file() else Store(path).verdict_path)
+    print(describe_verdict(verdict), flush=True)
+    verdict.raise_unless_passed()
 
 
 def _survey(options: argparse.Namespace) -> Survey:
@@ -172,6 +156,8 @@ def _parser() -> argparse.ArgumentParser:
     add_config_options(command)
     command = add(show, "results/rgb/pillow_cpu/Resize/seed137/batch32.json")
     command.add_argument("path", type=Path, metavar="PATH", help="a cell's file, or a folder")
+    command = add(gate, "results")
+    command.add_argument("results", type=Path, metavar="RESULTS", help="a results folder")
     command = add(retire, "--configfile my.yaml")
     command.add_argument("cells", nargs="*", type=Path, metavar="CELL", help="stale or not")
     add_config_options(command)
@@ -182,4 +168,5 @@ def main() -> None:
     options = _parser().parse_args()
     sys.stdout.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
     with exit_on_error():
+        restore_abandoned_clocks()
         options.run(options)

@@ -8,10 +8,12 @@ import pandas as pd
 from cellbench.analysis.results import FamilyResults
 from cellbench.core.record import Record
 
+_NOISE_GATES = ("variation", "clocks")
+
 
 @dataclass(frozen=True)
 class Comparison:
-    """One work (but for the recipe), hardware and batch size."""
+    """One work (but for the recipe) and hardware. In the augmentation suite, one batch size."""
 
     family: str
     name: str  # unique within the family, and fit for a file name
@@ -24,10 +26,12 @@ class Comparison:
         record = self.records[0]
         hardware = record.spec.hardware
         gpu = f"{hardware['gpu']} with " if hardware["gpu"] else ""
+        part = self.name.replace("batch", "batch ").replace("_", ", setup ")
+        data = f"; {record.provenance['data']}" if record.suite == "models" else ""
         return (
-            f"{self.family}, {self.name.replace('batch', 'batch ').replace('_', ', setup ')}, "
+            f"{f'{self.family}, {part}'.replace(', all', '', 1)}, "
             f"device: {record.spec.work['device']}, "
-            f"on {gpu}{hardware['cores']} cores of {hardware['cpu']}"
+            f"on {gpu}{hardware['cores']} cores of {hardware['cpu']}{data}"
         )
 
     def record(self, implementation_label: str, recipe_label: str) -> Record:
@@ -41,19 +45,31 @@ class Comparison:
 
     @property
     def rankable(self) -> pd.DataFrame:
-        """Not rows of earlier code, nor those that a gate has shown to do other work."""
-        return self.summary[self.summary["is_current"] & (self.summary["failed_gates"] == "")]
+        return self.summary[are_comparable(self.summary)]
+
+
+def are_comparable(rows: pd.DataFrame) -> "pd.Series[bool]":
+    """Not rows of earlier code, nor those that a gate has shown to do other work."""
+    does_the_work = [set(text.split(" | ")) <= {"", *_NOISE_GATES} for text in rows["failed_gates"]]
+    return rows["is_current"] & pd.Series(does_the_work, rows.index, bool)
 
 
 def comparisons(results: FamilyResults, summary: pd.DataFrame) -> list[Comparison]:
-    has_several_setups = results.cells["setup"].nunique() > 1
-    return [
-        Comparison(
-            family=results.name,
-            name=f"batch{batch}_{setup}" if has_several_setups else f"batch{batch}",
-            records=[results.records[index] for index in cells.index],
-            cells=cells,
-            summary=summary[(summary["setup"] == setup) & (summary["batch"] == batch)],
+    timed = results.cells[~results.cells["is_attempt"]]
+    has_several_setups = timed["setup"].nunique() > 1
+    keys = ["setup", "batch"] if results.suite == "augment" else ["setup"]
+    found = []
+    for (setup, *batch), cells in timed.groupby(keys):
+        name = f"batch{batch[0]}" if batch else "all"
+        found.append(
+            Comparison(
+                family=results.name,
+                name=f"{name}_{setup}" if has_several_setups else name,
+                records=[results.records[index] for index in cells.index],
+                cells=cells,
+                summary=summary[
+                    (summary["setup"] == setup) & summary["batch"].isin(cells["batch"])
+                ],
+            )
         )
-        for (setup, batch), cells in results.cells.groupby(["setup", "batch"])
-    ]
+    return found

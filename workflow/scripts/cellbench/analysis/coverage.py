@@ -7,7 +7,7 @@ from cellbench.core.cell import Cell
 
 COLUMNS = [
     *("family", "implementation", "recipe", "device", "state", "same_work"),
-    *("done", "failed", "missing", "reason"),
+    *("done", "failed", "missing", "reason", "data"),
 ]
 
 
@@ -21,7 +21,7 @@ def coverage(results: FamilyResults) -> pd.DataFrame:
         pairs.setdefault(cell.pair, set()).add(cell)
     unsupported = {(p.implementation, p.recipe): p.unsupported for p in results.census.pairs}
     device = "/".join(sorted(set(results.cells["device"]))) or results.census.device
-    rows = []
+    data, rows = results.data, []
     for pair, cells in pairs.items():
         done, failed = len(cells & stored), len(cells & faults.keys())
         missing = len(cells) - done - failed
@@ -30,7 +30,8 @@ def coverage(results: FamilyResults) -> pd.DataFrame:
         state = _state(done, failed, missing)
         finding = results.findings.get(pair) if cells else None
         mark = finding.gates["same_work"]["mark"] if finding else ""
-        rows.append([results.name, *pair, device, state, mark, done, failed, missing, reason])
+        counts = (done, failed, missing)
+        rows.append([results.name, *pair, device, state, mark, *counts, reason, data])
     return pd.DataFrame(rows, columns=COLUMNS)
 
 

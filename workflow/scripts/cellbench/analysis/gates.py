@@ -1,12 +1,24 @@
 """Gates that no cell's own process can decide."""
 
+from cellbench.analysis.engine_gates import engine_gates
 from cellbench.core.preflight import Finding, PairName
 from cellbench.core.record import Record
 from cellbench.core.spec import Json
 
 
-def derive_gates(records: list[Record], findings: dict[PairName, Finding]) -> list[Json]:
-    return [*_order_gates(records), *_same_work_gates(records, findings)]
+def derive_gates(
+    records: list[Record],
+    current: list[Record],
+    findings: dict[PairName, Finding],
+    limits: dict[str, float],
+) -> list[Json]:
+    """`current` are those of the records whose code and recipe are the latest."""
+    rounds = [record for record in current if record.suite == "models" and not record.is_attempt]
+    return [
+        *_order_gates(records),
+        *_same_work_gates(records, findings),
+        *engine_gates(rounds, limits),
+    ]
 
 
 def _same_work_gates(records: list[Record], findings: dict[PairName, Finding]) -> list[Json]:

@@ -1,44 +1,71 @@
 """Reads a family's folder into one row for each cell."""
 
+from collections.abc import Collection
 from dataclasses import dataclass
 
 import pandas as pd
 
+from cellbench.analysis.capacity import Capacity, find_capacities
 from cellbench.analysis.gates import derive_gates
 from cellbench.core.cell import Cell
 from cellbench.core.census import Census, read_census
 from cellbench.core.metrics import METRICS
 from cellbench.core.preflight import Finding, PairName, read_finding
 from cellbench.core.record import DamagedRecord, Record, describe_failed_gates
-from cellbench.core.spec import Json, digest
+from cellbench.core.spec import Json
 from cellbench.core.store import Store
+from cellbench.core.verdict import GATE_OUTCOMES
 
 COLUMNS = [
     *("family", "implementation", "recipe", "seed", "batch", "device", "status", "same_work"),
     *METRICS,
     *("reasons", "failed_gates", "missing", "notes", "cpu", "gpu", "setup"),
     *("implementation_label", "recipe_label", "is_current", "session", "time", "path", "command"),
+    *("data", "gates", "outcome", "is_attempt"),
 ]
+
+Labels = dict[Cell, tuple[str, str]]
+
+
+@dataclass(frozen=True)
+class Standing:
+    """How a cell stands once the gates across cells are counted."""
+
+    gates: dict[str, Json]
+    reasons: list[str]
+    is_current: bool
+
+    def verdict(self, gate: str) -> bool | None:
+        passed: bool | None = self.gates.get(gate, {}).get("passed")
+        return passed
 
 
 @dataclass(frozen=True)
 class FamilyResults:
     name: str
+    suite: str
     census: Census
     records: list[Record]
+    standings: dict[Cell, Standing]
     damaged: dict[Cell, str]
     failures: dict[Cell, str]
     findings: dict[PairName, Finding]
     gates: list[Json]
+    capacities: list[Capacity]
     cells: pd.DataFrame
 
+    @property
+    def data(self) -> str:
+        return " | ".join(self.cells["data"].unique()) or self.census.data
 
-def load_family(store: Store, name: str) -> FamilyResults:
+
+def load_family(store: Store, name: str, only: Collection[Cell] | None = None) -> FamilyResults:
     census = read_census(store, name)
     records, damaged = [], {}
     for cell in store.cells(name):
         try:
-            records.append(store.read(cell))
+            if only is None or cell in only:
+                records.append(store.read(cell))
         except DamagedRecord as error:
             damaged[cell] = str(error)
     failures = {
@@ -49,56 +76,71 @@ def load_family(store: Store, name: str) -> FamilyResults:
     records.sort(key=lambda record: census.position(record.cell))
     pairs = dict.fromkeys(cell.pair for cell in [*census.cells(name), *(r.cell for r in records)])
     findings = {pair: found for pair in pairs if (found := read_finding(store, name, pair))}
-    gates = derive_gates(records, findings)
+    labels = _labels(records, census)
+    current = [record for record in records if labels[record.cell] == record.cell.pair]
+    gates = derive_gates(records, current, findings, census.gate_limits)
+    standings = _standings(records, gates, labels)
+    rows = [_row(record, standings[record.cell], labels[record.cell]) for record in records]
     return FamilyResults(
-        name,
-        census,
-        records,
-        damaged,
-        failures,
-        findings,
-        gates,
-        _cell_table(records, census, gates),
+        name=name,
+        suite=records[0].suite if records else census.suite,
+        census=census,
+        records=records,
+        standings=standings,
+        damaged=damaged,
+        failures=failures,
+        findings=findings,
+        gates=gates,
+        capacities=find_capacities(store, census, [r for r in current if r.is_attempt]),
+        cells=pd.DataFrame(rows, columns=COLUMNS).astype(
+            {**dict.fromkeys(METRICS, "float64"), "is_attempt": "bool"}
+        ),
     )
 
 
-def _cell_table(records: list[Record], census: Census, gates: list[Json]) -> pd.DataFrame:
+def _labels(records: list[Record], census: Census) -> Labels:
     """An earlier version of an implementation or recipe gets its own label, so none is pooled."""
     by_age = sorted(records, key=lambda record: str(record.provenance["time"]))
-    subjects = {r.cell.implementation: digest(r.spec.subject) for r in by_age} | census.subjects
-    recipes = {r.cell.recipe: digest(r.spec.work["recipe"]) for r in by_age} | census.recipes
+    versions = {r.cell: (r.spec.implementation_version, r.spec.recipe_version) for r in by_age}
+    subjects = {cell.implementation: both[0] for cell, both in versions.items()} | census.subjects
+    recipes = {cell.recipe: both[1] for cell, both in versions.items()} | census.recipes
+    return {
+        cell: (
+            _label(cell.implementation, both[0], subjects),
+            _label(cell.recipe, both[1], recipes),
+        )
+        for cell, both in versions.items()
+    }
+
+
+def _label(name: str, version: str, current: dict[str, str]) -> str:
+    return name if version == current[name] else f"{name} (earlier, {version[:6]})"
+
+
+def _standings(records: list[Record], gates: list[Json], labels: Labels) -> dict[Cell, Standing]:
     derived: dict[str, dict[str, Json]] = {}
     for gate in gates:
         for path in gate["cells"]:
             derived.setdefault(path, {})[gate["gate"]] = gate
-    rows = []
+    standings = {}
     for record in records:
-        cell, spec = record.cell, record.spec
-        row = _row(record, derived.get(str(cell.path), {}))
-        row["implementation_label"] = _label(cell.implementation, spec.subject, subjects)
-        row["recipe_label"] = _label(cell.recipe, spec.work["recipe"], recipes)
-        labels = (row["implementation_label"], row["recipe_label"])
-        rows.append({**row, "is_current": labels == (cell.implementation, cell.recipe)})
-    return pd.DataFrame(rows, columns=COLUMNS).astype(dict.fromkeys(METRICS, "float64"))
+        # Where both have a gate, the worse holds.
+        failed = {name: gate for name, gate in record.gates.items() if gate["passed"] is False}
+        own = record.gates | derived.get(str(record.cell.path), {}) | failed
+        reasons = list(dict.fromkeys([*record.reasons, *describe_failed_gates(own)]))
+        standings[record.cell] = Standing(own, reasons, labels[record.cell] == record.cell.pair)
+    return standings
 
 
-def _label(name: str, definition: object, current: dict[str, str]) -> str:
-    version = digest(definition)
-    return name if version == current[name] else f"{name} (earlier, {version[:6]})"
-
-
-def _row(record: Record, derived: dict[str, Json]) -> Json:
-    # Where both have a gate, the worse holds.
-    failed = {name: gate for name, gate in record.gates.items() if gate["passed"] is False}
-    gates = record.gates | derived | failed
-    reasons = list(dict.fromkeys([*record.reasons, *describe_failed_gates(gates)]))
+def _row(record: Record, standing: Standing, labels: tuple[str, str]) -> Json:
+    gates = standing.gates
     missing = [f"{name}: {m['missing']}" for name, m in record.metrics.items() if "missing" in m]
     return {
         **vars(record.cell),
         "device": record.spec.work["device"],
-        "status": "diagnostic" if reasons else "valid",
+        "status": "diagnostic" if standing.reasons else "valid",
         **{name: metric["value"] for name, metric in record.metrics.items()},
-        "reasons": " | ".join(reasons),
+        "reasons": " | ".join(standing.reasons),
         "failed_gates": " | ".join(name for name in gates if gates[name]["passed"] is False),
         "same_work": gates.get("same_work", {}).get("mark", "not assessed"),
         "missing": " | ".join(missing),
@@ -106,8 +148,15 @@ def _row(record: Record, derived: dict[str, Json]) -> Json:
         "cpu": record.spec.hardware["cpu"],
         "gpu": record.spec.hardware["gpu"] or "",
         "setup": record.spec.setup,
+        "implementation_label": labels[0],
+        "recipe_label": labels[1],
+        "is_current": standing.is_current,
         "session": record.provenance["session"],
         "time": record.provenance["time"],
         "path": str(record.cell.path),
         "command": record.provenance["command"],
+        "data": record.provenance.get("data", ""),
+        "gates": " | ".join(f"{name}: {GATE_OUTCOMES[g['passed']]}" for name, g in gates.items()),
+        "outcome": record.outcome,
+        "is_attempt": record.is_attempt,
     }

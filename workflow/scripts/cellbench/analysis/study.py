@@ -9,6 +9,7 @@ from cellbench.analysis.comparison import Comparison, comparisons
 from cellbench.analysis.coverage import coverage
 from cellbench.analysis.pairwise import pairwise_ratios
 from cellbench.analysis.results import FamilyResults, load_family
+from cellbench.analysis.rounds import round_ratios
 from cellbench.analysis.summary import summarise
 from cellbench.core.errors import BadInput
 from cellbench.core.store import Store
@@ -29,7 +30,8 @@ def study_family(store: Store, family: str, model_rate: float | None = None) -> 
     model_rate = model_rate or results.census.model_rate
     summary = summarise(results.cells, model_rate)
     groups = comparisons(results, summary)
-    ratios = {comparison.name: pairwise_ratios(comparison) for comparison in groups}
+    compare = pairwise_ratios if results.suite == "augment" else round_ratios
+    ratios = {comparison.name: compare(comparison) for comparison in groups}
     return Study(results, summary, coverage(results), groups, ratios, model_rate)
 
 

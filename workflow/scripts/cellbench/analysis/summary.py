@@ -6,12 +6,12 @@ from cellbench.core.metrics import METRICS
 from cellbench.core.preflight import worst_mark
 
 _POOLED_WITHIN = ["setup", "batch", "implementation_label", "recipe_label"]
-_SHARED = ["family", "implementation", "recipe", "device", "cpu", "gpu", "is_current"]
-_TEXTS = ["reasons", "failed_gates", "missing"]
+_SHARED = ["family", "implementation", "recipe", "device", "cpu", "gpu", "is_current", "data"]
+_TEXTS = ["reasons", "failed_gates", "missing", "gates"]
 
 
 def summarise(cells: pd.DataFrame, model_rate: float | None) -> pd.DataFrame:
-    groups = cells.groupby(_POOLED_WITHIN, sort=False)
+    groups = cells[~cells["is_attempt"]].groupby(_POOLED_WITHIN, sort=False)
     summary = groups[_SHARED].first()
     summary["seeds"] = groups.size()
     for column in _TEXTS:

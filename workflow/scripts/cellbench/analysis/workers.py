@@ -25,7 +25,7 @@ class WorkerAdvice:
 def advise_workers(comparisons: list[Comparison]) -> list[WorkerAdvice]:
     """For rows that differ in nothing but their workers, the fewest within 5% of the best."""
     sweeps: dict[tuple[str, str, str, int, str, str], dict[int, tuple[float, str]]] = {}
-    for comparison in comparisons:
+    for comparison in (one for one in comparisons if one.records[0].suite == "augment"):
         family = re.sub(r"@workers\d+", "", comparison.family)
         for row in comparison.rankable.to_dict("records"):
             spec = comparison.record(row["implementation"], row["recipe"]).spec

@@ -29,6 +29,10 @@ class Census:
     device: str = ""
     model_rate: float | None = None
     recipes: dict[str, str] = field(default_factory=dict)  # recipe → digest
+    suite: str = "augment"
+    data: str = ""
+    gate_limits: dict[str, float] = field(default_factory=dict)
+    searches: dict[str, int] = field(default_factory=dict)  # the first attempt's path → ceiling
 
     def cells(self, family: str) -> list[Cell]:
         return [

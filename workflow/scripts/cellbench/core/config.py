@@ -1,15 +1,16 @@
 """The settings that all families share."""
 
 import re
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Annotated, Literal
 
-from pydantic import AfterValidator, Field
+from pydantic import AfterValidator, BeforeValidator, Field
 
 from cellbench.core.arguments import ConfigArguments
 from cellbench.core.errors import BadInput, suggest
+from cellbench.core.implementation import Implementation, parse_implementation
 from cellbench.core.layers import Layers
 from cellbench.core.settings import AnyCase, Name, OneOrMore, Settings, UserPath, parse_settings
 from cellbench.core.spec import Json
@@ -29,13 +30,21 @@ def _check_results(folder: Path) -> Path:
     return folder
 
 
-class Implementation(Settings):
-    """One of the user's own implementations."""
+def _as_clocks(value: object) -> object:
+    if value is None or str(value).lower() in ("false", "no", "off"):
+        return {}
+    if str(value).lower() in ("true", "yes", "on"):
+        raise ValueError("give a graphics clock in MHz that the GPU can sustain, such as 1410")
+    clocks = value if isinstance(value, dict) else {"graphics": value}
+    if not clocks.keys() <= {"graphics", "memory"}:
+        raise ValueError("the clocks are graphics and memory")
+    return clocks
 
-    backend: str
-    python: UserPath | None = None
-    env: dict[Annotated[str, Field(pattern=r"^[A-Za-z_][A-Za-z0-9_]*$")], str] = Field({})
-    recipes: OneOrMore[str] | None = None
+
+Clocks = Annotated[
+    dict[str, Annotated[int, Field(ge=1, le=10**5)]],
+    BeforeValidator(_as_clocks),
+]
 
 
 class SharedSettings(Settings):
@@ -46,6 +55,7 @@ class SharedSettings(Settings):
     on_stale: Annotated[Literal["stop", "retire"], AnyCase]
     busy_limit: Annotated[float, Field(gt=0, le=1)]
     timeout_seconds: Annotated[float, Field(gt=0)]
+    lock_clocks: Clocks
     families: OneOrMore[str]
     implementations: dict[Name, object]
 
@@ -59,7 +69,8 @@ class Config:
     sections: Json  # by family; each suite checks its own
 
 
-def load_config(arguments: ConfigArguments, families: Collection[str]) -> Config:
+def load_config(arguments: ConfigArguments, families: Mapping[str, Collection[str]]) -> Config:
+    """`families` gives the backends of each."""
     layers = Layers.read(arguments)
     content = layers.merged()
     known = [*SharedSettings.model_fields, *families]
@@ -70,8 +81,9 @@ def load_config(arguments: ConfigArguments, families: Collection[str]) -> Config
             raise BadInput(f"{layers.locate((key,))}: unknown key. {hint}")
     sections = {name: content.pop(name) for name in families}
     shared = parse_settings(SharedSettings, content, (), layers.locate)
+    backends = list(dict.fromkeys(backend for own in families.values() for backend in own))
     implementations = {
-        name: parse_settings(Implementation, entry, ("implementations", name), layers.locate)
+        name: parse_implementation(name, entry, backends, layers.locate)
         for name, entry in shared.implementations.items()
     }
     return Config(arguments, layers, shared, implementations, sections)

@@ -24,6 +24,16 @@ class GateFailed(CellbenchError):
     exit_status = 1
 
 
+class Unconfirmed(CellbenchError):
+    """The work was done, and it decides nothing."""
+
+    exit_status = 3
+
+
+def say(text: str) -> None:
+    print(text, file=sys.stderr, flush=True)
+
+
 def refuse(problems: list[str]) -> None:
     if problems:
         raise BadInput("\ncellbench: ".join(problems))

@@ -1,17 +1,26 @@
 """What a suite must answer for each of its families. Everything else is written once."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, ClassVar
 
+from cellbench.core.capacity import Search
 from cellbench.core.cell import Cell
 from cellbench.core.config import Config
+from cellbench.core.demands import Demands
+from cellbench.core.errors import BadInput
+from cellbench.core.implementation import Implementation
 from cellbench.core.preflight import Finding, PairName
 from cellbench.core.program import Program, RunSteps
-from cellbench.core.settings import Settings
+from cellbench.core.record import Record
+from cellbench.core.settings import Settings, match_name
 from cellbench.core.spec import Json
+from cellbench.core.verdict import Check
+
+MAX_CELLS = 100_000
+STAND_IN = "stand-in"  # in the description of generated data that takes a data set's place
 
 
 @dataclass(frozen=True)
@@ -25,7 +34,11 @@ class Dataset:
 
 
 class Family(ABC):
+    suite: ClassVar[str]
     settings_model: ClassVar[type[Settings]]
+    backends: ClassVar[tuple[str, ...]]  # that the user's own implementations may name
+    takes_files: ClassVar[bool] = False  # whether a backend may also be FILE.py:FUNCTION
+    has_preflight: ClassVar[bool] = True
 
     implementations: list[str]  # those that the config asks for, in order
     recipes: list[str]
@@ -38,6 +51,7 @@ class Family(ABC):
         self.device_kind = device_kind
         self.config_problems: list[str] = []  # those that leave the rest of the matrix usable
         self.model_rate: float | None = None  # samples/s that a row must reach to be of use
+        self.gate_limits: dict[str, float] = {}  # of the gates across cells, by name
 
     @abstractmethod
     def cells(self) -> list[Cell]:
@@ -59,22 +73,72 @@ class Family(ABC):
 
     @abstractmethod
     def assignment(self, cell: Cell, dataset: Dataset) -> Json:
-        """What the measuring process is told."""
+        """What the measuring process is told, beside the cell's `batch`."""
 
     @abstractmethod
+    def demands(self, cell: Cell) -> Demands: ...
+
+    def build(self, implementation: str) -> None:  # noqa: B027 (most need no build)
+        """Compile the implementation into the cache. Quick when it is there already."""
+
+    def artifact(self, recipe: str) -> Json | None:
+        """Identifies the code that a recipe brings with it, which is part of the subject."""
+        return None
+
+    def searches(self, dataset: Dataset | None) -> list[Search]:
+        """The first attempt of each is among the family's cells."""
+        return []
+
     def preflight(
         self, cells: Sequence[Cell], dataset: Dataset, run_steps: RunSteps
     ) -> dict[PairName, Finding]:
         """Check what the output of each cell's pair must satisfy. Nothing is timed."""
+        return {}
 
-    @abstractmethod
-    def required_metrics(self) -> list[str]:
-        """The metrics without which a cell is diagnostic."""
+    def judge(self, records: Sequence[Record]) -> list[Check]:
+        """The family's own part of a verdict, beside the gates."""
+        return []
 
-    @abstractmethod
-    def host_problems(self, cells: Sequence[Cell]) -> list[str]:
+    def host_problems(self, cells: Sequence[Cell], dataset: Dataset | None) -> list[str]:
         """Why this machine cannot measure these cells."""
+        return []
 
-    @abstractmethod
     def warnings(self) -> list[str]:
         """Settings that are allowed, but would mislead."""
+        return []
+
+    def _own_implementations(self, built_in: Iterable[str]) -> dict[str, Implementation]:
+        """Those of the user's implementations whose backend this family has."""
+        taken = ("all", *map(str.casefold, built_in))
+        own = {
+            name: entry
+            for name, entry in self.config.implementations.items()
+            if entry.backend in self.backends or (self.takes_files and entry.function)
+        }
+        for name in own:
+            is_a_table = name.endswith((".csv", ".json", ".parquet"))  # they share a folder
+            if is_a_table or name.casefold() in taken:
+                place = self.config.layers.locate(("implementations", name))
+                raise BadInput(f"{place}: this name is taken. Choose another.")
+        return own
+
+    def _choose(self, key: str, written: Iterable[tuple[int, str]], known: list[str]) -> list[str]:
+        """The names that a list in the config means. Each entry comes with its place in it."""
+        chosen = []
+        for index, name in written:
+            try:
+                place = self._place(key, index)
+                match = match_name(name, [*known, "all"], key.removesuffix("s"), place)
+                chosen += known if match == "all" else [match]
+            except BadInput as error:
+                self.config_problems.append(str(error))
+        return list(dict.fromkeys(chosen))
+
+    def _limit_size(self, cell_count: int) -> None:
+        if cell_count > MAX_CELLS:
+            raise BadInput(
+                f"{self._place('seeds')}: this makes over {MAX_CELLS:,} cells. Shorten the lists."
+            )
+
+    def _place(self, *keys: str | int) -> str:
+        return self.config.layers.locate((self.name.partition("@")[0], *keys))

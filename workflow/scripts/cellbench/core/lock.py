@@ -11,10 +11,26 @@ from pathlib import Path
 _MACHINE_LOCK = "/tmp/cellbench.lock"
 
 
+def machine_lock_path() -> Path:
+    return Path(os.environ.get("CELLBENCH_LOCK") or _MACHINE_LOCK)
+
+
+def is_measuring() -> bool:
+    """Whether any job on this machine holds its lock exclusively."""
+    descriptor = _open(machine_lock_path())
+    try:
+        fcntl.flock(descriptor, fcntl.LOCK_SH | fcntl.LOCK_NB)
+    except BlockingIOError:
+        return True
+    finally:
+        os.close(descriptor)
+    return False
+
+
 def machine_lock(*, exclusive: bool) -> AbstractContextManager[int]:
     """Exclusive while measuring and shared for other work, so nothing runs beside a cell."""
-    path = Path(os.environ.get("CELLBENCH_LOCK") or _MACHINE_LOCK)
-    return file_lock(path, "another cellbench job on this machine", exclusive=exclusive)
+    holder = "another cellbench job on this machine"
+    return file_lock(machine_lock_path(), holder, exclusive=exclusive)
 
 
 @contextmanager

@@ -1,5 +1,6 @@
 """The metrics, each with its unit and direction, and a reading of one."""
 
+import math
 from dataclasses import dataclass
 
 from cellbench.core.spec import Json
@@ -16,6 +17,8 @@ METRICS = {
     "peak_host_memory": Metric("MiB", more_is_better=False),
     "peak_gpu_memory": Metric("MiB", more_is_better=False),
     "peak_device_memory_over_idle": Metric("MiB", more_is_better=False),
+    "energy": Metric("J", more_is_better=False),
+    "test_accuracy": Metric("fraction", more_is_better=True),
 }
 
 
@@ -34,3 +37,9 @@ def reading_to_json(metric: str, reading: Reading) -> Json:
     if isinstance(reading, Missing):
         return {"value": None, "unit": unit, "missing": reading.reason}
     return {"value": reading, "unit": unit}
+
+
+def describe_figure(value: float | None) -> str:
+    if value is None or math.isnan(value):
+        return "missing"
+    return f"{value:,.0f}" if abs(value) >= 99.95 else f"{value:.3g}"

@@ -23,14 +23,14 @@ def worst_mark(marks: Iterable[str]) -> str:
 
 @dataclass(frozen=True)
 class Finding:
-    gates: dict[str, Json]  # `shape`, the output contract, and `same_work`
+    gates: dict[str, Json]  # `same_work`; and `shape`, where there is an output contract
     error: str | None  # why it could not be tried in full
     preview: str | None  # an output, as a JPEG in base64
     spec: str = ""  # the digest of the spec for which it holds
 
     @property
     def blocks_cells(self) -> bool:
-        return self.gates["shape"]["passed"] is False
+        return self.gates.get("shape", {}).get("passed") is False
 
     def faults(self) -> list[str]:
         return [*describe_failed_gates(self.gates), *([self.error] if self.error else [])]
@@ -44,7 +44,7 @@ def read_finding(store: Store, family: str, pair: PairName) -> Finding | None:
     """None if there is none or it is damaged: either way, the next run makes it again."""
     try:
         content = json.loads(_path(store, family, pair).read_bytes())
-        gates = {name: dict(content["gates"][name]) for name in ("shape", "same_work")}
+        gates = {name: dict(gate) for name, gate in dict(content["gates"]).items()}
         finding = Finding(gates, content["error"], content["preview"], content["spec"])
         is_whole = all({"passed", "detail"} <= gate.keys() for gate in gates.values())
         return finding if is_whole and gates["same_work"]["mark"] in MARKS else None

@@ -1,9 +1,23 @@
 """How an implementation is started, and what its identity is read from."""
 
+import shlex
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
+from cellbench import WORKFLOW_ROOT
 from cellbench.core.spec import Json
+
+# Snakemake sets most of these to the job's threads, whatever the caller had.
+THREAD_VARIABLES = (
+    "OMP_NUM_THREADS",
+    "GOTO_NUM_THREADS",
+    "OPENBLAS_NUM_THREADS",
+    "MKL_NUM_THREADS",
+    "NUMEXPR_NUM_THREADS",
+    "VECLIB_MAXIMUM_THREADS",
+    "RAYON_NUM_THREADS",
+)
+RESERVED_VARIABLES = (*THREAD_VARIABLES, "CUDA_VISIBLE_DEVICES")
 
 
 @dataclass(frozen=True)
@@ -17,7 +31,16 @@ class Program:
     imports: list[str]  # the libraries whose versions identify it
     source: str | None  # the user's file
     install_command: str
+    plugins: list[str] = field(default_factory=list)  # like imports, but they may be absent
+    cores: list[int] | None = None  # those to which it is pinned
+    # An external program. The module then only launches it, and `env` is for that launch alone.
+    binary: str | None = None
+    build: Json = field(default_factory=dict)  # what is known of how the binary was built
 
 
 # Takes a named program through untimed steps, given its assignment, and returns their outcomes.
 RunSteps = Callable[[str, Program, Json, list[Json]], list[Json]]
+
+
+def install_command(python: str, extra: str) -> str:
+    return shlex.join([python, "-m", "pip", "install", "-e", f"{WORKFLOW_ROOT}[{extra}]"])

@@ -35,6 +35,15 @@ class Record:
     def status(self) -> str:
         return "diagnostic" if self.reasons else "valid"
 
+    @property
+    def suite(self) -> str:
+        return str(self.provenance.get("suite", "augment"))
+
+    @property
+    def is_attempt(self) -> bool:
+        """Of a capacity search."""
+        return bool(self.provenance.get("is_attempt"))
+
     def to_json(self) -> Json:
         body = {"format": FORMAT, "status": self.status, **asdict(self)}
         return {**body, "checksum": digest(body)}

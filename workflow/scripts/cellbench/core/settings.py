@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Annotated, Any, TypeVar
 
 import pydantic
-from pydantic import AfterValidator, BeforeValidator, Field
+from pydantic import AfterValidator, BeforeValidator, Field, PlainValidator
 
 from cellbench.core.cell import MAX_SEED, NAME_PATTERN
 from cellbench.core.errors import BadInput, suggest
@@ -40,6 +40,14 @@ def check_name(name: str) -> str:
     return name
 
 
+def _read_batch(value: object) -> int | str:
+    """A size, or `N:OOM`: a search for the largest that fits, from N."""
+    match = re.fullmatch(r"\s*([0-9]{1,9})\s*(:\s*OOM\s*)?", str(value), re.IGNORECASE)
+    if not match or not int(match[1]):
+        raise ValueError('give a batch size, or "N:OOM" to search for the largest from N')
+    return f"{int(match[1])}:OOM" if match[2] else int(match[1])
+
+
 def expand_path(text: object) -> Path:
     if not isinstance(text, str) or not text.strip() or "\0" in text:
         raise ValueError("give one path")
@@ -54,6 +62,8 @@ AnyCase = BeforeValidator(lambda text: text.strip().lower() if isinstance(text, 
 Name = Annotated[str, AfterValidator(check_name)]
 UserPath = Annotated[Path, BeforeValidator(expand_path)]
 Seed = Annotated[int, Field(ge=0, le=MAX_SEED)]
+Sha256 = Annotated[str, AnyCase, Field(pattern="^[0-9a-f]{64}$")]
+Batch = Annotated[int | str, PlainValidator(_read_batch)]
 Count = Annotated[int, Field(ge=1, le=10**9)]
 
 

@@ -4,6 +4,7 @@ import hashlib
 import json
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any
 
 Json = dict[str, Any]
@@ -24,11 +25,28 @@ class Spec:
         """Equal for cells whose work differs at most in the recipe, on the same hardware."""
         return digest([{**self.work, "recipe": None}, self.hardware])[:12]
 
+    @property
+    def implementation_version(self) -> str:
+        return digest({key: value for key, value in self.subject.items() if key != "artifact"})
+
+    @property
+    def recipe_version(self) -> str:
+        return recipe_version(self.work["recipe"], self.subject.get("artifact"))
+
+
+def recipe_version(recipe: object, artifact: Json | None) -> str:
+    return digest([recipe, artifact] if artifact else recipe)
+
 
 def digest(value: object) -> str:
     """The SHA-256 of a JSON value, whatever its key order or white space."""
     text = json.dumps(value, sort_keys=True, separators=(",", ":"), allow_nan=False)
     return hashlib.sha256(text.encode()).hexdigest()
+
+
+def hash_file(path: Path) -> str:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
 
 
 def differences(stored: object, today: object, key: str = "") -> Iterator[str]:

@@ -33,6 +33,10 @@ class Store:
     def census_path(self, family: str) -> Path:
         return self.root / family / "census.json"
 
+    @property
+    def verdict_path(self) -> Path:
+        return self.root / "verdict.json"
+
     def has(self, cell: Cell) -> bool:
         return os.path.lexists(self.path(cell))
 
@@ -44,6 +48,12 @@ class Store:
     def cells(self, family: str) -> list[Cell]:
         paths = (self.root / family).glob("*/*/seed*/batch*.json")
         return sorted(cell for cell in map(Cell.from_path, paths) if cell)
+
+    def attempts_beside(self, cell: Cell) -> list[Cell]:
+        """The cells that differ from this one in the batch alone, and were stored or tried."""
+        stored = self.path(cell).parent.glob("batch*.json")
+        tried = (path.with_suffix(".json") for path in self._attempts(cell).parent.glob("batch*"))
+        return sorted({found for found in map(Cell.from_path, [*stored, *tried]) if found})
 
     def read(self, cell: Cell) -> Record:
         record = read_record(self.path(cell))

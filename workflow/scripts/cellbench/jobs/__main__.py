@@ -5,6 +5,7 @@ Each imports only what it needs, since the measure job starts once for every cel
 
 import argparse
 import json
+from contextlib import nullcontext
 from pathlib import Path
 
 from cellbench.core.arguments import add_config_options, config_arguments
@@ -14,32 +15,41 @@ from cellbench.core.lock import machine_lock
 from cellbench.core.store import Store
 from cellbench.jobs.run_folder import RunFolder
 from cellbench.jobs.transcript import copy_output_to
+from cellbench.meters.clock_lock import restore_abandoned_clocks
+
+_MEASURING = ("measure", "search")
+_ON_A_REQUEST = ("prepare", "build", "validate", "preflight", "gate")
+_ON_RESULTS = ("compare", "plot", "replot")
 
 
 def _measure(options: argparse.Namespace) -> None:
     from cellbench.jobs.measure import measure
+    from cellbench.jobs.search import search_capacity
 
     cell = Cell.from_path(options.cell)
     assert cell
-    measure(RunFolder(options.run), cell)
+    (measure if options.job == "measure" else search_capacity)(RunFolder(options.run), cell)
 
 
-def _before_measuring(options: argparse.Namespace, lock_descriptor: int) -> None:
-    from cellbench.jobs import preflight, validate
+def _work_on_request(options: argparse.Namespace, lock_descriptor: int) -> None:
+    from cellbench.jobs import preflight, prepare, validate
     from cellbench.jobs.request import Request, load_matrix
 
     matrix = load_matrix(config_arguments(options))
     request = Request.of(matrix, options.cell, with_matrix=options.with_matrix)
     run = RunFolder(options.run)
-    if options.job == "prepare":
-        validate.prepare(request, run)
-    elif options.job == "validate":
-        validate.validate(request, run)
-    else:
+    if options.job == "preflight":
         preflight.preflight(request, run, lock_descriptor, is_target=options.every_pair)
+    elif options.job == "gate":
+        from cellbench.jobs.gate import gate
+
+        gate(request)
+    else:
+        jobs = {"prepare": prepare.prepare, "build": prepare.build, "validate": validate.validate}
+        jobs[options.job](request, run)
 
 
-def _after_measuring(options: argparse.Namespace, _: int) -> None:
+def _work_on_results(options: argparse.Namespace, _: int) -> None:
     from cellbench.jobs.publish import publish
 
     store, job = Store(options.results), options.job
@@ -49,27 +59,31 @@ def _after_measuring(options: argparse.Namespace, _: int) -> None:
 def main() -> None:
     parser = argparse.ArgumentParser(prog="python -m cellbench.jobs")
     jobs = parser.add_subparsers(dest="job", required=True)
-    job = jobs.add_parser("measure")
-    job.add_argument("--run", type=Path, required=True)
-    job.add_argument("--cell", type=Path, required=True)
-    for name in ("prepare", "validate", "preflight", "compare", "plot", "replot"):
+    for name in _MEASURING:
+        job = jobs.add_parser(name)
+        job.add_argument("--run", type=Path, required=True)
+        job.add_argument("--cell", type=Path, required=True)
+        job.add_argument("--log", type=Path)
+    for name in (*_ON_A_REQUEST, *_ON_RESULTS):
         job = jobs.add_parser(name)
         job.add_argument("--log", type=Path, required=True)
-        if name in ("prepare", "validate", "preflight"):
+        if name in _ON_A_REQUEST:
             job.add_argument("--run", type=Path, required=True)
             job.add_argument("--cell", type=Path, action="append", default=[])
             job.add_argument("--with-matrix", action="store_true")
             job.add_argument("--every-pair", action="store_true")
             add_config_options(job)
-            job.set_defaults(work=_before_measuring)
+            job.set_defaults(work=_work_on_request)
         else:
             job.add_argument("--results", type=Path, required=True)
             job.add_argument("--model-rates", type=json.loads, default={})
-            job.set_defaults(work=_after_measuring)
+            job.set_defaults(work=_work_on_results)
     options = parser.parse_args()
     with exit_on_error():
-        if options.job == "measure":
-            _measure(options)
+        restore_abandoned_clocks()
+        if options.job in _MEASURING:
+            with copy_output_to(options.log) if options.log else nullcontext():
+                _measure(options)
             return
         with copy_output_to(options.log), exit_on_error(), machine_lock(exclusive=False) as lock:
             options.work(options, lock)

@@ -16,7 +16,7 @@ from cellbench.suites.registry import FAMILIES
 
 
 def load_matrix(arguments: ConfigArguments, *, allow_problems: bool = False) -> Matrix:
-    config = load_config(arguments, FAMILIES)
+    config = load_config(arguments, {name: kind.backends for name, kind in FAMILIES.items()})
     matrix = Matrix(config, FAMILIES, device_kind(config.shared.device))
     if not allow_problems:
         refuse(matrix.config_problems)
@@ -28,12 +28,20 @@ class Request:
     matrix: Matrix
     cells: list[Cell]  # in the order of measurement
     named: list[Cell]
+    first_attempts: list[Cell]  # of the capacity searches
 
     @classmethod
     def of(cls, matrix: Matrix, paths: Sequence[Path], *, with_matrix: bool) -> "Request":
         named = [matrix.supported_cell(path) for path in paths]
         cells = dict.fromkeys([*(matrix.cells() if with_matrix else []), *named])
-        return cls(matrix, list(cells), named)
+        families = matrix.families if with_matrix else []
+        firsts = [search.first for family in families for search in family.searches(None)]
+        return cls(matrix, list(cells), named, firsts)
+
+    def stored_attempts(self) -> list[Cell]:
+        store = self.matrix.store
+        tried = (cell for first in self.first_attempts for cell in store.attempts_beside(first))
+        return list(filter(store.has, tried))
 
     def by_family(self) -> dict[Family, list[Cell]]:
         groups: dict[Family, list[Cell]] = {}

@@ -2,10 +2,11 @@
 
 import json
 from dataclasses import asdict, dataclass
-from pathlib import Path
+from pathlib import Path, PurePath
 
 from cellbench.core.atomic import encode_json, replace_file
 from cellbench.core.cell import Cell
+from cellbench.core.demands import Demands
 from cellbench.core.program import Program
 from cellbench.core.spec import Json, Spec
 from cellbench.meters.subject import Subject
@@ -20,7 +21,9 @@ class Task:
     program: Program
     subject: Subject
     assignment: Json
-    required_metrics: list[str]
+    demands: Demands
+    suite: str
+    has_preflight: bool
     data: str
     command: str
     results: str
@@ -28,6 +31,7 @@ class Task:
     accept: str
     busy_limit: float
     timeout_seconds: float
+    locked_mhz: dict[str, int]
     cells_stored_before: int
     cells_due: int
 
@@ -45,6 +49,10 @@ class RunFolder:
         return self.path / "data.json"
 
     @property
+    def build_file(self) -> Path:
+        return self.path / "built"
+
+    @property
     def plan_file(self) -> Path:
         return self.path / "plan.json"
 
@@ -55,6 +63,9 @@ class RunFolder:
     @property
     def progress_file(self) -> Path:
         return self.path / "progress.log"
+
+    def limit_file(self, first_attempt: str | PurePath) -> Path:
+        return self.path / "searches" / f"{first_attempt}.limit"
 
     def task_file(self, cell: Cell) -> Path:
         return self.path / "tasks" / cell.path
@@ -72,5 +83,11 @@ class RunFolder:
 
     def read_task(self, cell: Cell) -> Task:
         content = json.loads(self.task_file(cell).read_bytes())
-        parts = {"cell": Cell, "spec": Spec, "program": Program, "subject": Subject}
+        parts = {
+            "cell": Cell,
+            "spec": Spec,
+            "program": Program,
+            "subject": Subject,
+            "demands": Demands,
+        }
         return Task(**{**content, **{key: kind(**content[key]) for key, kind in parts.items()}})

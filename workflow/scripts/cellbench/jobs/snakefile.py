@@ -28,8 +28,10 @@ from cellbench.core.errors import BadInput, exit_on_error, suggest
 from cellbench.core.layers import read_config_file
 from cellbench.core.lock import file_lock
 from cellbench.core.store import unique_stamp
+from cellbench.core.verdict import Check, Verdict
 from cellbench.jobs.request import Request, load_matrix
 from cellbench.jobs.run_folder import RunFolder
+from cellbench.report.verdict import write_verdict
 
 TABLES = (
     "cells.csv",
@@ -39,10 +41,19 @@ TABLES = (
     "pairwise.csv",
     "gates.json",
 )
-_RULES = ("all", "prepare", "validate", "preflight", "compare", "plot", "replot")
+_WHOLE_MATRIX_RULES = (
+    "all",
+    "prepare",
+    "build",
+    "validate",
+    "preflight",
+    "compare",
+    "plot",
+    "gate",
+)
+_RULES = (*_WHOLE_MATRIX_RULES, "replot")
 _CHATTER = ("Assuming unrestricted", "Building DAG", "Using shell", "Conda environments: ignored")
 _ECHOES_OF_A_FAILURE = ("CalledProcessError", "Exiting because a job")
-_WHOLE_MATRIX_RULES = ("all", "prepare", "validate", "preflight", "compare", "plot")
 
 
 @functools.cache
@@ -68,8 +79,11 @@ class Run:
         options = _command_line()
         targets = list(map(str, options.targets or ["all"]))
         paths = [*targets, *(options.forcerun or ()), *(options.until or ())]
-        self._paths = [path for path in dict.fromkeys(paths) if path not in (*_RULES, "measure")]
+        self._paths = [
+            path for path in dict.fromkeys(paths) if path not in (*_RULES, "measure", "search")
+        ]
         self._is_preflight_target = "preflight" in targets
+        self._is_gate_target = "gate" in targets
         with exit_on_error():
             matrix = load_matrix(_config_arguments(workflow.config_settings))
             self._store = store = matrix.store
@@ -82,6 +96,10 @@ class Run:
             self._request = Request.of(matrix, cell_paths, with_matrix=self._with_matrix)
         self._position = {cell: at for at, cell in enumerate(self._request.cells)}
         self.folder = RunFolder(store.root / "logs" / "runs" / unique_stamp())
+        self.limit_pattern = str(self.folder.limit_file("{first}"))
+        self.limit_files = [self.folder.limit_file(c.path) for c in self._request.first_attempts]
+        has_sources = any(entry.source for entry in matrix.config.implementations.values())
+        self.build_files = [self.folder.build_file] if has_sources else []
         self.cell_pattern = str(store.root / PATH_TEMPLATE)
         self.cell_log_pattern = str((store.root / "logs" / PATH_TEMPLATE).with_suffix(".log"))
         self._is_quiet = not (options.verbose or options.printshellcmds or options.dryrun)
@@ -143,6 +161,11 @@ class Run:
             lock = file_lock(self._store.root / "logs" / "run.lock", "another run in this folder")
             with exit_on_error():
                 self._locks.enter_context(lock)
+        if self._is_gate_target:  # an earlier pass must not outlive a run that stops early
+            detail = "the run ended before its verdict"
+            pending = Verdict([Check("cellbench", "run", "unconfirmed", detail)])
+            with exit_on_error():
+                write_verdict(pending, self._store.verdict_path)
 
     def on_success(self) -> None:
         for cell in self._request.named:
@@ -162,6 +185,8 @@ class Run:
         if self._with_matrix:
             replot = ["replot", *self.publish_options, f"--log={self.log('replot')}"]
             subprocess.run([*self.job, *replot])
+        if self._is_gate_target:
+            subprocess.run([*self.job, "gate", f"--log={self.log('gate')}", *self.request_options])
         print(f"\n{len(failures)} cell(s) failed:", *failures, sep="\n", file=sys.stderr)
         print("The same command tries them again, and keeps the rest.", file=sys.stderr)
 

@@ -45,7 +45,9 @@ class Survey:
             self._look_at(family, cells)
         store = self._matrix.store
         self.missing = [cell for cell in request.cells if not store.has(cell)]
-        stored = (cell for cell in request.cells if store.has(cell))
+        missing = set(self.missing)
+        self.cells = list(dict.fromkeys([*request.cells, *request.stored_attempts()]))
+        stored = (cell for cell in self.cells if cell not in missing)
         self.stale = {cell: why for cell in stored if (why := self._why_stale(cell))}
 
     def spec(self, cell: Cell) -> Spec:
@@ -60,9 +62,10 @@ class Survey:
             }
             obstacles += _dirty_trees(sorted(sources), self._shared.results)
             obstacles += self._unreadable_gpu_memory()
-        due = {*self.missing, *self.stale}
+        due = {*self.missing, *self.stale, *self.request.first_attempts}
         for family, cells in self.request.by_family().items():
-            obstacles += family.host_problems([cell for cell in cells if cell in due])
+            own = [cell for cell in cells if cell in due]
+            obstacles += family.host_problems(own, self.datasets.get(family.name))
         if self.stale and self._shared.on_stale == "stop":
             obstacles.append(self._describe_stale())
         return list(dict.fromkeys(obstacles))
@@ -91,9 +94,11 @@ class Survey:
         if dataset := self._find(family.prepare):
             self.datasets[family.name] = dataset
         for name in dict.fromkeys(cell.implementation for cell in cells):
-            program = self.programs[family.name, name] = family.program(name, dataset)
-            if subject := self._find(partial(read_subject, name, program)):
-                self.subjects[family.name, name] = subject
+            self._find(partial(self._identify, family, name, dataset))
+
+    def _identify(self, family: Family, name: str, dataset: Dataset | None) -> None:
+        program = self.programs[family.name, name] = family.program(name, dataset)
+        self.subjects[family.name, name] = read_subject(name, program)
 
     def _find(self, look: Callable[[], Found]) -> Found | None:
         try:
@@ -104,14 +109,18 @@ class Survey:
             return None
 
     def _known_spec(self, cell: Cell) -> Json:
-        work = {"device": self._matrix.device_kind, **self._matrix.family(cell.family).work(cell)}
+        family = self._matrix.family(cell.family)
+        work = {"device": self._matrix.device_kind, **family.work(cell)}
+        if self._matrix.locked_mhz:
+            work["locked_clocks_mhz"] = self._matrix.locked_mhz
         spec = {"work": work}
         if self.hardware:
             spec["hardware"] = self.hardware
         if dataset := self.datasets.get(cell.family):
             work["data"] = dataset.digest
         if subject := self.subjects.get((cell.family, cell.implementation)):
-            spec["subject"] = subject.spec
+            artifact = family.artifact(cell.recipe) if dataset else None
+            spec["subject"] = {**subject.spec, **({"artifact": artifact} if artifact else {})}
         return spec
 
     def _why_stale(self, cell: Cell) -> str | None:
@@ -124,7 +133,7 @@ class Survey:
         if cell.family not in self.datasets:
             # The data is unknown here, and so is whether it needs a second decoder.
             libraries = stored["subject"]["libraries"] | today["subject"]["libraries"]
-            today["subject"] = {**today["subject"], "libraries": libraries}
+            today["subject"] = {**stored["subject"], **today["subject"], "libraries": libraries}
             today["work"]["data"] = stored["work"]["data"]
         if changes := list(differences(stored, today)):
             return f"stale: {'; '.join(changes)}"

@@ -24,7 +24,8 @@ def _import_cellbench() -> None:
 
 
 def _serve(module: str, descriptor: int) -> None:
-    from cellbench.meters.channel import Channel, Reporter, describe_error
+    from cellbench.meters.channel import CellFailed, Channel, Reporter, describe_error
+    from cellbench.meters.out_of_memory import allocation_message
 
     channel = Channel(socket.socket(fileno=descriptor))
     request = channel.receive()
@@ -38,10 +39,13 @@ def _serve(module: str, descriptor: int) -> None:
         findings = importlib.import_module(module).main(request["assignment"], Reporter(channel))
         sys.stdout.flush()
         channel.send("result", findings=findings, interpreter=interpreter)
+    except CellFailed as fault:
+        channel.send("error", message=str(fault), is_out_of_memory=fault.is_out_of_memory)
     except Exception as error:
         traceback.print_exc()
         sys.stdout.flush()
-        channel.send("error", message=describe_error(error))
+        is_out_of_memory = isinstance(error, MemoryError) or bool(allocation_message(str(error)))
+        channel.send("error", message=describe_error(error), is_out_of_memory=is_out_of_memory)
     # An orderly exit would wait for the backend's threads and workers. The job ends those.
     os._exit(0)
 

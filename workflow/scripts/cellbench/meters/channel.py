@@ -11,6 +11,14 @@ _HEARTBEAT_SECONDS = 0.25
 _MOST_ERROR_CHARACTERS = 1000
 
 
+class CellFailed(Exception):
+    """The measuring process gave no result. Raised within it, the message stands as it is."""
+
+    def __init__(self, message: str, *, is_out_of_memory: bool = False) -> None:
+        super().__init__(message)
+        self.is_out_of_memory = is_out_of_memory
+
+
 class Channel:
     def __init__(self, connection: socket.socket) -> None:
         self._connection = connection
@@ -43,6 +51,7 @@ class Reporter:
     def __init__(self, channel: Channel) -> None:
         self._channel = channel
         self._last_heartbeat = time.monotonic()
+        self._opened_unix: float | None = None
 
     def imports_done(self) -> None:
         """Returns once the memory meters run."""
@@ -58,11 +67,19 @@ class Reporter:
         self._channel.send("step_done", outcome=outcome)
 
     def window_opened(self) -> None:
+        self._opened_unix = time.time()
         self._channel.send("window_opened")
 
     def window_closed(self) -> None:
         """Returns once the meters have stopped, so that later checks are not metered."""
-        self._channel.send("window_closed")
+        self.external_ended(self._opened_unix, time.time())
+
+    def external_launched(self) -> None:
+        self._channel.send("launched")
+
+    def external_ended(self, opened_unix: float | None, closed_unix: float | None) -> None:
+        """Closes a window that the launched program has marked itself."""
+        self._channel.send("window_closed", marks=[opened_unix, closed_unix])
         self._channel.receive()
 
 

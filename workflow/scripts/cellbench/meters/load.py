@@ -32,11 +32,7 @@ class Load:
 
 
 def take_snapshot(tree: Iterable[psutil.Process]) -> LoadSnapshot:
-    own = []
-    for process in tree:
-        with suppress(psutil.Error):
-            times = process.cpu_times()
-            own.append(times.user + times.system + times.children_user + times.children_system)
+    own = _own_seconds(list(tree))
     by_core = psutil.cpu_times(percpu=True)
     # A container may number its cores otherwise than its /proc/stat does.
     usable = usable_cores()
@@ -62,6 +58,17 @@ def load_between(before: LoadSnapshot, after: LoadSnapshot) -> Load:
     foreign = busy - (after.own_seconds - before.own_seconds) - kernel
     resolution = _TICK_SECONDS * (after.cores + after.own_processes)
     return Load(min(1.0, max(0.0, (foreign - resolution) / capacity)), kernel / capacity)
+
+
+def _own_seconds(tree: list[psutil.Process]) -> list[float]:
+    seconds = []
+    for process in tree:
+        try:
+            times = process.cpu_times()
+        except psutil.Error:  # its time has just moved to its parent, which was read before
+            return _own_seconds([other for other in tree if other is not process])
+        seconds.append(times.user + times.system + times.children_user + times.children_system)
+    return seconds
 
 
 def _kernel_seconds() -> float:

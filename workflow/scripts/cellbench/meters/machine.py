@@ -35,7 +35,7 @@ def describe_machine(gpu: Gpu | None) -> Json:
 
 
 def session() -> str:
-    if named := os.environ.get("CELLBENCH_SESSION"):
+    if named := os.environ.get("CELLBENCH_SESSION") or os.environ.get("OPENNN_BENCH_SESSION"):
         return named
     try:
         boot = Path("/proc/sys/kernel/random/boot_id").read_text()

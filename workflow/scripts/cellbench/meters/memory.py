@@ -6,6 +6,8 @@ from collections.abc import Callable, Collection
 from contextlib import suppress
 from pathlib import Path
 
+import psutil
+
 from cellbench.core.metrics import Missing, Reading
 from cellbench.meters.nvml import Gpu
 
@@ -22,7 +24,7 @@ class Peak:
 
     def __init__(self) -> None:
         self._bytes: int | None = None
-        self._missing = Missing("no reading was taken")
+        self._missing = Missing("the process ended before the first reading")
 
     def add(self, reading: int | Missing) -> None:
         if isinstance(reading, Missing):
@@ -45,16 +47,27 @@ class HostMemory:
         self._due_seconds = 0.0
 
     def sample(self, pids: Collection[int], *, is_last: bool = False) -> None:
-        resident = sum(self._sum_bytes(pids, "status", ("RssAnon", "RssShmem")))
+        resident = self._resident_bytes(pids)
         is_new_high = resident > self._resident_high_bytes * _NEW_HIGH_FACTOR
         started = self._clock_seconds()
         if is_last or is_new_high or started >= self._due_seconds:
             self._resident_high_bytes = max(self._resident_high_bytes, resident)
-            self._peak.add(self._proportional_bytes(pids))
+            if resident or not self._proc.exists():  # or else they have all ended
+                self._peak.add(self._proportional_bytes(pids))
             self._due_seconds = started + (self._clock_seconds() - started) / _IDLE_COST_SHARE
 
     def readings(self) -> dict[str, Reading]:
         return {"peak_host_memory": self._peak.mib()}
+
+    def exceeds(self, pids: Collection[int], cap_bytes: int) -> bool:
+        resident = self._resident_bytes(pids)
+        if resident <= cap_bytes or len(pids) == 1:
+            return resident > cap_bytes
+        exact = self._proportional_bytes(pids)  # processes may share pages
+        return isinstance(exact, Missing) or exact > cap_bytes
+
+    def _resident_bytes(self, pids: Collection[int]) -> int:
+        return sum(self._sum_bytes(pids, "status", ("RssAnon", "RssShmem")))
 
     def _proportional_bytes(self, pids: Collection[int]) -> int | Missing:
         anonymous, shared = self._sum_bytes(pids, "smaps_rollup", ("Pss_Anon", "Pss_Shmem"))
@@ -95,7 +108,7 @@ class GpuMemory:
         self._over_idle = Peak()
         self._idle_bytes = gpu.used_bytes() if gpu else Missing("the device is the CPU")
 
-    def sample(self, pids: Collection[int], *, is_last: bool = False) -> None:
+    def sample(self, pids: Collection[int]) -> None:
         self._own.add(self._gpu.process_bytes(pids) if self._gpu else self._idle_bytes)
         self._over_idle.add(self._over_idle_bytes())
 
@@ -114,3 +127,12 @@ class GpuMemory:
         if used <= self._idle_bytes:
             return Missing("the device's memory use never rose above its idle level")
         return used - self._idle_bytes
+
+
+def available_mib() -> int:
+    """What this process could still take, within its control group's limit."""
+    available = psutil.virtual_memory().available
+    for name in ("memory.max", "memory/memory.limit_in_bytes"):
+        with suppress(OSError, ValueError):
+            available = min(available, int(Path("/sys/fs/cgroup", name).read_text()))
+    return available // MIB

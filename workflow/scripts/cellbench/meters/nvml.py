@@ -1,13 +1,42 @@
 """The one file that speaks to NVML. A query that fails gives a missing reading."""
 
 import functools
-from collections.abc import Collection
+from collections.abc import Callable, Collection
 from dataclasses import dataclass
 from typing import Any
 
 import pynvml
 
 from cellbench.core.metrics import Missing
+
+# For each: its id, and the functions that lock and reset it.
+CLOCKS = {
+    "graphics": (
+        pynvml.NVML_CLOCK_GRAPHICS,
+        pynvml.nvmlDeviceSetGpuLockedClocks,
+        pynvml.nvmlDeviceResetGpuLockedClocks,
+    ),
+    "memory": (
+        pynvml.NVML_CLOCK_MEM,
+        pynvml.nvmlDeviceSetMemoryLockedClocks,
+        pynvml.nvmlDeviceResetMemoryLockedClocks,
+    ),
+}
+_THROTTLES = {
+    "the power cap": pynvml.nvmlClocksThrottleReasonSwPowerCap,
+    "a hardware slowdown": pynvml.nvmlClocksThrottleReasonHwSlowdown,
+    "heat": pynvml.nvmlClocksThrottleReasonSwThermalSlowdown
+    | pynvml.nvmlClocksThrottleReasonHwThermalSlowdown,
+    "the power brake": pynvml.nvmlClocksThrottleReasonHwPowerBrakeSlowdown,
+}
+
+
+@dataclass(frozen=True)
+class ClockState:
+    mhz: dict[str, int]  # by the names of CLOCKS
+    throttled_by: list[str]
+    is_idle: bool
+    celsius: int | None
 
 
 @dataclass(frozen=True)
@@ -43,6 +72,49 @@ class Gpu:
         if not all(sizes):
             return Missing("NVML lists this cell's process but gives no size for it")
         return sum(sizes)
+
+    def power_samples(self, after_unix: float) -> list[tuple[float, float]] | Missing:
+        """The board's own readings since a time, as Unix seconds and watts."""
+        after_us, kind = round(after_unix * 1e6), pynvml.NVML_TOTAL_POWER_SAMPLES
+        try:
+            _, samples = pynvml.nvmlDeviceGetSamples(_handle(self.uuid), kind, after_us)
+        except pynvml.NVMLError_NotFound:  # none is new
+            return []
+        except pynvml.NVMLError as error:
+            return Missing(f"NVML gives no power samples: {error}")
+        return sorted(
+            (sample.timeStamp / 1e6, sample.sampleValue.uiVal / 1e3)
+            for sample in samples
+            if sample.timeStamp > after_us
+        )
+
+    def clock_state(self) -> ClockState | Missing:
+        try:
+            handle = _handle(self.uuid)
+            mhz = {name: pynvml.nvmlDeviceGetClockInfo(handle, c[0]) for name, c in CLOCKS.items()}
+            reasons = pynvml.nvmlDeviceGetCurrentClocksThrottleReasons(handle)
+        except pynvml.NVMLError as error:
+            return Missing(f"NVML cannot read the clocks: {error}")
+        try:
+            celsius = pynvml.nvmlDeviceGetTemperature(handle, pynvml.NVML_TEMPERATURE_GPU)
+        except pynvml.NVMLError:
+            celsius = None
+        throttles = [name for name, bits in _THROTTLES.items() if reasons & bits]
+        is_idle = bool(reasons & pynvml.nvmlClocksThrottleReasonGpuIdle)
+        return ClockState(mhz, throttles, is_idle, celsius)
+
+    def lock_clock(self, clock: str, mhz: int) -> Missing | None:
+        return self._command(CLOCKS[clock][1], mhz, mhz)
+
+    def reset_clock(self, clock: str) -> Missing | None:
+        return self._command(CLOCKS[clock][2])
+
+    def _command(self, function: Callable[..., None], *arguments: int) -> Missing | None:
+        try:
+            function(_handle(self.uuid), *arguments)
+        except pynvml.NVMLError as error:
+            return Missing(f"NVML says: {error}")
+        return None
 
 
 def list_gpus() -> list[Gpu] | Missing:

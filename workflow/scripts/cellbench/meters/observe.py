@@ -1,35 +1,41 @@
-"""Runs a measuring process under the meters. They stay outside it, off its interpreter lock."""
+"""Runs a measuring process under the meters."""
 
-import signal
+import os
 import time
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass
+from pathlib import Path
 from subprocess import TimeoutExpired
 from typing import IO
 
-from cellbench.core.metrics import Reading
+from cellbench.core.metrics import Missing
 from cellbench.core.program import Program
 from cellbench.core.spec import Json
-from cellbench.meters import process
-from cellbench.meters.load import Load, load_between, take_snapshot
-from cellbench.meters.memory import GpuMemory, HostMemory
+from cellbench.meters import out_of_memory, process
+from cellbench.meters.channel import CellFailed
+from cellbench.meters.energy import Span
+from cellbench.meters.memory import MIB, HostMemory
+from cellbench.meters.monitor import Metered, Monitor
 from cellbench.meters.nvml import Gpu
 
 _POLL_SECONDS = 0.05
-_TREE_REFRESH_SECONDS = 0.5
+_CLOSE_POLL_SECONDS = 0.02
+_KEPT_LOG_BYTES = 2**16
 
 
-class CellFailed(Exception):
-    """The measuring process gave no result."""
+@dataclass(frozen=True)
+class Limits:
+    silence_seconds: float
+    total_seconds: float | None = None
+    memory_mib: int | None = None
 
 
 @dataclass(frozen=True)
 class Observation:
     findings: Json  # from the process itself
     interpreter: Json
-    readings: dict[str, Reading]
-    load: Load
+    metered: Metered
 
 
 def observe(
@@ -38,58 +44,69 @@ def observe(
     gpu: Gpu | None,
     log: IO[bytes],
     lock_descriptor: int,
-    timeout_seconds: float,
+    limits: Limits,
 ) -> Observation:
-    meters = (HostMemory(), GpuMemory(gpu))
-    snapshots = []
-    is_metering, tree, tree_due = False, [], 0.0
+    monitor = Monitor(gpu, is_external=bool(program.binary))
+    is_close = program.binary or limits.memory_mib or monitor.reads_counter
+    poll_seconds = _CLOSE_POLL_SECONDS if is_close else _POLL_SECONDS
+    marks: list[float | None] = []
+    is_metering = False
     with process.start(program, gpu.uuid if gpu else None, log, lock_descriptor) as child:
-        for message in messages(child, assignment, timeout_seconds):
+        for message in messages(child, assignment, limits, poll_seconds):
             event = message["event"]
             if event == "result":
                 break
             is_metering = is_metering or event == "imports_done"
-            if not is_metering:
-                continue
-            is_edge = event in ("window_opened", "window_closed")
-            if is_edge or time.monotonic() > tree_due:
-                tree, tree_due = child.tree(), time.monotonic() + _TREE_REFRESH_SECONDS
-            if is_edge:
-                snapshots.append(take_snapshot(tree))
-            for meter in meters:
-                meter.sample([member.pid for member in tree], is_last=event == "window_closed")
-            is_metering = event != "window_closed"
-    return Observation(
-        findings=message["findings"],
-        interpreter=message["interpreter"],
-        readings={name: value for meter in meters for name, value in meter.readings().items()},
-        load=load_between(*snapshots),
-    )
+            if is_metering:
+                monitor.sample(child, event)
+            if limits.memory_mib:
+                _hold_cap(child, monitor.host_memory, limits.memory_mib)
+            if event == "window_closed":
+                is_metering, marks = False, message["marks"]
+    return Observation(message["findings"], message["interpreter"], monitor.result(_span(*marks)))
+
+
+def _span(start: float | None, end: float | None) -> Span | Missing:
+    if start is None or end is None:
+        return Missing("the program did not mark its timed window")
+    return start, end
+
+
+def _hold_cap(child: process.MeasuringProcess, memory: HostMemory, cap_mib: int) -> None:
+    pids = [member.pid for member in child.tree()[child.is_launcher :]]
+    if memory.exceeds(pids, cap_mib * MIB):
+        child.kill()  # at once: it may take gigabytes more in a second
+        raise CellFailed(f"it reached the memory cap of {cap_mib:,} MiB", is_out_of_memory=True)
 
 
 def messages(
-    child: process.MeasuringProcess, assignment: Json, timeout_seconds: float
+    child: process.MeasuringProcess,
+    assignment: Json,
+    limits: Limits,
+    poll_seconds: float = _POLL_SECONDS,
 ) -> Iterator[Json]:
     """What the process says, with a `poll` event in each silence. Raises CellFailed on a fault."""
     try:
         child.channel.send("assignment", assignment=assignment)
-        last_heard = time.monotonic()
+        started = last_heard = time.monotonic()
         while True:
+            if limits.total_seconds and time.monotonic() - started > limits.total_seconds:
+                raise CellFailed(f"it passed its time limit of {limits.total_seconds / 60:g} min")
             # Workers keep the channel open after a crash, so its end alone does not show one.
             has_ended = child.popen.poll() is not None
-            message = child.channel.receive(_POLL_SECONDS)
+            message = child.channel.receive(poll_seconds)
             if message is None:
                 if has_ended:
                     break
-                if time.monotonic() - last_heard > timeout_seconds:
+                if time.monotonic() - last_heard > limits.silence_seconds:
                     raise CellFailed(
-                        f"it hung: no progress for {timeout_seconds:g} s "
+                        f"it hung: no progress for {limits.silence_seconds:g} s "
                         "(raise timeout_seconds if it is only slow)"
                     )
                 yield {"event": "poll"}
                 continue
             if message["event"] == "error":
-                raise CellFailed(message["message"])
+                raise CellFailed(message["message"], is_out_of_memory=message["is_out_of_memory"])
             yield message
             if message["event"] in ("imports_done", "window_closed"):
                 child.channel.send("go_on")
@@ -97,10 +114,26 @@ def messages(
     except (EOFError, ConnectionError):
         with suppress(TimeoutExpired):
             child.popen.wait(timeout=5)
-    raise CellFailed(_describe_end(child.popen.returncode))
+    raise _explain_end(child)
 
 
-def _describe_end(status: int | None) -> str:
-    if status is not None and status < 0:
-        return f"it crashed with signal {-status} ({signal.strsignal(-status)})"
-    return f"it ended without a result (exit status {status})"
+def _explain_end(child: process.MeasuringProcess) -> CellFailed:
+    status = child.popen.returncode or 0
+    printed = log_tail(Path(child.log.name))
+    if out_of_memory.may_be_out_of_memory(status) and (
+        line := out_of_memory.allocation_message(printed)
+    ):
+        return CellFailed(f"it ran out of memory: {line}", is_out_of_memory=True)
+    if status < 0:
+        return CellFailed(f"it {out_of_memory.describe_signal(-status)}")
+    last_line = printed.strip().rpartition("\n")[2][:300]
+    words = f", after: {last_line}" if last_line else ""
+    return CellFailed(f"it ended without a result (exit status {status}){words}")
+
+
+def log_tail(path: Path) -> str:
+    if not path.is_file():
+        return ""
+    with path.open("rb") as log:
+        log.seek(max(0, log.seek(0, os.SEEK_END) - _KEPT_LOG_BYTES))
+        return log.read().decode(errors="replace")

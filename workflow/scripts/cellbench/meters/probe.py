@@ -146,11 +146,13 @@ def _records(site: Path) -> list[tuple[Path, bytes]]:
     return [(record, b"\n" + record.read_bytes()) for record in site.glob("*.dist-info/RECORD")]
 
 
-def main(imports: list[str], source: str | None) -> None:
+def main(imports: list[str], plugins: list[str], source: str | None) -> None:
     warnings.simplefilter("ignore")
     sys.path[:] = [entry for entry in sys.path if entry != str(Path(__file__).resolve().parent)]
     inventory = Inventory()
     absent = [name for name in imports if not inventory.add_module(name)]
+    for name in plugins:
+        inventory.add_module(name)
     if source:
         sys.path[:0] = [str(Path(source).parent), str(Path.cwd())]
         inventory.add_source(Path(source).name, Path(source))

@@ -14,20 +14,8 @@ from typing import IO
 
 import psutil
 
-from cellbench.core.program import Program
+from cellbench.core.program import THREAD_VARIABLES, Program
 from cellbench.meters.channel import Channel
-
-# Snakemake sets most of these to the job's threads, whatever the caller had.
-THREAD_VARIABLES = (
-    "OMP_NUM_THREADS",
-    "GOTO_NUM_THREADS",
-    "OPENBLAS_NUM_THREADS",
-    "MKL_NUM_THREADS",
-    "NUMEXPR_NUM_THREADS",
-    "VECLIB_MAXIMUM_THREADS",
-    "RAYON_NUM_THREADS",
-)
-RESERVED_VARIABLES = (*THREAD_VARIABLES, "CUDA_VISIBLE_DEVICES")
 
 _BOOTSTRAP = Path(__file__).with_name("bootstrap.py")
 # Leads the process group. Its input ends when the job does, even by kill -9, and then it kills
@@ -40,6 +28,13 @@ _GRACE_SECONDS = 2.0
 class MeasuringProcess:
     popen: "subprocess.Popen[bytes]"
     channel: Channel
+    log: IO[bytes]
+    is_launcher: bool  # of an external program
+
+    def kill(self) -> None:
+        for member in self.tree():
+            with suppress(psutil.Error):
+                member.kill()
 
     def tree(self) -> list[psutil.Process]:
         with suppress(psutil.NoSuchProcess):
@@ -51,7 +46,7 @@ class MeasuringProcess:
 def environment(program: Program, gpu_uuid: str | None) -> dict[str, str]:
     return {
         **os.environ,
-        **program.env,
+        **({} if program.binary else program.env),
         **dict.fromkeys(THREAD_VARIABLES, str(program.threads)),
         # By UUID, so that CUDA and NVML mean the same card. A CPU cell sees none.
         "CUDA_VISIBLE_DEVICES": gpu_uuid or "",
@@ -92,7 +87,12 @@ def start(
                 pass_fds=[theirs.fileno()],
             )
         try:
-            yield MeasuringProcess(popen, Channel(ours))
+            # It waits for its assignment, so it has started no thread yet.
+            if program.cores and hasattr(os, "sched_setaffinity"):
+                os.sched_setaffinity(popen.pid, program.cores)
+            with suppress(OSError):  # if memory runs out, the kernel ends it and nothing else
+                Path(f"/proc/{popen.pid}/oom_score_adj").write_text("1000")
+            yield MeasuringProcess(popen, Channel(ours), log, bool(program.binary))
         finally:
             _end_group(guard.pid)
             popen.wait()

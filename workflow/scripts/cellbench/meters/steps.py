@@ -5,7 +5,8 @@ from typing import IO
 from cellbench.core.program import Program
 from cellbench.core.spec import Json
 from cellbench.meters import process
-from cellbench.meters.observe import CellFailed, messages
+from cellbench.meters.channel import CellFailed
+from cellbench.meters.observe import Limits, messages
 
 _MOST_FAULTS_IN_A_ROW = 3
 
@@ -30,7 +31,7 @@ def run_steps(
         has_imported = False
         try:
             with process.start(program, gpu_uuid, log, lock_descriptor) as child:
-                for message in messages(child, request, timeout_seconds):
+                for message in messages(child, request, Limits(timeout_seconds)):
                     has_imported |= message["event"] == "imports_done"
                     if message["event"] == "step_done":
                         outcomes[left.pop(0)] = message["outcome"]

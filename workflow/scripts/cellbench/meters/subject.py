@@ -7,7 +7,8 @@ from pathlib import Path
 
 from cellbench.core.errors import BadInput
 from cellbench.core.program import Program
-from cellbench.core.spec import Json
+from cellbench.core.spec import Json, hash_file
+from cellbench.meters.binary import own_libraries
 from cellbench.meters.process import environment
 
 _PROBE = Path(__file__).with_name("probe.py")
@@ -25,6 +26,8 @@ class Subject:
 
 
 def read_subject(name: str, program: Program) -> Subject:
+    if program.binary:
+        return _read_external(name, program, Path(program.binary))
     if program.source and not Path(program.source).is_file():
         raise BadInput(f"{name}: its backend file {program.source} does not exist. Check the path.")
     report = _probe(name, program)
@@ -52,8 +55,22 @@ def read_subject(name: str, program: Program) -> Subject:
     return Subject(spec, folders, {file: _stamp(file) for file in files})
 
 
+def _read_external(name: str, program: Program, binary: Path) -> Subject:
+    libraries = own_libraries(name, binary, program.env)
+    stamps = {str(file): _stamp(str(file)) for file in (binary, *libraries)}
+    spec = {
+        "backend": program.backend,
+        "revision": program.revision,
+        "binary": hash_file(binary),
+        "libraries": {library.name: hash_file(library) for library in sorted(libraries)},
+        "env": program.env,
+    }
+    return Subject(spec, [program.build.get("source") or str(binary.resolve().parent)], stamps)
+
+
 def _probe(name: str, program: Program) -> Json:
-    command = [program.python, str(_PROBE), json.dumps([program.imports, program.source])]
+    question = json.dumps([program.imports, program.plugins, program.source])
+    command = [program.python, str(_PROBE), question]
     try:
         probe = subprocess.run(
             command,

@@ -30,6 +30,23 @@ def read_trees(folders: Iterable[Path], results: Path) -> list[Tree]:
     return [_read_tree(top, results.resolve()) for top in tops]
 
 
+def unignored_files(folder: Path) -> list[Path]:
+    """The files below a folder that git tracks or would add. Empty outside a repository."""
+    try:
+        git = _git(folder, ["ls-files", "--cached", "--others", "--exclude-standard", "-z"])
+    except OSError:
+        return []
+    return [folder / name for name in git.stdout.split("\0") if name]
+
+
+def _git(folder: Path, words: list[str]) -> "subprocess.CompletedProcess[str]":
+    # A git hook sets GIT_DIR and its kin, which would point every query at one repository.
+    redirections = ("GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE")
+    env = {name: value for name, value in os.environ.items() if name not in redirections}
+    command = ["git", "--no-optional-locks", "-C", str(folder), *words]
+    return subprocess.run(command, capture_output=True, text=True, errors="replace", env=env)
+
+
 def _top(folder: Path) -> Path | None:
     return next((path for path in (folder, *folder.parents) if (path / ".git").exists()), None)
 
@@ -37,16 +54,13 @@ def _top(folder: Path) -> Path | None:
 def _read_tree(top: Path, results: Path) -> Tree:
     if not (top / ".git").exists():
         return Tree(str(top), None, "none")
-    command = ["git", "--no-optional-locks", "-C", str(top), "status", "--porcelain=v2"]
+    command = ["status", "--porcelain=v2"]
     command += ["--branch", "--no-renames", "--untracked-files=normal", "-z", "--", "."]
     command.append(":(exclude,glob)**/.snakemake/**")
     if top in results.parents:
         command.append(f":(exclude,literal){results.relative_to(top)}")
-    # A git hook sets GIT_DIR and its kin, which would point every query at one repository.
-    redirections = ("GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE")
-    env = {name: value for name, value in os.environ.items() if name not in redirections}
     try:
-        git = subprocess.run(command, capture_output=True, text=True, errors="replace", env=env)
+        git = _git(top, command)
     except OSError as error:
         return Tree(str(top), None, "unknown", f"git cannot be run: {error.strerror}")
     if git.returncode:

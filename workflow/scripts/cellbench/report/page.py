@@ -7,12 +7,14 @@ from pathlib import Path
 import jinja2
 
 from cellbench import __version__
+from cellbench.analysis.checklist import Scope, checklist
 from cellbench.analysis.ranking import rank
 from cellbench.analysis.study import Study
 from cellbench.analysis.workers import advise_workers
 from cellbench.core.atomic import replace_file
+from cellbench.core.metrics import describe_figure
 from cellbench.core.spec import Json
-from cellbench.report import text
+from cellbench.report import account, rows, text
 from cellbench.report.plots import assign_styles, write_plots
 
 
@@ -35,11 +37,13 @@ def write_report(studies: list[Study], root: Path) -> Path:
     )
     environment.filters.update(
         base64=lambda content: base64.b64encode(content).decode(),
-        figure=_figure,
+        figure=describe_figure,
         ratio=_ratio,
         split_phrases=lambda phrases: phrases.split(" | "),
-        rows=lambda table: table.to_dict("records"),
+        rows=rows.as_rows,
     )
+    families = (study.results for study in studies)
+    models = [Scope(one, one.records) for one in families if one.suite == "models" and one.records]
     page = environment.get_template("report.html").render(
         advice=advise_workers([one for study in studies for one in study.comparisons]),
         studies=studies,
@@ -47,6 +51,11 @@ def write_report(studies: list[Study], root: Path) -> Path:
         styles=styles,
         rank=rank,
         text=text,
+        account=account,
+        tabulate=rows.tabulate,
+        describe_ratio=rows.describe_ratio,
+        describe_capacity=rows.describe_capacity,
+        checklist=checklist(models) if models else [],
         version=__version__,
     )
     replace_file(root / "report.html", page.encode(errors="backslashreplace"))
@@ -59,9 +68,3 @@ def _ratio(row: Json, prefix: str = "") -> str:
         return "none"
     interval = "no interval" if math.isnan(low) else f"{low:.2f}–{high:.2f}"
     return f"{ratio:.2f}× ({interval})"
-
-
-def _figure(value: float) -> str:
-    if math.isnan(value):
-        return "missing"
-    return f"{value:,.0f}" if value >= 100 else f"{value:.3g}"

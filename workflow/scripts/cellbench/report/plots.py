@@ -2,6 +2,7 @@
 
 import io
 import itertools
+import math
 from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
@@ -14,7 +15,7 @@ from matplotlib.ticker import LogLocator, NullFormatter, StrMethodFormatter
 
 from cellbench.analysis.comparison import Comparison
 from cellbench.core.atomic import replace_file
-from cellbench.core.metrics import METRICS
+from cellbench.core.metrics import METRICS, describe_figure
 
 # Okabe and Ito's colours, which colour-blind readers can tell apart, with a darker yellow.
 _COLOURS = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#000000", "#8C7A00")
@@ -23,8 +24,10 @@ _PLOTTED = {
     "throughput": "Throughput",
     "peak_host_memory": "Peak host memory",
     "peak_gpu_memory": "Peak GPU memory",
+    "energy": "Energy in the timed window",
 }
 _MARK_SIGNS = {"same": "", "similar": "≈", "not assessed": "?", "different": "≠"}
+_KEY = "Marker: median; hollow if diagnostic. Ticks: seeds. No marker: no reading."
 _MOST_LABELLED_ROWS = 40
 _STYLE = {"text.parse_math": False, "svg.hashsalt": "cellbench", "font.size": 9}
 
@@ -48,8 +51,8 @@ def write_plots(
 ) -> dict[str, list[Plot]]:
     """The plots of each comparison, by its name."""
     # An earlier plot may show cells that have since been retired.
-    for metric, suffix in itertools.product(_PLOTTED, ("svg", "png")):
-        for earlier in folder.glob(f"{metric}_batch*.{suffix}"):
+    for metric, part, suffix in itertools.product(_PLOTTED, ("batch", "all"), ("svg", "png")):
+        for earlier in folder.glob(f"{metric}_{part}*.{suffix}"):
             earlier.unlink(missing_ok=True)
     return {
         comparison.name: [
@@ -64,7 +67,8 @@ def write_plots(
 def _write_plot(comparison: Comparison, metric: str, styles: Styles, folder: Path) -> Plot:
     files = {"svg": io.BytesIO(), "png": io.BytesIO()}
     with matplotlib.rc_context(_STYLE):  # type: ignore[arg-type]
-        figure = _draw(comparison, metric, styles)
+        draw = _draw_curves if comparison.summary["batch"].nunique() > 1 else _draw
+        figure = draw(comparison, metric, styles)
         for suffix, content in files.items():
             figure.savefig(content, format=suffix, dpi=120, metadata={"Date": None})
             replace_file(folder / f"{metric}_{comparison.name}.{suffix}", content.getvalue())
@@ -79,6 +83,7 @@ def _draw(comparison: Comparison, metric: str, styles: Styles) -> Figure:
     row_inches = 0.12 + 0.17 * len(names) if is_labelled else 0.1 + 0.045 * len(names)
     figure = Figure(figsize=(8.5, 2.1 + row_inches * len(recipes)), layout="constrained")
     axes = figure.subplots()
+    has_marks = "same_work" in comparison.records[0].gates
     for index, name in enumerate(names):
         colour, marker = styles[name]
         offset = 0.8 * ((index + 0.5) / len(names) - 0.5)
@@ -93,18 +98,64 @@ def _draw(comparison: Comparison, metric: str, styles: Styles) -> Figure:
         axes.scatter(medians, heights, s=26, c=fills, edgecolors=colour, marker=marker, zorder=3)
         points = zip(rows[f"{metric}_max"], heights, strict=True)
         for median, mark, point in zip(medians, rows["same_work"], points, strict=True):
-            if label := f"{f'{median:,.0f} ' if is_labelled else ''}{_MARK_SIGNS[mark]}":
+            sign = _MARK_SIGNS[mark] if has_marks else ""
+            if label := f"{f'{describe_figure(median)} ' if is_labelled else ''}{sign}":
                 axes.annotate(
                     label, point, (5, -3), textcoords="offset points", size=8, color=colour
                 )
     _frame(axes, list(recipes), summary[f"{metric}_min"].min(), summary[f"{metric}_max"].max())
-    better = "more" if METRICS[metric].more_is_better else "less"
-    axes.set_xlabel(
-        f"{METRICS[metric].unit} ({better} is better)\n"
-        "Marker: median; hollow if diagnostic. Ticks: seeds. No marker: no reading.\n"
-        "Work is the same, except: ≈ similar, ? not assessed, ≠ different."
+    signs = "\nWork is the same, except: ≈ similar, ? not assessed, ≠ different."
+    axes.set_xlabel(f"{_axis_label(metric)}\n{_KEY}{signs if has_marks else ''}")
+    batch = f", batch {summary['batch'].iloc[0]}" if summary["batch"].iloc[0] > 1 else ""
+    title = _PLOTTED[metric] + ("" if comparison.name.startswith("batch") else batch)
+    return _finish(figure, f"{title}\n{comparison.title}", names, styles)
+
+
+def _draw_curves(comparison: Comparison, metric: str, styles: Styles) -> Figure:
+    """The metric against the batch size, in a panel for each recipe."""
+    summary = comparison.summary.dropna(subset=f"{metric}_median").sort_values(
+        "batch", kind="stable"
     )
-    axes.set_title(f"{_PLOTTED[metric]}\n{comparison.title}", loc="left", size=9, wrap=True)
+    recipes = list(dict.fromkeys(summary["recipe_label"]))
+    columns = min(len(recipes), 3)
+    lines = math.ceil(len(recipes) / columns)
+    figure = Figure(figsize=(8.5, 1.4 + 2.5 * lines), layout="constrained")
+    for at, recipe in enumerate(recipes, 1):
+        axes = figure.add_subplot(lines, columns, at, xscale="log", title=recipe)
+        cells = comparison.cells[comparison.cells["recipe_label"] == recipe]
+        for name, rows in summary[summary["recipe_label"] == recipe].groupby(
+            "implementation_label"
+        ):
+            colour, marker = styles[str(name)]
+            own, points = (
+                cells[cells["implementation_label"] == name],
+                (rows["batch"], rows[f"{metric}_median"]),
+            )
+            fills = [colour if status == "valid" else "white" for status in rows["status"]]
+            axes.plot(*points, color=colour, linewidth=1)
+            axes.scatter(own["batch"], own[metric], s=40, c=colour, marker="_", linewidths=0.8)
+            axes.scatter(*points, s=26, c=fills, edgecolors=colour, marker=marker, zorder=3)
+        batches = sorted(set(cells["batch"]))
+        axes.set_xticks(batches, map(str, batches), rotation=45 * (len(batches) > 5))
+        axes.minorticks_off()
+        axes.set_ylim(0, cells[metric].max() * 1.08)
+        axes.yaxis.set_major_formatter(StrMethodFormatter("{x:,.10g}"))
+        axes.grid(color="#d9dce1", linewidth=0.6)
+        axes.spines[["top", "right"]].set_visible(False)
+        axes.set_xlabel("batch")
+    figure.supylabel(_axis_label(metric), size=9)
+    title = f"{_PLOTTED[metric]} by batch size. {_KEY}\n{comparison.title}"
+    return _finish(figure, title, list(dict.fromkeys(summary["implementation_label"])), styles)
+
+
+def _axis_label(metric: str) -> str:
+    return (
+        f"{METRICS[metric].unit} ({'more' if METRICS[metric].more_is_better else 'less'} is better)"
+    )
+
+
+def _finish(figure: Figure, title: str, names: list[str], styles: Styles) -> Figure:
+    figure.suptitle(title, x=0.01, ha="left", size=9, wrap=True)
     keys = [Line2D([], [], color=styles[n][0], marker=styles[n][1], ls="", label=n) for n in names]
     figure.legend(handles=keys, loc="outside lower center", ncols=5, frameon=False, columnspacing=1)
     return figure
@@ -121,7 +172,7 @@ def _frame(axes: Axes, recipes: list[str], lowest: float, highest: float) -> Non
         axes.xaxis.set_minor_formatter(NullFormatter())
     else:
         axes.set_xlim(0, highest * 1.12)
-    axes.xaxis.set_major_formatter(StrMethodFormatter("{x:,g}"))
+    axes.xaxis.set_major_formatter(StrMethodFormatter("{x:,.10g}"))
     axes.grid(axis="x", color="#d9dce1", linewidth=0.6)
     axes.set_axisbelow(True)
     axes.tick_params(length=0)

@@ -1,10 +1,12 @@
 """The tables beside a family's cells."""
 
 from pathlib import Path
+from typing import Any
 
 import pandas as pd
 
-from cellbench.analysis import pairwise
+from cellbench.analysis import pairwise, rounds
+from cellbench.analysis.results import FamilyResults
 from cellbench.analysis.study import Study
 from cellbench.core.atomic import encode_json, replace_file
 
@@ -16,13 +18,36 @@ def write_tables(study: Study, folder: Path) -> None:
     write_csv(study.summary, folder / "summary.csv")
     write_csv(study.coverage, folder / "coverage.csv")
     ratios = [row for table in study.ratios.values() for row in table.to_dict("records")]
-    write_csv(pd.DataFrame(ratios, columns=pairwise.COLUMNS), folder / "pairwise.csv")
+    columns = pairwise.COLUMNS if study.results.suite == "augment" else rounds.COLUMNS
+    write_csv(pd.DataFrame(ratios, columns=columns), folder / "pairwise.csv")
+    if study.results.capacities:
+        write_csv(_capacity_table(study.results), folder / "capacity.csv")
+    else:
+        (folder / "capacity.csv").unlink(missing_ok=True)
     replace_file(folder / "summary.parquet", study.summary.to_parquet(index=False))
     replace_file(folder / "gates.json", encode_json({"format": 1, "gates": study.results.gates}))
 
 
+def _capacity_table(results: FamilyResults) -> pd.DataFrame:
+    rows = [
+        {
+            **{"family": results.name, "implementation": one.implementation, "recipe": one.recipe},
+            **vars(one.limit),
+            "memory_cap_mib": one.memory_cap_mib,
+            "status": "diagnostic" if one.reasons else "valid",
+            "data": results.data,
+        }
+        for one in results.capacities
+    ]
+    return pd.DataFrame(rows, dtype=object)
+
+
 def write_csv(table: pd.DataFrame, path: Path) -> None:
-    replace_file(path, table.map(_as_text).to_csv(index=False).encode())
+    replace_file(path, table.apply(_as_text_column).to_csv(index=False).encode())
+
+
+def _as_text_column(column: "pd.Series[Any]") -> "pd.Series[Any]":
+    return pd.Series(map(_as_text, column), column.index, object)
 
 
 def _as_text(value: object) -> object:

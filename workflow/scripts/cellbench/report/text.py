@@ -1,17 +1,17 @@
 """Results in words, for the terminal."""
 
-import json
 from collections import Counter
 
 from cellbench.analysis.comparison import Comparison
 from cellbench.analysis.ranking import Ranking, rank
 from cellbench.analysis.study import Study
+from cellbench.analysis.summary import distinct_phrases
 from cellbench.analysis.workers import CLOSE_TO_BEST, advise_workers
-from cellbench.core.record import Record
 from cellbench.core.spec import Json
+from cellbench.report.rows import as_rows, describe_capacity, describe_ratio, tabulate
 
 _MOST_LINES = 12
-_VERDICTS = {True: "passed", False: "failed", None: "not assessed"}
+_TOLD_IN_FULL = tuple(f"the {gate} gate" for gate in ("model", "shape", "quality", "same_work"))
 
 
 def describe_studies(studies: list[Study]) -> str:
@@ -46,10 +46,14 @@ def describe_feeding(comparison: Comparison) -> list[str]:
 def _describe_study(study: Study) -> str:
     lines = []
     for comparison in study.comparisons:
-        lines += _describe(comparison)
+        if study.results.suite == "augment":
+            lines += _describe(comparison)
+        else:
+            lines += _describe_rows(comparison, as_rows(study.ratios[comparison.name]))
         if study.model_rate:
             lines.append(f"  Would it keep a model fed at {study.model_rate:,g} samples/s?")
             lines += [f"    {line}" for line in describe_feeding(comparison)]
+    lines += [f"{study.results.name}: {describe_capacity(one)}" for one in study.results.capacities]
     counts = study.coverage[["done", "failed", "missing"]].sum()
     tally = ", ".join(f"{count} {state}" for state, count in counts.items())
     unsupported = (study.coverage["state"] == "unsupported").sum()
@@ -102,51 +106,20 @@ def _describe(comparison: Comparison) -> list[str]:
     return lines
 
 
-def describe_record(record: Record) -> str:
-    spec, provenance = record.spec, record.provenance
-    facts = [("status", record.status), *(("reason", reason) for reason in record.reasons)]
-    for name, metric in record.metrics.items():
-        is_missing = metric["value"] is None
-        value = f"missing: {metric['missing']}" if is_missing else f"{metric['value']:,.1f}"
-        facts.append((name, value if is_missing else f"{value} {metric['unit']}"))
-    facts += [
-        (f"{name} gate", f"{gate.get('mark') or _VERDICTS[gate['passed']]}: {gate['detail']}")
-        for name, gate in record.gates.items()
+def _describe_rows(comparison: Comparison, ratios: list[Json]) -> list[str]:
+    table = tabulate(comparison)
+    grid = [table.headings, *table.lines]
+    widths = [max(map(len, column)) for column in zip(*grid, strict=True)]
+    aligned = [
+        "  ".join(
+            text.rjust(width) if at in table.numeric else text.ljust(width)
+            for at, (text, width) in enumerate(zip(line, widths, strict=True))
+        ).rstrip()
+        for line in grid
     ]
-    facts += [
-        ("device", spec.work["device"]),
-        ("hardware", describe_values(spec.hardware)),
-        ("recipe", describe_stages(spec.work["recipe"])),
-        ("settings", describe_values(spec.work["settings"])),
-        ("data", f"{provenance.get('data', '')} (digest {spec.work['data'][:12]})"),
-        ("libraries", describe_values(spec.subject["libraries"])),
-        ("interpreter", describe_values(provenance["interpreter"])),
-        *(("tree", _describe_tree(**tree)) for tree in provenance["trees"]),
-        *(("note", note) for note in record.notes),
-        ("measured", f"{provenance['time']}, session {provenance['session']}"),
-        ("command", provenance["command"]),
-    ]
-    width = max(len(name) for name, _ in facts)
-    return "\n".join([str(record.cell), *(f"  {name:<{width}}  {text}" for name, text in facts)])
-
-
-def describe_values(values: dict[str, object]) -> str:
-    return ", ".join(
-        f"{key} {value if isinstance(value, str) else json.dumps(value)}"
-        for key, value in values.items()
-        if value is not None
-    )
-
-
-def describe_stages(stages: list[Json]) -> str:
-    def describe(name: str, params: dict[str, object], p: float) -> str:
-        arguments = describe_values({**params, "p": None if p == 1 else p})
-        return f"{name}({arguments})" if arguments else name
-
-    return " → ".join(describe(**stage) for stage in stages)
-
-
-def _describe_tree(path: str, commit: str | None, state: str, detail: str) -> str:
-    if state == "none":
-        return f"{path} is in no repository"
-    return f"{path} at {commit or 'no commit'}, {state}"
+    lines = [*aligned, *map(describe_ratio, ratios)]
+    failed = distinct_phrases(comparison.cells["reasons"]).split(" | ")
+    lines += [reason for reason in failed if reason.startswith(_TOLD_IN_FULL)][:_MOST_LINES]
+    if reasons := count_reasons(comparison):
+        lines.append(f"Diagnostic: {reasons}.")
+    return [comparison.title, *(f"  {line}" for line in lines)]

@@ -2,5 +2,12 @@
 
 from cellbench.core.family import Family
 from cellbench.suites.augment.family import RgbFamily
+from cellbench.suites.models.family import CnnFamily, DenseFamily, LstmFamily, TransformerFamily
 
-FAMILIES: dict[str, type[Family]] = {"rgb": RgbFamily}
+FAMILIES: dict[str, type[Family]] = {
+    "rgb": RgbFamily,
+    "dense": DenseFamily,
+    "cnn": CnnFamily,
+    "transformer": TransformerFamily,
+    "lstm": LstmFamily,
+}

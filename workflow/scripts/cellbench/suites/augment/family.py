@@ -11,12 +11,10 @@ from pathlib import Path
 
 from cellbench.core.cell import Cell
 from cellbench.core.config import Config
-from cellbench.core.errors import BadInput
+from cellbench.core.demands import Demands
 from cellbench.core.family import Dataset, Family
-from cellbench.core.matrix import MAX_CELLS
 from cellbench.core.preflight import Finding, PairName
 from cellbench.core.program import Program, RunSteps
-from cellbench.core.settings import match_name
 from cellbench.core.spec import Json
 from cellbench.meters.machine import usable_cores
 from cellbench.meters.window import window_biases
@@ -24,13 +22,17 @@ from cellbench.suites.augment.catalog import builtin_recipes, user_recipes
 from cellbench.suites.augment.context import Context
 from cellbench.suites.augment.data.manifest import read_manifest
 from cellbench.suites.augment.implementations import known_rows
+from cellbench.suites.augment.libraries import LIBRARIES
 from cellbench.suites.augment.settings import RgbSettings
 
 SHARED_MEMORY = Path("/dev/shm")
 
 
 class RgbFamily(Family):
+    suite = "augment"
     settings_model = RgbSettings
+    backends = tuple(LIBRARIES)
+    takes_files = True
 
     def __init__(self, name: str, settings: RgbSettings, config: Config, device_kind: str) -> None:
         super().__init__(name, settings, config, device_kind)
@@ -39,10 +41,12 @@ class RgbFamily(Family):
         own = user_recipes(settings.recipes, lambda keys: self._place("recipes", *keys))
         self._recipes = builtin_recipes() | own
         self.known_recipes = list(self._recipes)
-        self._rows = known_rows(config, self.known_recipes)
+        self._rows = known_rows(
+            self._own_implementations(LIBRARIES), self.known_recipes, config.layers.locate
+        )
         self.known_implementations = list(self._rows)
         self.implementations = self._choose(
-            "implementations", list(enumerate(settings.implementations)), self.known_implementations
+            "implementations", enumerate(settings.implementations), self.known_implementations
         )
         named = [
             (index, name)
@@ -53,10 +57,7 @@ class RgbFamily(Family):
 
     def cells(self) -> list[Cell]:
         axes = (self.implementations, self.recipes, self._settings.seeds, self._settings.batch)
-        if math.prod(map(len, axes)) > MAX_CELLS:
-            raise BadInput(
-                f"{self._place('seeds')}: this makes over {MAX_CELLS:,} cells. Shorten the lists."
-            )
+        self._limit_size(math.prod(map(len, axes)))
         return [
             Cell(self.name, implementation, recipe, seed, batch)
             for implementation, recipe in itertools.product(self.implementations, self.recipes)
@@ -105,10 +106,10 @@ class RgbFamily(Family):
             contexts, self._rows, read_manifest(dataset.manifest).files, run_steps
         )
 
-    def required_metrics(self) -> list[str]:
-        return ["throughput", *(["peak_gpu_memory"] if self.device_kind == "cuda" else [])]
+    def demands(self, cell: Cell) -> Demands:
+        return Demands(["throughput", *(["peak_gpu_memory"] if self.device_kind == "cuda" else [])])
 
-    def host_problems(self, cells: Sequence[Cell]) -> list[str]:
+    def host_problems(self, cells: Sequence[Cell], dataset: Dataset | None) -> list[str]:
         problems = self._lack_of_shared_memory(cells)
         if self.config.shared.accept == "valid" and cells:
             problems += [
@@ -149,21 +150,6 @@ class RgbFamily(Family):
     def _context(self, cell: Cell) -> Context:
         recipe = self._recipes[cell.recipe]
         return Context(recipe, cell.seed, cell.batch, self.device_kind, **self._settings.work())
-
-    def _choose(self, key: str, written: list[tuple[int, str]], known: list[str]) -> list[str]:
-        """The names that a list in the config means. Each entry comes with its place in it."""
-        chosen = []
-        for index, name in written:
-            try:
-                place = self._place(key, index)
-                match = match_name(name, [*known, "all"], key.removesuffix("s"), place)
-                chosen += known if match == "all" else [match]
-            except BadInput as error:
-                self.config_problems.append(str(error))
-        return list(dict.fromkeys(chosen))
-
-    def _place(self, *keys: str | int) -> str:
-        return self.config.layers.locate((self.name.partition("@")[0], *keys))
 
 
 @functools.cache

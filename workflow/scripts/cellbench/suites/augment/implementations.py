@@ -1,19 +1,13 @@
 """The rows of a family: the built-in implementations and the user's own."""
 
-import shlex
-import shutil
 import sys
 from collections import Counter
 from dataclasses import dataclass, field
-from pathlib import Path
 
-from cellbench import WORKFLOW_ROOT
-from cellbench.core.config import Config, Implementation
-from cellbench.core.errors import BadInput
-from cellbench.core.program import Program
-from cellbench.core.settings import match_name
+from cellbench.core.implementation import EXTERNAL_KEYS, Implementation
+from cellbench.core.program import Program, install_command
+from cellbench.core.settings import Locate
 from cellbench.core.spec import Json
-from cellbench.meters.process import RESERVED_VARIABLES
 from cellbench.suites.augment.context import Recipe
 from cellbench.suites.augment.libraries import LIBRARIES, Library
 
@@ -51,7 +45,6 @@ class Row:
         imports = ["torch", "numpy", *(library.imports if library else ())]
         if library and self.foreign_kinds(kinds):
             imports.append(library.table("OTHER_DECODER")[1])
-        package = f"{WORKFLOW_ROOT}[{library.name if library else 'pillow'}]"
         return Program(
             python=self.python,
             module="cellbench.suites.augment.measure",
@@ -61,7 +54,7 @@ class Row:
             revision=library.table("REVISION") if library else 1,
             imports=imports,
             source=self.source,
-            install_command=shlex.join([self.python, "-m", "pip", "install", "-e", package]),
+            install_command=install_command(self.python, library.name if library else "pillow"),
         )
 
     def backend_json(self) -> Json:
@@ -84,41 +77,13 @@ class Row:
         ]
 
 
-def known_rows(config: Config, recipes: list[str]) -> dict[str, Row]:
+def known_rows(
+    own: dict[str, Implementation], recipes: list[str], locate: Locate
+) -> dict[str, Row]:
     rows = {name: Row(name) for name in LIBRARIES}
-    for name, entry in config.implementations.items():
-        is_a_table = name.endswith((".csv", ".json", ".parquet"))  # they share a folder
-        if is_a_table or name.casefold() in ("all", *map(str.casefold, rows)):
-            place = config.layers.locate(("implementations", name))
-            raise BadInput(f"{place}: this name is taken. Choose another.")
-        rows[name] = _user_row(name, entry, config, recipes)
+    for name, entry in own.items():
+        entry.refuse_keys(EXTERNAL_KEYS, name, locate)
+        source, backend = entry.function or (None, entry.backend)
+        listed = entry.listed_recipes(name, recipes, locate)
+        rows[name] = Row(backend, source, entry.interpreter, entry.env, listed)
     return rows
-
-
-def _user_row(name: str, entry: Implementation, config: Config, recipes: list[str]) -> Row:
-    def place(*keys: str) -> str:
-        return config.layers.locate(("implementations", name, *keys))
-
-    for variable in entry.env:
-        if variable in RESERVED_VARIABLES:
-            raise BadInput(
-                f"{place('env', variable)}: cellbench sets this alike for every row. Remove it."
-            )
-    file, colon, backend = entry.backend.rpartition(":")
-    if (colon or backend.endswith(".py")) and not (file and backend.isidentifier()):
-        raise BadInput(f"{place('backend')}: write FILE.py:FUNCTION, as in mine.py:build.")
-    listed = entry.recipes and tuple(
-        match_name(recipe, recipes, "recipe", place("recipes")) for recipe in entry.recipes
-    )
-    return Row(
-        backend=backend if file else match_name(backend, [*LIBRARIES], "backend", place("backend")),
-        source=str(Path(file).expanduser().resolve()) if file else None,
-        python=_interpreter(entry.python) if entry.python else sys.executable,
-        env=entry.env,
-        recipes=listed,
-    )
-
-
-def _interpreter(python: Path) -> str:
-    # Not resolved: a virtual environment's python is a link to its base interpreter.
-    return str(Path(shutil.which(python) or python).absolute())

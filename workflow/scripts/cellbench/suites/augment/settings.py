@@ -6,7 +6,7 @@ from typing import Annotated, Any, Literal
 
 from pydantic import Field
 
-from cellbench.core.settings import AnyCase, Count, OneOrMore, Seed, Settings, UserPath
+from cellbench.core.settings import AnyCase, Count, OneOrMore, Seed, Settings, Sha256, UserPath
 from cellbench.core.spec import Json
 from cellbench.meters.window import Window, steady_window
 
@@ -15,7 +15,7 @@ Deviation = Annotated[float, Field(gt=0)]
 
 class RgbSettings(Settings):
     data: UserPath
-    sha256: Annotated[str, AnyCase, Field(pattern="^[0-9a-f]{64}$")] | None
+    sha256: Sha256 | None
     limit: Count | None
     selection: Annotated[Literal["random", "first"], AnyCase]
 

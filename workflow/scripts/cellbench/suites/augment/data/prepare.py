@@ -15,7 +15,7 @@ from cellbench.core.atomic import encode_json, replace_file
 from cellbench.core.errors import BadInput
 from cellbench.core.family import Dataset
 from cellbench.core.lock import file_lock
-from cellbench.core.spec import digest
+from cellbench.core.spec import digest, hash_file
 from cellbench.suites.augment.data.images import NotAnImage, image_kind
 from cellbench.suites.augment.data.manifest import ImageFile, Manifest, read_manifest, shuffle_key
 from cellbench.suites.augment.data.sample import Sample
@@ -90,8 +90,7 @@ def _unpack(
     not_tar = f"{place('data')}: {path} is not a whole tar archive. Give a tar archive or a folder."
     if not tarfile.is_tarfile(path):
         raise BadInput(not_tar)
-    with path.open("rb") as file:
-        actual = hashlib.file_digest(file, "sha256").hexdigest()
+    actual = hash_file(path)
     if settings.sha256 is None:
         raise BadInput(
             f"{place('data')}: an archive needs its checksum. "

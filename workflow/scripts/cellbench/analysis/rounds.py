@@ -1,0 +1,50 @@
+"""Speed ratios of two engines, taken within each round, so that a drifting machine cancels."""
+
+import itertools
+import math
+
+import numpy as np
+import pandas as pd
+from scipy import stats
+
+from cellbench.analysis.comparison import Comparison, are_comparable
+from cellbench.analysis.pairwise import CONFIDENCE
+from cellbench.core.spec import Json
+
+COLUMNS = [
+    *("family", "recipe", "batch", "device", "faster", "slower", "status"),
+    *("ratio", "low", "high", "rounds", "split_rounds", "data", "setup"),
+]
+
+
+def round_ratios(comparison: Comparison) -> pd.DataFrame:
+    cells = comparison.cells[are_comparable(comparison.cells)].dropna(subset="throughput")
+    table = []
+    for _, rows in cells.groupby(["recipe", "batch"], sort=False):
+        sides = [side.set_index("seed") for _, side in rows.groupby("implementation", sort=False)]
+        for first, second in itertools.combinations(sides, 2):
+            rounds = first.index.intersection(second.index)
+            if not rounds.empty:
+                table.append(_ratio(first.loc[rounds], second.loc[rounds]))
+    return pd.DataFrame(table, columns=COLUMNS)
+
+
+def _ratio(above: pd.DataFrame, below: pd.DataFrame) -> Json:
+    """The geometric mean over the rounds, with a t interval on the log scale."""
+    logs = np.log(above["throughput"] / below["throughput"])
+    if logs.mean() < 0:
+        above, below, logs = below, above, -logs
+    half_width = math.nan
+    if len(logs) > 1:
+        half_width = stats.sem(logs) * stats.t.ppf((1 + CONFIDENCE) / 2, len(logs) - 1)
+    ratio, low, high = np.exp(logs.mean() + np.array([0, -half_width, half_width]))
+    split = above.index[above["session"] != below["session"]]
+    is_valid = split.empty and all((side["status"] == "valid").all() for side in (above, below))
+    return {
+        **above.iloc[0][["family", "recipe", "batch", "device", "data", "setup"]],
+        "faster": above["implementation"].iloc[0],
+        "slower": below["implementation"].iloc[0],
+        "status": "valid" if is_valid else "diagnostic",
+        **{"ratio": ratio, "low": low, "high": high, "rounds": len(logs)},
+        "split_rounds": ", ".join(map(str, split)),
+    }

@@ -1,0 +1,78 @@
+"""A verdict: the one form in which gates, baselines and comparisons are judged."""
+
+import json
+from dataclasses import asdict, dataclass, field
+from pathlib import Path
+
+from cellbench.core.cell import Cell
+from cellbench.core.errors import BadInput, GateFailed, Unconfirmed
+from cellbench.core.spec import Json
+
+PASS, FAIL, UNCONFIRMED = "pass", "fail", "unconfirmed"
+# What each outcome of a check means for the verdict. None: it is reported, and decides nothing.
+OUTCOMES = {
+    "regression": FAIL,
+    "failed": FAIL,
+    "unconfirmed": UNCONFIRMED,
+    "improvement": PASS,
+    "same": PASS,
+    "passed": PASS,
+    "new": PASS,
+    "not assessed": None,
+    "not run": None,
+    "note": None,
+}
+GATE_OUTCOMES = {False: "failed", None: "not assessed", True: "passed"}  # worst first
+
+
+def benchmark_name(cell: Cell) -> str:
+    return f"{cell.family}/{cell.implementation}/{cell.recipe}/batch{cell.batch}"
+
+
+@dataclass(frozen=True)
+class Check:
+    benchmark: str
+    name: str  # a gate or a metric
+    outcome: str
+    detail: str
+    reasons: list[str] = field(default_factory=list)  # why its cells are diagnostic
+    figures: Json = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class Verdict:
+    checks: list[Check]
+
+    @property
+    def result(self) -> str:
+        """A verdict in which nothing was assessed is no pass."""
+        meanings = {OUTCOMES[check.outcome] for check in self.checks}
+        return next((one for one in (FAIL, UNCONFIRMED, PASS) if one in meanings), UNCONFIRMED)
+
+    @property
+    def is_diagnostic(self) -> bool:
+        return any(check.reasons for check in self.checks)
+
+    def to_json(self) -> Json:
+        status = "diagnostic" if self.is_diagnostic else "valid"
+        return {"format": 1, "verdict": self.result, "status": status, **asdict(self)}
+
+    def raise_unless_passed(self) -> None:
+        if self.result == FAIL:
+            raise GateFailed("the verdict is: fail.")
+        if self.result == UNCONFIRMED:
+            raise Unconfirmed("the verdict is: unconfirmed, which is no pass.")
+
+
+def read_verdict(path: Path) -> Verdict:
+    remedy = "Write it with: snakemake --cores 1 gate"
+    try:
+        checks = [Check(**check) for check in json.loads(path.read_bytes())["checks"]]
+        is_whole = all(check.outcome in OUTCOMES for check in checks)
+    except (FileNotFoundError, NotADirectoryError):
+        raise BadInput(f"{path} does not exist. {remedy}") from None
+    except (ValueError, KeyError, TypeError, RecursionError):
+        is_whole = False
+    if not is_whole:
+        raise BadInput(f"{path} is not a whole verdict. {remedy}")
+    return Verdict(checks)

@@ -1,0 +1,29 @@
+"""The prepare and build jobs: they fill the cache."""
+
+from dataclasses import asdict
+
+from cellbench.core.atomic import encode_json, replace_file
+from cellbench.core.errors import say
+from cellbench.jobs.request import Request
+from cellbench.jobs.run_folder import RunFolder
+from cellbench.jobs.survey import indented_list
+
+
+def prepare(request: Request, run: RunFolder) -> None:
+    datasets = {}
+    for family in request.by_family():
+        dataset = family.prepare()
+        datasets[family.name] = {**asdict(dataset), "manifest": str(dataset.manifest)}
+        say(f"{family.name}: {dataset.description}")
+        if dataset.left_out:
+            lines = [f"{name!r}: {why}" for name, why in dataset.left_out.items()]
+            say(f"Left out for every implementation (all are listed in {run.data_file}):")
+            say(indented_list(lines))
+    replace_file(run.data_file, encode_json(datasets))
+
+
+def build(request: Request, run: RunFolder) -> None:
+    for family, cells in request.by_family().items():
+        for implementation in dict.fromkeys(cell.implementation for cell in cells):
+            family.build(implementation)
+    replace_file(run.build_file, b"")

@@ -1,0 +1,119 @@
+"""From what was observed to a cell's record, with the reasons that make it diagnostic."""
+
+from dataclasses import asdict, dataclass, replace
+from datetime import UTC, datetime
+from pathlib import Path
+
+import cellbench
+from cellbench.core.capacity import FITS, OUT_OF_MEMORY
+from cellbench.core.metrics import Missing, Reading, reading_to_json
+from cellbench.core.program import THREAD_VARIABLES
+from cellbench.core.record import Record, describe_failed_gates
+from cellbench.core.spec import Json
+from cellbench.jobs.run_folder import Task
+from cellbench.meters import machine
+from cellbench.meters.clocks import clock_gate
+from cellbench.meters.nvml import Gpu
+from cellbench.meters.observe import Observation
+from cellbench.meters.trees import Tree, read_trees
+
+
+@dataclass(frozen=True)
+class Circumstances:
+    """What is known before the process starts."""
+
+    gates: dict[str, Json]
+    trees: list[Tree]
+    gpu: Gpu | None
+
+
+def record_out_of_memory(task: Task, circumstances: Circumstances, message: str) -> Record:
+    return replace(_bare_record(task, circumstances), outcome=OUT_OF_MEMORY, notes=[message])
+
+
+def record_observation(
+    task: Task, circumstances: Circumstances, observation: Observation
+) -> Record:
+    findings, metered, demands = observation.findings, observation.metered, task.demands
+    readings: dict[str, Reading] = {
+        **{
+            name: Missing(v) if isinstance(v, str) else v for name, v in findings["metrics"].items()
+        },
+        **metered.readings,
+    }
+    gates = {**circumstances.gates, **findings["gates"]}
+    reasons = [tree.objection for tree in circumstances.trees if tree.objection]
+    if demands.is_attempt:
+        readings |= dict.fromkeys(("throughput", "energy"), Missing("an attempt is not timed"))
+    else:
+        if metered.load.foreign_share > task.busy_limit:
+            reasons.append(
+                f"busy machine: other work took {metered.load.foreign_share:.1%} of the cores "
+                f"during the window (limit {task.busy_limit:.1%})"
+            )
+        if circumstances.gpu and (demands.steady_clocks or task.locked_mhz):
+            gates["clocks"] = clock_gate(metered.clocks, task.locked_mhz)
+            if gates["clocks"]["passed"] is None:
+                reasons.append(f"GPU clocks not verified: {gates['clocks']['detail']}")
+    reasons += describe_failed_gates(gates)
+    reasons += [
+        f"{name} is missing: {reading.reason}"
+        for name in demands.required_metrics
+        if isinstance(reading := readings[name], Missing)
+    ]
+    bare = _bare_record(task, circumstances)
+    return replace(
+        bare,
+        reasons=reasons,
+        notes=findings["notes"],
+        metrics={name: reading_to_json(name, reading) for name, reading in readings.items()},
+        samples=findings["samples"],
+        gates=gates,
+        provenance={
+            **bare.provenance,
+            "interpreter": observation.interpreter,
+            "threads": {**bare.provenance["threads"], **findings["threads"]},
+            "load": {**asdict(metered.load), "limit": task.busy_limit},
+            "energy_instrument": metered.energy_instrument,
+            **findings["provenance"],
+        },
+    )
+
+
+def _bare_record(task: Task, circumstances: Circumstances) -> Record:
+    """All that does not come from the process."""
+    [own_tree] = read_trees([cellbench.WORKFLOW_ROOT], Path(task.results))
+    program = task.program
+    optional = {
+        "is_attempt": task.demands.is_attempt,
+        "cores": program.cores,
+        "binary": program.binary,
+        "build": program.build,
+        "locked_clocks_mhz": task.locked_mhz,
+    }
+    provenance = {
+        "command": task.command,
+        "directory": str(Path.cwd()),
+        "trees": [asdict(tree) for tree in circumstances.trees],
+        "cellbench": {"version": cellbench.__version__, **asdict(own_tree)},
+        "suite": task.suite,
+        "session": machine.session(),
+        "time": datetime.now(UTC).isoformat(timespec="milliseconds"),
+        "machine": machine.describe_machine(circumstances.gpu),
+        "interpreter": {"executable": program.python},
+        "threads": dict.fromkeys(THREAD_VARIABLES, program.threads),
+        "data": task.data,
+        **{key: value for key, value in optional.items() if value},
+    }
+    reasons = [tree.objection for tree in circumstances.trees if tree.objection]
+    return Record(
+        cell=task.cell,
+        spec=task.spec,
+        outcome=FITS,
+        reasons=reasons + describe_failed_gates(circumstances.gates),
+        notes=[],
+        metrics={},
+        samples={},
+        gates=circumstances.gates,
+        provenance=provenance,
+    )

@@ -1,0 +1,26 @@
+"""Which cores a measuring process gets."""
+
+from contextlib import suppress
+from pathlib import Path
+
+from cellbench.meters.machine import usable_cores
+
+_SAME_SPEED_KHZ = 100_000
+_CPUS = Path("/sys/devices/system/cpu")
+
+
+def choose_cores(count: int | None, cpus: Path = _CPUS) -> list[int]:
+    """One thread of each of the fastest physical cores. A larger count adds the others."""
+    usable = usable_cores()
+    top_khz = {core: int(_read(cpus, core, "cpufreq/cpuinfo_max_freq") or 0) for core in usable}
+    physical = {_read(cpus, c, "topology/thread_siblings_list") or c: c for c in reversed(usable)}
+    slowest_khz = max(top_khz.values()) - _SAME_SPEED_KHZ
+    best = {core for core in physical.values() if top_khz[core] >= slowest_khz}
+    ranked = sorted(usable, key=lambda core: (core not in best, core not in physical.values()))
+    return sorted(ranked[: count or len(best)])
+
+
+def _read(cpus: Path, core: int, name: str) -> str | None:
+    with suppress(OSError):  # most virtual machines have no cpufreq
+        return (cpus / f"cpu{core}" / name).read_text().strip()
+    return None

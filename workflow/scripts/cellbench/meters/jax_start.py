@@ -1,0 +1,24 @@
+"""Starts jax on exactly the device that was asked for. It runs in a measuring process."""
+
+import os
+
+from cellbench.meters.channel import CellFailed
+
+# The packages that give jax its CUDA backend.
+JAX_PLUGINS = ["jax_cuda12_plugin", "jax_cuda13_plugin"]
+
+
+def start_jax(device: str) -> None:
+    import jax
+
+    # By default jax takes most of a GPU's memory at once, which hides what it needs.
+    os.environ["XLA_PYTHON_CLIENT_PREALLOCATE"] = "false"
+    jax.config.update("jax_platforms", device)
+    jax.config.update("jax_enable_compilation_cache", False)
+    try:
+        jax.devices()
+    except (RuntimeError, AssertionError) as error:
+        raise CellFailed(
+            f"jax {jax.__version__} cannot use the device {device} ({error}); "
+            "install jax[cuda12] or jax[cuda13], or set device: cpu"
+        ) from None

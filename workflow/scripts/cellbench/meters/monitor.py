@@ -1,0 +1,75 @@
+"""All the meters of one measuring process. They run in the job, off its interpreter lock."""
+
+import time
+from dataclasses import dataclass
+
+import psutil
+
+from cellbench.core.metrics import Missing, Reading
+from cellbench.meters.clocks import ClockWatch
+from cellbench.meters.energy import BoardEnergy, PackageEnergy, Span
+from cellbench.meters.load import Load, LoadSnapshot, load_between, take_snapshot
+from cellbench.meters.memory import GpuMemory, HostMemory
+from cellbench.meters.nvml import ClockState, Gpu
+from cellbench.meters.process import MeasuringProcess
+
+_TREE_REFRESH_SECONDS = 0.5
+# An external program's window is known only afterwards, so its load is read all along.
+_EXTERNAL_REFRESH_SECONDS = 0.1
+
+
+@dataclass(frozen=True)
+class Metered:
+    readings: dict[str, Reading]
+    load: Load
+    clocks: list[ClockState] | Missing
+    energy_instrument: str
+
+
+class Monitor:
+    """Make it before the process starts, as it then reads the idle levels."""
+
+    def __init__(self, gpu: Gpu | None, *, is_external: bool) -> None:
+        self._is_external = is_external
+        self.host_memory = HostMemory()
+        self._gpu_memory = GpuMemory(gpu)
+        self._energy = BoardEnergy(gpu) if gpu else PackageEnergy()
+        self._clocks = ClockWatch(gpu) if gpu else None
+        self._snapshots: list[tuple[float, LoadSnapshot]] = []
+        self._tree: list[psutil.Process] = []
+        self._tree_due_seconds = 0.0
+        self.reads_counter = isinstance(self._energy, PackageEnergy) and not self._energy.missing
+
+    def sample(self, child: MeasuringProcess, event: str) -> None:
+        is_last = event == "window_closed"
+        is_edge = is_last or event in ("window_opened", "launched")
+        if is_edge or time.monotonic() > self._tree_due_seconds:
+            period = _EXTERNAL_REFRESH_SECONDS if self._is_external else _TREE_REFRESH_SECONDS
+            self._tree, self._tree_due_seconds = child.tree(), time.monotonic() + period
+            if is_edge or self._is_external:
+                self._snapshots.append((time.time(), take_snapshot(self._tree)))
+        # The process that launches an external program is no part of it.
+        if pids := [member.pid for member in self._tree[self._is_external :]]:
+            self.host_memory.sample(pids, is_last=is_last)
+            self._gpu_memory.sample(pids)
+        self._energy.sample(is_last=is_last)
+        if self._clocks:
+            self._clocks.sample()
+
+    def result(self, window: Span | Missing) -> Metered:
+        energy = window if isinstance(window, Missing) else self._energy.joules(window)
+        return Metered(
+            {**self.host_memory.readings(), **self._gpu_memory.readings(), "energy": energy},
+            self._load(window),
+            self._clocks.during(window) if self._clocks else Missing("the device is the CPU"),
+            self._energy.instrument,
+        )
+
+    def _load(self, window: Span | Missing) -> Load:
+        """Between the snapshots that enclose the window, or else the first and the last."""
+        first, last = self._snapshots[0][1], self._snapshots[-1][1]
+        if not isinstance(window, Missing):
+            before = (one for seconds, one in reversed(self._snapshots) if seconds <= window[0])
+            after = (one for seconds, one in self._snapshots if seconds > window[1])
+            first, last = next(before, first), next(after, last)
+        return load_between(first, last)

@@ -1,0 +1,93 @@
+"""A verdict as JSON, JUnit XML, Markdown and words."""
+
+import re
+from collections import Counter
+from pathlib import Path
+from xml.etree import ElementTree
+
+from cellbench.core.atomic import encode_json, replace_file
+from cellbench.core.verdict import FAIL, OUTCOMES, UNCONFIRMED, Check, Verdict
+
+_JUNIT_TAGS = {FAIL: "failure", UNCONFIRMED: "error", None: "skipped"}
+_ROUTINE = ("passed", "not assessed", "not run")
+_NOT_IN_XML = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ud800-\udfff\ufffe\uffff]")
+
+
+def write_verdict(verdict: Verdict, path: Path) -> None:
+    replace_file(path.with_suffix(".xml"), _junit(verdict))
+    replace_file(path.with_suffix(".md"), _markdown(verdict).encode(errors="backslashreplace"))
+    replace_file(path, encode_json(verdict.to_json()))
+
+
+def describe_verdict(verdict: Verdict) -> str:
+    lines = [
+        f"{check.outcome}: {check.benchmark} {check.name}: {check.detail}"
+        + (" (diagnostic)" if check.reasons else "")
+        for check in _worst_first(verdict)
+        if check.outcome not in _ROUTINE or check.figures
+    ]
+    unassessed = Counter(c.name for c in verdict.checks if c.outcome == "not assessed")
+    lines += [f"not assessed: {name}, for {count} row(s)" for name, count in unassessed.items()]
+    return "\n".join([*lines, _headline(verdict), *_why_diagnostic(verdict)])
+
+
+def _headline(verdict: Verdict) -> str:
+    counts = Counter(check.outcome for check in _worst_first(verdict))
+    tally = ", ".join(f"{count} {outcome}" for outcome, count in counts.items())
+    return f"{verdict.result.capitalize()}: {tally or 'there was nothing to check'}."
+
+
+def _why_diagnostic(verdict: Verdict) -> list[str]:
+    kinds = {reason.partition(": ")[0] for check in verdict.checks for reason in check.reasons}
+    return [f"It draws on diagnostic cells: {', '.join(sorted(kinds))}."] if kinds else []
+
+
+def _worst_first(verdict: Verdict) -> list[Check]:
+    return sorted(verdict.checks, key=lambda check: list(OUTCOMES).index(check.outcome))
+
+
+def _markdown(verdict: Verdict) -> str:
+    def table(checks: list[Check]) -> list[str]:
+        rows = [
+            (f"{c.outcome}{' (diagnostic)' if c.reasons else ''}", c.benchmark, c.name, c.detail)
+            for c in checks
+        ]
+        lines = [f"| {' | '.join(map(_as_text, row))} |" for row in rows]
+        return ["", "| Outcome | Benchmark | Check | Detail |", "|---|---|---|---|", *lines]
+
+    checks = _worst_first(verdict)
+    notable = [check for check in checks if check.outcome not in _ROUTINE]
+    routine = [check for check in checks if check.outcome in _ROUTINE]
+    lines = [f"### cellbench. {_headline(verdict)}"]
+    lines += [f"\n{_as_text(line)}" for line in _why_diagnostic(verdict)]
+    lines += table(notable) if notable else []
+    if routine:
+        summary = f"<details><summary>{len(routine)} more</summary>"
+        lines += ["", summary, *table(routine), "", "</details>"]
+    return "\n".join(lines) + "\n"
+
+
+def _as_text(text: str) -> str:
+    """No markup, link or mention comes from a user's words."""
+    escaped = re.sub(r"[\\`*_\[\]<>|&~$#]", r"\\\g<0>", " ".join(text.split()))
+    return re.sub(r"@|:(?=//)", "\\g<0>\u200b", escaped)
+
+
+def _junit(verdict: Verdict) -> bytes:
+    checks = verdict.checks
+    if verdict.result == UNCONFIRMED and all(OUTCOMES[c.outcome] is None for c in checks):
+        checks = [*checks, Check("cellbench", "verdict", "unconfirmed", "nothing was assessed")]
+    counts = Counter(OUTCOMES[check.outcome] for check in checks)
+    root = ElementTree.Element("testsuites")
+    suite = ElementTree.SubElement(root, "testsuite", name="cellbench", tests=str(len(checks)))
+    for attribute, meaning in (("failures", FAIL), ("errors", UNCONFIRMED), ("skipped", None)):
+        suite.set(attribute, str(counts[meaning]))
+    for check in checks:
+        case = ElementTree.SubElement(suite, "testcase", classname=check.benchmark, name=check.name)
+        if tag := _JUNIT_TAGS.get(OUTCOMES[check.outcome]):
+            ElementTree.SubElement(case, tag, message=f"{check.outcome}: {check.detail}")
+        lines = [check.detail, *(f"diagnostic: {reason}" for reason in check.reasons)]
+        ElementTree.SubElement(case, "system-out").text = "\n".join(lines)
+    ElementTree.indent(root)
+    text = _NOT_IN_XML.sub("\ufffd", ElementTree.tostring(root, encoding="unicode"))
+    return f'<?xml version="1.0" encoding="UTF-8"?>\n{text}\n'.encode()

@@ -1,0 +1,1 @@
+"""Whole models, trained and run by several engines."""

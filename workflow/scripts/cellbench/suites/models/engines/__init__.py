@@ -1,0 +1,1 @@
+"""The built-in engines. These modules run in the measuring process."""

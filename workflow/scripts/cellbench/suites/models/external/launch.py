@@ -1,0 +1,99 @@
+"""The measuring process of an external engine: it launches the driver, and is not metered."""
+
+import os
+import selectors
+import shlex
+import subprocess
+import sys
+import time
+
+from cellbench.core.spec import Json
+from cellbench.meters.channel import CellFailed, Reporter
+from cellbench.suites.models.external import protocol
+
+_KEPT_BYTES = 2**16
+_COARSE_RATE = 100
+_NEVER_VERIFIED = [
+    "that its warm-up is untimed, and as long as the others'",
+    "that it times whole batches only, with the device synchronised",
+    "that its weights, masks, dropout and optimiser are the others'",
+    "that it keeps to the precision and the threads that it was given",
+]
+
+
+def main(assignment: Json, reporter: Reporter) -> Json:
+    setup = assignment["setup"]
+    launch = protocol.Launch(
+        setup["mode"], setup["device"], setup["precision"], assignment["batch"]
+    )
+    command = [
+        *(assignment["binary"], launch.mode, *assignment["files"]),
+        *map(str, (assignment["timed"], launch.batch, *assignment["options"])),
+        *(launch.device, launch.precision),
+    ]
+    print(shlex.join(command))
+    reporter.imports_done()
+    started_unix = time.time()
+    status, fields, last_lines = _run(command, assignment["env"], reporter)
+    protocol.check_end(status, fields, last_lines)
+    protocol.check_identity(fields, launch)
+    rate = protocol.read_rate(fields, launch)
+    reporter.external_ended(*protocol.read_marks(fields, started_unix, time.time()) or (None, None))
+    metrics: Json = {"throughput": rate}
+    if (setup["kind"], launch.mode) == ("dense", "train"):
+        metrics["test_accuracy"] = protocol.read_accuracy(fields, launch)
+    unprinted = [
+        f"its {key}, which it does not print" for key in ("device", "mode") if key not in fields
+    ]
+    is_coarse = rate < _COARSE_RATE and rate.is_integer()
+    return {
+        "metrics": metrics,
+        "samples": {"printed": fields},
+        "gates": {"model": protocol.model_gate(fields, assignment["parameters"])},
+        "notes": [f"a rate cut to a whole number may be {1 / (rate + 1):.0%} low"]
+        if is_coarse
+        else [],
+        "threads": {"engine": setup["threads"]},
+        "provenance": {
+            "shape": {key: fields[key] for key in protocol.SHAPE_KEYS if key in fields},
+            "driver_command": shlex.join(command),
+            "unverified": [*unprinted, *_NEVER_VERIFIED],
+        },
+    }
+
+
+def _run(
+    command: list[str], env: dict[str, str], reporter: Reporter
+) -> tuple[int, protocol.Fields, str]:
+    """Its exit status, its fields, and the end of what it printed. All goes to the log too."""
+    try:
+        driver = subprocess.Popen(
+            command, stdout=subprocess.PIPE, stderr=subprocess.PIPE, env={**os.environ, **env}
+        )
+    except OSError as error:
+        raise CellFailed(f"{command[0]} cannot be started: {error.strerror}") from None
+    reporter.external_launched()
+    assert driver.stdout and driver.stderr
+    fields: protocol.Fields = {}
+    tails = {driver.stdout.fileno(): b"", driver.stderr.fileno(): b""}
+    unfinished = b""
+    with selectors.DefaultSelector() as selector:
+        for descriptor in tails:
+            selector.register(descriptor, selectors.EVENT_READ)
+        while selector.get_map():
+            # A child of the driver may keep the pipes open after the driver has ended.
+            has_ended = driver.poll() is not None
+            ready = selector.select(0 if has_ended else 1)
+            if has_ended and not ready:
+                break
+            for key, _events in ready:
+                if not (chunk := os.read(key.fd, _KEPT_BYTES)):
+                    selector.unregister(key.fd)
+                sys.stdout.buffer.write(chunk)
+                tails[key.fd] = (tails[key.fd] + chunk)[-_KEPT_BYTES:]
+                if key.fd == driver.stdout.fileno():
+                    lines, _, unfinished = (unfinished[-_KEPT_BYTES:] + chunk).rpartition(b"\n")
+                    protocol.read_fields(lines.decode(errors="replace"), fields)
+                reporter.still_working()
+    protocol.read_fields(unfinished.decode(errors="replace"), fields)
+    return driver.wait(), fields, b"\n".join(tails.values()).decode(errors="replace")

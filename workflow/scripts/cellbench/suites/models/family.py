@@ -1,0 +1,308 @@
+"""The model families' answers to the core's questions."""
+
+import functools
+import itertools
+import sys
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import ClassVar
+
+from cellbench.core.capacity import Search
+from cellbench.core.cell import Cell
+from cellbench.core.config import Config
+from cellbench.core.demands import Demands
+from cellbench.core.errors import BadInput
+from cellbench.core.family import Dataset, Family
+from cellbench.core.implementation import Implementation
+from cellbench.core.preflight import Finding, PairName
+from cellbench.core.program import Program, RunSteps, install_command
+from cellbench.core.spec import Json
+from cellbench.meters.cores import choose_cores
+from cellbench.meters.jax_start import JAX_PLUGINS
+from cellbench.meters.machine import usable_cores
+from cellbench.meters.memory import available_mib
+from cellbench.suites.models import rows, settings
+from cellbench.suites.models.data.manifest import read_manifest
+from cellbench.suites.models.external.cmake import describe_build
+
+_PACKAGE = "cellbench.suites.models"
+_REVISION = 1  # raise it when a change to an engine or the protocol would alter a number
+_CAPACITY = "capacity-"
+_SAFE_SHARE_OF_MEMORY = 0.8
+
+
+@dataclass(frozen=True)
+class Recipe:
+    mode: str
+    precision: str
+    is_attempt: bool
+
+
+_RECIPES = {
+    f"{prefix}{mode}-{precision}": Recipe(mode, precision, bool(prefix))
+    for prefix in ("", _CAPACITY)
+    for mode in ("train", "infer")
+    for precision in ("fp32", "strict", "bf16")
+}
+
+
+class ModelFamily(Family):
+    suite = "models"
+    backends = rows.BACKENDS
+    kind: ClassVar[str]
+    warmups: ClassVar[dict[str, int]]  # epochs or passes, by mode
+    driver_options: ClassVar[tuple[str, ...]]  # the settings that a driver is given, in order
+    fixed_for_drivers: ClassVar[Json] = {}  # those that the protocol cannot give it
+
+    def __init__(
+        self, name: str, settings: settings.ModelSettings, config: Config, device_kind: str
+    ) -> None:
+        super().__init__(name, settings, config, device_kind)
+        self._settings = settings
+        self._cores = choose_cores(settings.threads)
+        self._threads = settings.threads or len(self._cores)
+        self._binaries: dict[str, Path] = {}
+        self.gate_limits = {
+            "quality": settings.quality_tolerance,
+            "variation": settings.variation_limit,
+        }
+        own = self._own_implementations(rows.BUILT_IN)
+        for own_name, entry in own.items():
+            rows.check_entry(own_name, entry, config)
+        self._rows = {backend: Implementation(backend=backend) for backend in rows.BUILT_IN} | own
+        self.known_implementations, self.known_recipes = list(self._rows), list(_RECIPES)
+        self.implementations = self._choose(
+            "implementations", enumerate(settings.implementations), self.known_implementations
+        )
+        timed = [name for name, recipe in _RECIPES.items() if not recipe.is_attempt]
+        chosen = self._choose("recipes", enumerate(settings.recipes), timed)
+        self._curve = [batch for batch in settings.batch if isinstance(batch, int)]
+        self._start = self._search_start()
+        self.recipes = chosen if self._curve else []
+        self.recipes += [_CAPACITY + recipe for recipe in chosen] if self._start else []
+        for own_name in {*own} & {*self.implementations}:
+            own[own_name].listed_recipes(own_name, timed, config.layers.locate)
+
+    def cells(self) -> list[Cell]:
+        """Round r starts at engine r, and each engine runs all its batch sizes in turn."""
+        seeds = self._settings.seeds
+        self._limit_size(
+            len(self.implementations) * len(self.recipes) * len(seeds) * len(self._curve)
+        )
+        cells = []
+        for recipe in self.recipes:
+            engines = [n for n in self.implementations if not self.why_unsupported(n, recipe)]
+            if self._start and _RECIPES[recipe].is_attempt:
+                cells += [Cell(self.name, name, recipe, 0, self._start) for name in engines]
+                continue
+            for (turn, seed), place in itertools.product(enumerate(seeds), range(len(engines))):
+                name = engines[(turn + place) % len(engines)]
+                cells += [Cell(self.name, name, recipe, seed, batch) for batch in self._curve]
+        return cells
+
+    def searches(self, dataset: Dataset | None) -> list[Search]:
+        return [
+            Search(cell, min(self._settings.max_batch, self._largest_batch(cell, dataset)))
+            for cell in self.cells()
+            if _RECIPES[cell.recipe].is_attempt
+        ]
+
+    def why_unsupported(self, implementation: str, recipe: str) -> str | None:
+        row = self._rows[implementation]
+        if row.recipes and recipe.removeprefix(_CAPACITY) not in map(str.lower, row.recipes):
+            return "it is not among the recipes that the implementation lists"
+        if (row.backend, self.kind) == ("torch_compiled", "lstm"):
+            return "torch.compile does not trace nn.LSTM, so it would run eagerly"
+        if (row.backend, _RECIPES[recipe].precision, self.device_kind) == ("opennn", "bf16", "cpu"):
+            return "OpenNN has bf16 only on CUDA"
+        for key, value in self.fixed_for_drivers.items():
+            if self._is_external(implementation) and self._settings.model()[key] != value:
+                return f"the driver protocol cannot pass {key}, so it must stay {value}"
+        return None
+
+    def prepare(self) -> Dataset:
+        # Imported late: listing cells needs no pandas and no image library.
+        from cellbench.suites.models.data.prepare import prepare_data
+
+        return prepare_data(self.kind, self._settings, self.config.shared.cache, self._place)
+
+    def build(self, implementation: str) -> None:
+        if self._rows[implementation].source:
+            self._binary(implementation)
+
+    def work(self, cell: Cell) -> Json:
+        recipe = _RECIPES[cell.recipe]
+        work: Json = {"mode": recipe.mode, "precision": recipe.precision}
+        if recipe.is_attempt:
+            work |= {"warmup": 0, "timed": 1, "memory_cap_mib": self.demands(cell).memory_cap_mib}
+        else:
+            timed = self._settings.epochs if recipe.mode == "train" else self._settings.repeats
+            work |= {"warmup": self.warmups[recipe.mode], "timed": timed}
+        return {"settings": {**self._settings.model(), "threads": self._threads}, "recipe": work}
+
+    def program(self, implementation: str, dataset: Dataset | None) -> Program:
+        row = self._rows[implementation]
+        binary = self._binary(implementation) if self._is_external(implementation) else None
+        return Program(
+            python=row.interpreter,
+            module=f"{_PACKAGE}.external.launch" if binary else f"{_PACKAGE}.engines.measure",
+            env=row.env,
+            threads=self._threads,
+            backend=row.backend,
+            revision=_REVISION,
+            imports=["numpy", *rows.IMPORTS.get(row.backend, ())],
+            plugins=JAX_PLUGINS if (row.backend, self.device_kind) == ("jax", "cuda") else [],
+            source=None,
+            install_command=install_command(row.interpreter, row.backend.removesuffix("_compiled")),
+            cores=self._cores if self.device_kind == "cpu" else None,
+            binary=str(binary) if binary else None,
+            build=describe_build(binary) if binary else {},
+        )
+
+    def assignment(self, cell: Cell, dataset: Dataset) -> Json:
+        from cellbench.suites.models.architecture import parameter_count
+
+        manifest, recipe = _manifest(dataset.manifest), _RECIPES[cell.recipe]
+        row, model = self._rows[cell.implementation], self._settings.model()
+        setup: Json = {"backend": row.backend, "kind": self.kind, "model": model | manifest.facts}
+        setup |= {"mode": recipe.mode, "precision": recipe.precision}
+        setup |= {"device": self.device_kind, "threads": self._threads}
+        assignment = {**self.work(cell)["recipe"], "setup": setup, "is_attempt": recipe.is_attempt}
+        if not self._is_external(cell.implementation):
+            return {**assignment, "arrays": manifest.arrays}
+        return {
+            **assignment,
+            "binary": str(self._binary(cell.implementation)),
+            "files": [manifest.train, manifest.test] if recipe.mode == "train" else [manifest.test],
+            "options": [model[key] for key in self.driver_options],
+            "parameters": parameter_count(self.kind, model),
+            "env": {**row.env, **self._driver_variables(recipe)},
+        }
+
+    def demands(self, cell: Cell) -> Demands:
+        is_cuda = self.device_kind == "cuda"
+        if _RECIPES[cell.recipe].is_attempt:
+            cap_mib = None if is_cuda else self._settings.memory_cap_mib
+            return Demands([], is_attempt=True, memory_cap_mib=cap_mib)
+        return Demands(
+            ["throughput", *(["peak_device_memory_over_idle"] if is_cuda else [])],
+            steady_clocks=True,
+            settle_seconds=self._settings.settle_seconds,
+        )
+
+    def preflight(
+        self, cells: Sequence[Cell], dataset: Dataset, run_steps: RunSteps
+    ) -> dict[PairName, Finding]:
+        from cellbench.suites.models import agreement
+
+        findings = {
+            cell.pair: agreement.unassessed("an external engine cannot be given the same weights")
+            for cell in cells
+        }
+        judged = [cell for cell in cells if not self._is_external(cell.implementation)]
+        tried = {
+            cell.recipe: [
+                (_RECIPES[cell.recipe].mode, precision)
+                for precision in agreement.precisions_to_try(
+                    _RECIPES[cell.recipe].precision, self.device_kind
+                )
+            ]
+            for cell in judged
+        }
+        trials: dict[str, dict[str, Json]] = {recipe: {} for recipe in tried}
+        for name in dict.fromkeys([*self.implementations, *(c.implementation for c in judged)]):
+            own = [recipe for recipe in tried if not self.why_unsupported(name, recipe)]
+            if self._is_external(name) or not own:
+                continue
+            forms = list(dict.fromkeys(form for recipe in own for form in tried[recipe]))
+            steps = [{"mode": mode, "precision": p, "group": mode} for mode, p in forms]
+            program = replace(self.program(name, dataset), module=f"{_PACKAGE}.engines.trial")
+            assignment = self.assignment(Cell(self.name, name, own[0], 0, 1), dataset)
+            outcomes = dict(zip(forms, run_steps(name, program, assignment, steps), strict=True))
+            for recipe in own:
+                trials[recipe][name] = {form[1]: outcomes[form] for form in tried[recipe]}
+        for cell in judged:
+            findings[cell.pair] = agreement.judge(cell.implementation, trials[cell.recipe])
+        return findings
+
+    def host_problems(self, cells: Sequence[Cell], dataset: Dataset | None) -> list[str]:
+        problems = [
+            f"{self._place('batch')}: the data has {largest:,} samples for {cell.recipe}, so a "
+            f"batch of {cell.batch:,} would take no step. Lower it, or raise 'samples'."
+            for cell in cells
+            if cell.batch > (largest := self._largest_batch(cell, dataset))
+        ]
+        if cells and self._threads > len(usable_cores()):
+            problems.append(
+                f"{self._place('threads')}: this machine has {len(usable_cores())} cores. Lower it."
+            )
+        cap_mib = max((self.demands(cell).memory_cap_mib or 0 for cell in cells), default=0)
+        if cap_mib > (safe_mib := int(_SAFE_SHARE_OF_MEMORY * available_mib())):
+            problems.append(
+                f"{self._place('memory_cap_mib')}: a search under {cap_mib:,} MiB could take this "
+                f"machine down. Lower it to {safe_mib:,} or less."
+            )
+        return problems
+
+    def _is_external(self, implementation: str) -> bool:
+        return self._rows[implementation].backend not in rows.IMPORTS
+
+    def _binary(self, name: str) -> Path:
+        if name not in self._binaries:
+            self._binaries[name] = rows.find_binary(name, self._rows[name], self.kind, self.config)
+        return self._binaries[name]
+
+    def _largest_batch(self, cell: Cell, dataset: Dataset | None) -> int:
+        """In an attempt a built-in engine repeats the samples to fill its batch."""
+        recipe = _RECIPES[cell.recipe]
+        if not dataset or (recipe.is_attempt and not self._is_external(cell.implementation)):
+            return sys.maxsize
+        return _manifest(dataset.manifest).samples[recipe.mode]
+
+    def _search_start(self) -> int | None:
+        starts = [
+            int(text.partition(":")[0]) for text in self._settings.batch if isinstance(text, str)
+        ]
+        if len(starts) > 1:
+            raise BadInput(f"{self._place('batch')}: it has {len(starts)} searches. Keep one.")
+        if starts and starts[0] > self._settings.max_batch:
+            raise BadInput(f"{self._place('batch')}: the search starts above max_batch. Lower it.")
+        return starts[0] if starts else None
+
+    def _driver_variables(self, recipe: Recipe) -> dict[str, str]:
+        return {
+            **dict.fromkeys(("OPENNN_THREADS", "TORCH_NUM_THREADS"), str(self._threads)),
+            **dict.fromkeys(("OMP_DYNAMIC", "MKL_DYNAMIC"), "FALSE"),
+            "OPENNN_OMP_DYNAMIC": "0",
+            # OpenNN reads `strict` as fp32, and only this turns its TF32 off.
+            "OPENNN_ALLOW_TF32": "0" if recipe.precision == "strict" else "1",
+        }
+
+
+class DenseFamily(ModelFamily):
+    kind, settings_model = "dense", settings.DenseSettings
+    warmups: ClassVar = {"train": 2, "infer": 2}
+    driver_options = ("hidden", "layers", "activation")
+
+
+class CnnFamily(ModelFamily):
+    kind, settings_model = "cnn", settings.CnnSettings
+    warmups: ClassVar = {"train": 2, "infer": 1}
+    driver_options = ("image_size",)
+    fixed_for_drivers: ClassVar = {"width": 64, "blocks": [3, 4, 6, 3]}
+
+
+class TransformerFamily(ModelFamily):
+    kind, settings_model = "transformer", settings.TransformerSettings
+    warmups: ClassVar = {"train": 1, "infer": 1}
+    driver_options = ("width", "layers")
+
+
+class LstmFamily(ModelFamily):
+    kind, settings_model = "lstm", settings.LstmSettings
+    warmups: ClassVar = {"train": 2, "infer": 1}
+    driver_options = ("hidden", "past")
+
+
+_manifest = functools.cache(read_manifest)
