@@ -11,6 +11,7 @@ dependencies:
       - Jinja2==3.1.6
       - kornia==0.9.2
       - kornia_rs==0.2.0
+      - lark==1.3.1
       - matplotlib==3.11.2
       - numpy==2.4.6
       - nvidia-dali-cuda120==2.4.0

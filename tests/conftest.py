@@ -16,7 +16,8 @@ def isolated(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     monkeypatch.setenv("CELLBENCH_CACHE", str(tmp_path / "cache"))
     monkeypatch.setenv("CELLBENCH_LOCK", str(tmp_path / "machine.lock"))
-    monkeypatch.delenv("CELLBENCH_SESSION", raising=False)
+    for name in [name for name in os.environ if name.startswith(("CELLBENCH_SESSION", "OPENNN_"))]:
+        monkeypatch.delenv(name)
 
 
 @pytest.fixture

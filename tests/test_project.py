@@ -6,6 +6,7 @@ import re
 import yaml
 
 from cellbench import WORKFLOW_ROOT
+from cellbench.suites.registry import FAMILIES
 
 PACKAGE = WORKFLOW_ROOT / "workflow" / "scripts" / "cellbench"
 MAY_IMPORT = {
@@ -29,7 +30,7 @@ def test_imports_point_one_way():
 def test_every_config_key_is_documented():
     defaults = yaml.safe_load((WORKFLOW_ROOT / "config" / "config.yaml").read_text())
     documented = set(re.findall(r"`(\w+)`", (WORKFLOW_ROOT / "docs" / "config.md").read_text()))
-    assert {*defaults, *defaults["rgb"]} <= documented
+    assert {*defaults, *(key for name in FAMILIES for key in defaults[name])} <= documented
 
 
 def test_links_between_docs_lead_somewhere():

@@ -28,7 +28,7 @@ def observe_code(before="pass", during="pass", after="pass", timeout_seconds=60)
     )
     program = Program(sys.executable, "subject", {"PYTHONPATH": "."}, 3, "", 1, [], None, "")
     with machine_lock(exclusive=True) as lock, Path("log").open("wb") as log:
-        return observe(program, {}, None, log, lock, Limits(timeout_seconds))
+        return observe(program, {}, [], log, lock, Limits(timeout_seconds))
 
 
 def test_memory_counts_children_and_queued_batches_once_and_nothing_after_the_window():

@@ -1,10 +1,15 @@
 /* Stands in for libnvidia-ml.so.1 under the real pynvml: two GPUs and a MIG slice of the first.
  *
  * FAKE_NVML_PROCESSES names a file with a "DEVICE PID BYTES" line for each process.
- * FAKE_NVML_DENY makes the process list fail as it does without permission. */
+ * FAKE_NVML_DENY makes the process list fail as it does without permission.
+ * FAKE_NVML_LOCKS names a folder in which the files "0" and "2" hold the locked graphics and memory
+ * clocks. Unlocked clocks wander. FAKE_NVML_NO_ROOT refuses to lock memory clocks.
+ * FAKE_NVML_THROTTLE adds bits to the throttle reasons.
+ * Power is sampled every 20 ms, and climbs from 100 W to 200 W and back within each Unix second. */
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/time.h>
 
 enum { SUCCESS = 0, INVALID_ARGUMENT = 2, NO_PERMISSION = 4, NOT_FOUND = 6, INSUFFICIENT_SIZE = 7 };
 enum { GPUS = 2, DEVICES = 3, MOST_PROCESSES = 16 };
@@ -69,5 +74,71 @@ int nvmlDeviceGetComputeRunningProcesses_v3(Device *device, unsigned *count, Pro
     *count = read_processes(device, found);
     if (*count > room) return INSUFFICIENT_SIZE;
     if (*count) memcpy(to, found, *count * sizeof *found);
+    return SUCCESS;
+}
+
+enum { GRAPHICS = 0, MEMORY = 2, PERIOD_US = 20000, BUFFERED_SAMPLES = 120 };
+typedef struct { unsigned long long time_us; union { double real; unsigned whole; } value; } Sample;
+
+static unsigned long long now_us(void) {
+    struct timeval now;
+    gettimeofday(&now, NULL);
+    return now.tv_sec * 1000000ULL + now.tv_usec;
+}
+
+int nvmlDeviceGetSamples(Device *device, int kind, unsigned long long after_us, int *type, unsigned *count, Sample *to) {
+    unsigned long long last_us = now_us() / PERIOD_US * PERIOD_US;
+    *type = 1;
+    *count = to ? 0 : BUFFERED_SAMPLES;
+    for (int back = BUFFERED_SAMPLES; to && back--;) {
+        unsigned long long time_us = last_us - back * PERIOD_US;
+        if (time_us <= after_us) continue;
+        to[*count].time_us = time_us;
+        to[(*count)++].value.whole = 200000 - llabs((long long)(time_us % 1000000) - 500000) / 5;
+    }
+    return *count ? SUCCESS : NOT_FOUND;
+}
+
+static const char *lock_path(int clock) {
+    static char path[4096];
+    const char *folder = getenv("FAKE_NVML_LOCKS");
+    snprintf(path, sizeof path, "%s/%d", folder ? folder : "/nonexistent", clock);
+    return path;
+}
+
+static unsigned locked_mhz(int clock) {
+    FILE *file = fopen(lock_path(clock), "r");
+    unsigned mhz = 0;
+    if (file && fscanf(file, "%u", &mhz) != 1) mhz = 0;
+    if (file) fclose(file);
+    return mhz;
+}
+
+static int lock(int clock, unsigned mhz) {
+    FILE *file = fopen(lock_path(clock), "w");
+    if (!file) return NO_PERMISSION;
+    fprintf(file, "%u", mhz);
+    fclose(file);
+    return SUCCESS;
+}
+
+int nvmlDeviceSetGpuLockedClocks(Device *device, unsigned low, unsigned high) { return lock(GRAPHICS, high); }
+int nvmlDeviceResetGpuLockedClocks(Device *device) { remove(lock_path(GRAPHICS)); return SUCCESS; }
+int nvmlDeviceResetMemoryLockedClocks(Device *device) { remove(lock_path(MEMORY)); return SUCCESS; }
+int nvmlDeviceGetTemperature(Device *device, int sensor, unsigned *celsius) { *celsius = 61; return SUCCESS; }
+
+int nvmlDeviceSetMemoryLockedClocks(Device *device, unsigned low, unsigned high) {
+    return getenv("FAKE_NVML_NO_ROOT") ? NO_PERMISSION : lock(MEMORY, high);
+}
+
+int nvmlDeviceGetClockInfo(Device *device, int clock, unsigned *mhz) {
+    *mhz = locked_mhz(clock);
+    if (!*mhz) *mhz = clock == MEMORY ? 6000 : 1000 + now_us() / 1000 % 700;
+    return SUCCESS;
+}
+
+int nvmlDeviceGetCurrentClocksThrottleReasons(Device *device, unsigned long long *reasons) {
+    const char *extra = getenv("FAKE_NVML_THROTTLE");
+    *reasons = !locked_mhz(GRAPHICS) | (extra ? atoi(extra) : 0);  /* bit 1: idle */
     return SUCCESS;
 }

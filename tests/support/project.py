@@ -27,6 +27,7 @@ TINY = {
         "size": 32,
     },
 }
+CONFIGURED = ("check", "status", "retire", "baseline")
 GRAY_BACKEND = """
     import numpy as np
 
@@ -59,10 +60,11 @@ class Project:
     def snakemake(self, *words, ok=True, env=None):
         return self.run(self.snakemake_command(*words), 0 if ok else None, env)
 
-    def start_snakemake(self, *words):
+    def start_snakemake(self, *words, env=None):
         return subprocess.Popen(
             self.snakemake_command(*words),
             cwd=self.root,
+            env={**os.environ, **(env or {})},
             stdout=subprocess.PIPE,
             stderr=subprocess.STDOUT,
             text=True,
@@ -70,7 +72,7 @@ class Project:
         )
 
     def cellbench(self, *words, status=0, env=None):
-        config = [] if words[0] == "show" else ["--configfile", "my.yaml"]
+        config = ["--configfile", "my.yaml"] if words[0] in CONFIGURED else []
         return self.run([BIN / "cellbench", *words, *config], status, env)
 
     def run(self, command, status, env=None):
@@ -89,13 +91,14 @@ class Project:
         return done.stdout
 
     def status(self):
-        return json.loads(self.cellbench("status", "--json"))
+        command = [BIN / "cellbench", "status", "--json", "--configfile", "my.yaml"]
+        return json.loads(subprocess.check_output(command, cwd=self.root))
 
     def cells(self):
         """Each stored cell's bytes and modification time, by its path from the project."""
         return {
             str(path.relative_to(self.root)): (path.read_bytes(), path.stat().st_mtime_ns)
-            for path in sorted(self.results.glob("rgb*/*/*/seed*/batch*.json"))
+            for path in sorted(self.results.glob("*/*/*/seed*/batch*.json"))
         }
 
     def record(self, path):

@@ -6,6 +6,7 @@ import json
 import sys
 from collections.abc import Callable
 from pathlib import Path
+from typing import Any
 
 from cellbench import __version__
 from cellbench.core.arguments import add_config_options, config_arguments
@@ -17,6 +18,7 @@ from cellbench.jobs.request import Request, load_matrix
 from cellbench.jobs.survey import Survey, obstacles_anywhere
 from cellbench.meters.clock_lock import restore_abandoned_clocks
 from cellbench.report.verdict import describe_verdict
+from cellbench.suites.hlo.schema import WORKFLOWS
 
 
 def check(options: argparse.Namespace) -> None:
@@ -121,6 +123,21 @@ def gate(options: argparse.Namespace) -> None:
     verdict.raise_unless_passed()
 
 
+def registry(options: argparse.Namespace) -> None:
+    """Check a registry of XLA programs, and print its config_ids, one a line."""
+    from cellbench.jobs.xla_commands import list_registry
+
+    filters = (options.workflow, options.name, options.label)
+    list_registry(options.file, *filters, options.baseline, as_matrix=options.github_matrix)
+
+
+def baseline(options: argparse.Namespace) -> None:
+    """Propose XLA baselines from stored runs, and say which benchmarks are steady."""
+    from cellbench.jobs.xla_commands import propose_baselines
+
+    propose_baselines(load_matrix(config_arguments(options)), options.results, writes=options.write)
+
+
 def _survey(options: argparse.Namespace) -> Survey:
     matrix = load_matrix(config_arguments(options))
     with machine_lock(exclusive=False):
@@ -160,6 +177,29 @@ def _parser() -> argparse.ArgumentParser:
     command.add_argument("results", type=Path, metavar="RESULTS", help="a results folder")
     command = add(retire, "--configfile my.yaml")
     command.add_argument("cells", nargs="*", type=Path, metavar="CELL", help="stale or not")
+    add_config_options(command)
+    command = add(registry, "config/hlo/registry.yml --workflow presubmit")
+    command.add_argument("file", type=Path, metavar="FILE", help="in text-proto or YAML")
+    filters: dict[str, Any] = {"action": "append", "default": []}
+    command.add_argument("--workflow", type=str.lower, choices=WORKFLOWS, **filters)
+    command.add_argument("--name", help="a benchmark's name or config_id", **filters)
+    command.add_argument("--label", help="only benchmarks with one of these labels", **filters)
+    command.add_argument(
+        "--baseline",
+        type=Path,
+        metavar="PATH",
+        help="name what this file or folder lacks, and its stray keys",
+    )
+    command.add_argument(
+        "--github-matrix", action="store_true", help="print a GitHub Actions matrix"
+    )
+    command = add(baseline, "--write --configfile config/hlo.yaml --config 'hlo={baseline: b.yml}'")
+    command.add_argument(
+        "results", nargs="*", type=Path, metavar="RESULTS", help="folders; by default the config's"
+    )
+    command.add_argument(
+        "--write", action="store_true", help="update hlo.baseline, keeping its comments"
+    )
     add_config_options(command)
     return parser
 

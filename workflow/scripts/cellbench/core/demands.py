@@ -8,7 +8,8 @@ class Demands:
     required_metrics: list[str]  # without one of them, a cell is diagnostic; the first is shown
     steady_clocks: bool = False  # whether a GPU's clocks must hold
     settle_seconds: float = 0  # a pause before the process starts
-    time_limit_seconds: float | None = None  # for the whole process
+    time_limit_seconds: float | None = None  # for the whole process, in place of timeout_seconds
+    gpus: int = 1  # on CUDA
     # An attempt of a capacity search: running out of memory is a finding, and speed is none.
     is_attempt: bool = False
     memory_cap_mib: int | None = None  # reaching it on the host counts as running out

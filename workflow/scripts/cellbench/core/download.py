@@ -1,47 +1,78 @@
 """Fetches a file from the web into the cache."""
 
 import http.client
+import json
+import os
 import shutil
+import urllib.error
 import urllib.parse
 import urllib.request
+from contextlib import suppress
+from http import HTTPStatus
 from pathlib import Path, PurePosixPath
 
+from cellbench.core.atomic import encode_json, replace_file
 from cellbench.core.errors import BadInput, say
 from cellbench.core.lock import file_lock
 from cellbench.core.spec import digest
 
 _SILENCE_SECONDS = 60
+# What a server says of a file's version, and the header that asks whether that still holds.
+_VERSION_HEADERS = {"ETag": "If-None-Match", "Last-Modified": "If-Modified-Since"}
 
 
 def is_address(text: str) -> bool:
     return text.lower().startswith(("http://", "https://", "gs://"))
 
 
-def download(address: str, cache: Path) -> Path:
-    """The file at an address, fetched only if the cache lacks it."""
+def download(address: str, cache: Path, *, asks_again: bool = False) -> Path:
+    """The file at an address. With `asks_again`, a cached copy is replaced if it has changed."""
     name = PurePosixPath(urllib.parse.urlsplit(address).path).name.lstrip(".")[-100:] or "file"
-    path = cache / "downloads" / digest(address)[:16] / name
+    path = cache.absolute() / "downloads" / digest(address)[:16] / name
     with file_lock(path.with_name(".lock"), f"another run that is fetching {name}"):
-        if not path.exists():
-            say(f"Fetching {address} into {path.parent}")
-            partial = path.with_name(".partial")
-            try:
-                _fetch(address, partial)
-            except (OSError, ValueError, http.client.HTTPException) as error:
-                partial.unlink(missing_ok=True)
+        try:
+            if asks_again or not path.exists():
+                _fetch(_request(address), path)
+        except (OSError, ValueError, http.client.HTTPException) as error:
+            path.with_name(".partial").unlink(missing_ok=True)
+            problem = f"{address} cannot be fetched ({getattr(error, 'reason', None) or error})"
+            is_refused = isinstance(error, urllib.error.HTTPError) and error.code < 500
+            if is_refused or not path.exists():
                 raise BadInput(
-                    f"{address} cannot be fetched ({getattr(error, 'reason', None) or error}). "
-                    "Check the address, or fetch the file yourself and give its path."
+                    f"{problem}. Check the address, or fetch the file yourself and give its path."
                 ) from None
-            partial.rename(path)
+            say(f"Warning: {problem}, so the copy in the cache is used.")
     return path
 
 
-def _fetch(address: str, path: Path) -> None:
-    with (
-        urllib.request.urlopen(address, timeout=_SILENCE_SECONDS) as response,
-        path.open("wb") as file,
-    ):
+def _request(address: str) -> urllib.request.Request:
+    if not address.lower().startswith("gs://"):
+        return urllib.request.Request(address)
+    service = os.environ.get("STORAGE_EMULATOR_HOST") or "https://storage.googleapis.com"
+    request = urllib.request.Request(f"{service.rstrip('/')}/{urllib.parse.quote(address[5:])}")
+    if token := os.environ.get("CLOUDSDK_AUTH_ACCESS_TOKEN"):
+        request.add_unredirected_header("Authorization", f"Bearer {token.strip()}")
+    return request
+
+
+def _fetch(request: urllib.request.Request, path: Path) -> None:
+    partial, version = path.with_name(".partial"), path.with_name(".version")
+    with suppress(OSError, ValueError):
+        for name, value in json.loads(version.read_bytes()).items() if path.exists() else ():
+            request.add_header(name, value)
+    try:
+        response = urllib.request.urlopen(request, timeout=_SILENCE_SECONDS)
+    except urllib.error.HTTPError as error:
+        if error.code == HTTPStatus.NOT_MODIFIED:
+            return
+        raise
+    say(f"Fetching {request.full_url} into {path.parent}")
+    with response, partial.open("wb") as file:
         shutil.copyfileobj(response, file)
-        if getattr(response, "length", None):
+        if response.length:
             raise OSError("the connection ended before the file did")
+    partial.replace(path)
+    asked = {
+        ask: said for name, ask in _VERSION_HEADERS.items() if (said := response.headers[name])
+    }
+    replace_file(version, encode_json(asked))

@@ -78,6 +78,9 @@ class Family(ABC):
     @abstractmethod
     def demands(self, cell: Cell) -> Demands: ...
 
+    def refresh(self) -> None:  # noqa: B027 (most fetch nothing that changes)
+        """Ask the network whether what was fetched has changed. Only the prepare job calls it."""
+
     def build(self, implementation: str) -> None:  # noqa: B027 (most need no build)
         """Compile the implementation into the cache. Quick when it is there already."""
 

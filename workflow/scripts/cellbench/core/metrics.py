@@ -19,6 +19,11 @@ METRICS = {
     "peak_device_memory_over_idle": Metric("MiB", more_is_better=False),
     "energy": Metric("J", more_is_better=False),
     "test_accuracy": Metric("fraction", more_is_better=True),
+    "wall_time": Metric("ms", more_is_better=False),
+    "cpu_time": Metric("ms", more_is_better=False),
+    "gpu_device_time": Metric("ms", more_is_better=False),
+    "gpu_device_memcpy_time": Metric("ms", more_is_better=False),
+    "compile_time": Metric("ms", more_is_better=False),
 }
 
 

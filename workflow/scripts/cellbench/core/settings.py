@@ -1,5 +1,6 @@
 """Typed settings: the value types that config sections share, and errors in a user's terms."""
 
+import math
 import re
 from collections.abc import Callable
 from pathlib import Path
@@ -48,6 +49,20 @@ def _read_batch(value: object) -> int | str:
     return f"{int(match[1])}:OOM" if match[2] else int(match[1])
 
 
+def _read_share(value: object) -> float:
+    text = str(value).strip()
+    try:
+        share = float(text.removesuffix("%")) / (100 if text.endswith("%") else 1)
+    except ValueError:
+        share = -1
+    if not 0 <= share < math.inf:
+        raise ValueError("give a fraction such as 0.05, or a percentage such as 5%")
+    if share >= 1 and not text.endswith("%"):
+        remedy = f"for {share:g}% write {share / 100:g} or {share:g}%"
+        raise ValueError(f"as a fraction it means {share:.0%}; {remedy}")
+    return share
+
+
 def expand_path(text: object) -> Path:
     if not isinstance(text, str) or not text.strip() or "\0" in text:
         raise ValueError("give one path")
@@ -58,12 +73,16 @@ def expand_path(text: object) -> Path:
 
 
 OneOrMore = Annotated[tuple[Item, ...], BeforeValidator(_as_list), AfterValidator(_without_repeats)]
+ZeroOrMore = Annotated[
+    tuple[Item, ...], BeforeValidator(lambda v: _as_list([] if v is None else v))
+]
 AnyCase = BeforeValidator(lambda text: text.strip().lower() if isinstance(text, str) else text)
 Name = Annotated[str, AfterValidator(check_name)]
 UserPath = Annotated[Path, BeforeValidator(expand_path)]
 Seed = Annotated[int, Field(ge=0, le=MAX_SEED)]
 Sha256 = Annotated[str, AnyCase, Field(pattern="^[0-9a-f]{64}$")]
 Batch = Annotated[int | str, PlainValidator(_read_batch)]
+Share = Annotated[float, BeforeValidator(_read_share)]
 Count = Annotated[int, Field(ge=1, le=10**9)]
 
 

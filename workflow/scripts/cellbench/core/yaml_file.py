@@ -5,7 +5,10 @@ Scalars stay text, apart from null. The settings' own types convert them, so YAM
 """
 
 import re
+from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass, field
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -27,15 +30,22 @@ class Document:
     origin: str
     content: Any
     lines: dict[KeyPath, int] = field(default_factory=dict)
+    columns: dict[KeyPath, int] = field(default_factory=dict)  # where errors are to name them
 
     def place(self, keys: KeyPath) -> str:
         found: KeyPath = ()
         for key in keys:  # a list's index is absent where one value stands for the list
             found = (*found, key) if (*found, key) in self.lines else found
+        if found in self.columns:
+            return f"{self.origin}, line {self.lines[found]}, column {self.columns[found]}"
         return f"{self.origin}, line {self.lines[found]}" if found else self.origin
 
 
 def read_yaml(path: Path) -> Document:
+    return parse_yaml(read_text(path), str(path))
+
+
+def read_text(path: Path) -> str:
     try:
         with path.open("rb") as file:
             content = file.read(MAX_BYTES + 1)
@@ -44,28 +54,59 @@ def read_yaml(path: Path) -> Document:
     if len(content) > MAX_BYTES:
         raise BadInput(f"{path}: is larger than the limit of 1 MiB. Is it the right file?")
     try:
-        text = content.decode("utf-8-sig")
+        return content.decode("utf-8-sig")
     except UnicodeDecodeError as error:
         line = content.count(b"\n", 0, error.start) + 1
         raise BadInput(f"{path}, line {line}: is not UTF-8 text. Save it as UTF-8.") from None
-    return parse_yaml(text, str(path))
 
 
-def parse_yaml(text: str, origin: str) -> Document:
+def parse_lenient_yaml(text: str, origin: str) -> Document:
+    """Takes tabs for spaces, and gives a column with each place."""
+    return parse_yaml(without_tabs(text, origin), origin, with_columns=True)
+
+
+def without_tabs(text: str, origin: str) -> str:
+    """At the first tab width that makes it valid."""
+    for width in (2, 4, 8) if "\t" in text else ():
+        with suppress(yaml.YAMLError, UnicodeError):
+            _check_limits(text.expandtabs(width), origin)
+            return text.expandtabs(width)
+    return text.expandtabs(2)
+
+
+def compose(text: str) -> yaml.Node | None:
+    root: yaml.Node | None = yaml.compose(text, Loader=_Loader)
+    return root
+
+
+def parse_yaml(text: str, origin: str, *, with_columns: bool = False) -> Document:
     try:
         _check_limits(text, origin)
-        root = yaml.compose(text, Loader=_Loader)
+        root = compose(text)
     except yaml.MarkedYAMLError as error:
         line = error.problem_mark.line if error.problem_mark else 0
         remedy = "Check indentation, brackets and quotes."
         if re.search("[\t\xa0]", "".join(text.splitlines()[max(line - 1, 0) : line + 1])):
             remedy = "Use plain spaces, not tabs or no-break spaces."
         problem = " ".join(filter(None, [error.context, error.problem]))
-        raise BadInput(f"{origin}, line {line + 1}: not valid YAML: {problem}. {remedy}") from None
+        place = _place(origin, error.problem_mark, with_columns)
+        raise BadInput(f"{place}: not valid YAML: {problem}. {remedy}") from None
     except (yaml.YAMLError, UnicodeError):
         raise BadInput(f"{origin}: holds control characters. Save it as UTF-8 text.") from None
-    lines: dict[KeyPath, int] = {}
-    return Document(origin, _build(root, (), lines, origin) if root else None, lines)
+    marks: dict[KeyPath, Any] = {}
+    content = (
+        _build(root, (), marks, partial(_place, origin, with_columns=with_columns))
+        if root
+        else None
+    )
+    lines = {keys: mark.line + 1 for keys, mark in marks.items()}
+    columns = {keys: mark.column + 1 for keys, mark in marks.items() if with_columns}
+    return Document(origin, content, lines, columns)
+
+
+def _place(origin: str, mark: Any, with_columns: bool) -> str:
+    line, column = (mark.line + 1, mark.column + 1) if mark else (1, 1)
+    return f"{origin}, line {line}{f', column {column}' if with_columns else ''}"
 
 
 def _check_limits(text: str, origin: str) -> None:
@@ -105,29 +146,31 @@ def _check_limits(text: str, origin: str) -> None:
             raise BadInput(f"{place}: is nested more than {MAX_DEPTH} levels deep. Flatten it.")
 
 
-def _build(node: yaml.Node, keys: KeyPath, lines: dict[KeyPath, int], origin: str) -> Any:
-    lines.setdefault(keys, node.start_mark.line + 1)
+def _build(
+    node: yaml.Node, keys: KeyPath, marks: dict[KeyPath, Any], locate: Callable[[Any], str]
+) -> Any:
+    marks.setdefault(keys, node.start_mark)
     if isinstance(node, yaml.ScalarNode):
         return None if node.tag.endswith(":null") else node.value
     if isinstance(node, yaml.SequenceNode):
-        return [_build(item, (*keys, at), lines, origin) for at, item in enumerate(node.value)]
+        return [_build(item, (*keys, at), marks, locate) for at, item in enumerate(node.value)]
     merged: dict[str, Any] = {}
     own: dict[str, Any] = {}
     for key, value in node.value:
-        place = f"{origin}, line {key.start_mark.line + 1}"
+        place = locate(key.start_mark)
         if not isinstance(key, yaml.ScalarNode):
             raise BadInput(f"{place}: a key must be a plain name. Remove the brackets.")
         if key.tag.endswith(":merge"):
             for source in value.value if isinstance(value, yaml.SequenceNode) else [value]:
                 if not isinstance(source, yaml.MappingNode):
                     raise BadInput(f"{place}: << needs a mapping or an alias of one.")
-                merged = {**_build(source, keys, lines, origin), **merged}
+                merged = {**_build(source, keys, marks, locate), **merged}
             continue
         if key.value in own:
             raise BadInput(
                 f"{place}: duplicate key '{key.value}', first given on line "
-                f"{lines[*keys, key.value]}. Keep one of them."
+                f"{marks[*keys, key.value].line + 1}. Keep one of them."
             )
-        lines[*keys, key.value] = key.start_mark.line + 1
-        own[key.value] = _build(value, (*keys, key.value), lines, origin)
+        marks[*keys, key.value] = key.start_mark
+        own[key.value] = _build(value, (*keys, key.value), marks, locate)
     return {**merged, **own}

@@ -1,5 +1,6 @@
 """The measure job: one cell, from its task to its record."""
 
+import math
 import sys
 import time
 from pathlib import Path
@@ -19,7 +20,7 @@ from cellbench.jobs.run_folder import RunFolder, Task
 from cellbench.meters import machine
 from cellbench.meters.channel import CellFailed
 from cellbench.meters.clock_lock import locked_clocks
-from cellbench.meters.device import select_gpu
+from cellbench.meters.device import select_gpus
 from cellbench.meters.observe import Limits, log_tail, observe
 from cellbench.meters.subject import read_subject
 from cellbench.meters.trees import read_trees
@@ -51,19 +52,22 @@ def attempt(task: Task, store: Store, lock_descriptor: int) -> str:
 
 def _measure(task: Task, store: Store, lock_descriptor: int) -> Record:
     gates = _preflight_gates(task, store) if task.has_preflight else {}
-    gpu, demands = select_gpu(task.device), task.demands
+    demands = task.demands
+    gpus = [] if task.device == "cpu" else select_gpus(task.device)[: demands.gpus]
+    gpu = gpus[0] if gpus else None
     if changes := list(differences(task.spec.hardware, machine.hardware(gpu))):
         raise CellFailed(f"this is not the hardware that was validated: {'; '.join(changes)}")
     trees = read_trees([Path.cwd(), *map(Path, task.subject.source_folders)], store.root)
     circumstances = Circumstances(gates, trees, gpu)
-    limits = Limits(task.timeout_seconds, demands.time_limit_seconds, demands.memory_cap_mib)
+    silence_seconds = math.inf if demands.time_limit_seconds else task.timeout_seconds
+    limits = Limits(silence_seconds, demands.time_limit_seconds, demands.memory_cap_mib)
     assignment = {**task.assignment, "batch": task.cell.batch}
     store.log_path(task.cell).parent.mkdir(parents=True, exist_ok=True)
     with store.log_path(task.cell).open("wb") as log:
         time.sleep(demands.settle_seconds)
         try:
             with locked_clocks(gpu, task.locked_mhz):
-                observation = observe(task.program, assignment, gpu, log, lock_descriptor, limits)
+                observation = observe(task.program, assignment, gpus, log, lock_descriptor, limits)
             record = record_observation(task, circumstances, observation)
         except CellFailed as fault:
             if not (demands.is_attempt and fault.is_out_of_memory):

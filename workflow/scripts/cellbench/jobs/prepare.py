@@ -12,6 +12,7 @@ from cellbench.jobs.survey import indented_list
 def prepare(request: Request, run: RunFolder) -> None:
     datasets = {}
     for family in request.by_family():
+        family.refresh()
         dataset = family.prepare()
         datasets[family.name] = {**asdict(dataset), "manifest": str(dataset.manifest)}
         say(f"{family.name}: {dataset.description}")

@@ -35,12 +35,9 @@ def record_observation(
     task: Task, circumstances: Circumstances, observation: Observation
 ) -> Record:
     findings, metered, demands = observation.findings, observation.metered, task.demands
-    readings: dict[str, Reading] = {
-        **{
-            name: Missing(v) if isinstance(v, str) else v for name, v in findings["metrics"].items()
-        },
-        **metered.readings,
-    }
+    # The process gives a text for a missing reading. Where both have a metric, its own holds.
+    own = {name: Missing(v) if isinstance(v, str) else v for name, v in findings["metrics"].items()}
+    readings: dict[str, Reading] = own | metered.readings | own
     gates = {**circumstances.gates, **findings["gates"]}
     reasons = [tree.objection for tree in circumstances.trees if tree.objection]
     if demands.is_attempt:

@@ -15,8 +15,11 @@ def device_kind(device: str) -> str:
 
 
 def select_gpu(device: str) -> nvml.Gpu | None:
-    if device_kind(device) == "cpu":
-        return None
+    return None if device_kind(device) == "cpu" else select_gpus(device)[0]
+
+
+def select_gpus(device: str) -> list[nvml.Gpu]:
+    """The one that the setting names, then the later ones of its model."""
     gpus = _visible_gpus()
     if isinstance(gpus, Missing):
         raise BadInput(
@@ -29,7 +32,7 @@ def select_gpu(device: str) -> nvml.Gpu | None:
             f"device: {device} does not exist, as {len(gpus)} GPU(s) are visible. "
             f"Choose from cuda:0 to cuda:{len(gpus) - 1}."
         )
-    return gpus[index]
+    return [gpu for gpu in gpus[index:] if gpu.model == gpus[index].model]
 
 
 def _visible_gpus() -> list[nvml.Gpu] | Missing:

@@ -8,9 +8,11 @@ from cellbench.meters.channel import CellFailed
 JAX_PLUGINS = ["jax_cuda12_plugin", "jax_cuda13_plugin"]
 
 
-def start_jax(device: str) -> None:
+def start_jax(device: str, xla_flags: str) -> None:
     import jax
 
+    # Flags from the caller's environment are in no spec, so they must change no number.
+    os.environ["XLA_FLAGS"] = xla_flags.strip()
     # By default jax takes most of a GPU's memory at once, which hides what it needs.
     os.environ["XLA_PYTHON_CLIENT_PREALLOCATE"] = "false"
     jax.config.update("jax_platforms", device)

@@ -1,6 +1,7 @@
 """All the meters of one measuring process. They run in the job, off its interpreter lock."""
 
 import time
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import psutil
@@ -29,7 +30,8 @@ class Metered:
 class Monitor:
     """Make it before the process starts, as it then reads the idle levels."""
 
-    def __init__(self, gpu: Gpu | None, *, is_external: bool) -> None:
+    def __init__(self, gpus: Sequence[Gpu], *, is_external: bool) -> None:
+        gpu, self._gpu_count = gpus[0] if gpus else None, len(gpus)
         self._is_external = is_external
         self.host_memory = HostMemory()
         self._gpu_memory = GpuMemory(gpu)
@@ -58,18 +60,21 @@ class Monitor:
 
     def result(self, window: Span | Missing) -> Metered:
         energy = window if isinstance(window, Missing) else self._energy.joules(window)
+        of_device = {**self._gpu_memory.readings(), "energy": energy}
+        if self._gpu_count > 1:
+            of_device = dict.fromkeys(of_device, Missing("it is read for cells on one GPU only"))
         return Metered(
-            {**self.host_memory.readings(), **self._gpu_memory.readings(), "energy": energy},
+            {**self.host_memory.readings(), **of_device},
             self._load(window),
             self._clocks.during(window) if self._clocks else Missing("the device is the CPU"),
             self._energy.instrument,
         )
 
     def _load(self, window: Span | Missing) -> Load:
-        """Between the snapshots that enclose the window, or else the first and the last."""
+        """An external program's snapshots that enclose its window, or else the first and last."""
         first, last = self._snapshots[0][1], self._snapshots[-1][1]
-        if not isinstance(window, Missing):
-            before = (one for seconds, one in reversed(self._snapshots) if seconds <= window[0])
-            after = (one for seconds, one in self._snapshots if seconds > window[1])
+        if self._is_external and not isinstance(window, Missing):
+            before = (one for seconds, one in self._snapshots[-2::-1] if seconds <= window[0])
+            after = (one for seconds, one in self._snapshots[1:] if seconds > window[1])
             first, last = next(before, first), next(after, last)
         return load_between(first, last)

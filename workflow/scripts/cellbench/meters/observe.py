@@ -2,7 +2,7 @@
 
 import os
 import time
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -41,17 +41,17 @@ class Observation:
 def observe(
     program: Program,
     assignment: Json,
-    gpu: Gpu | None,
+    gpus: Sequence[Gpu],
     log: IO[bytes],
     lock_descriptor: int,
     limits: Limits,
 ) -> Observation:
-    monitor = Monitor(gpu, is_external=bool(program.binary))
+    monitor = Monitor(gpus, is_external=bool(program.binary))
     is_close = program.binary or limits.memory_mib or monitor.reads_counter
     poll_seconds = _CLOSE_POLL_SECONDS if is_close else _POLL_SECONDS
     marks: list[float | None] = []
     is_metering = False
-    with process.start(program, gpu.uuid if gpu else None, log, lock_descriptor) as child:
+    with process.start(program, ",".join(gpu.uuid for gpu in gpus), log, lock_descriptor) as child:
         for message in messages(child, assignment, limits, poll_seconds):
             event = message["event"]
             if event == "result":

@@ -22,6 +22,9 @@ _COLOURS = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#
 _MARKERS = ("o", "s", "D", "^", "v", "P", "X")
 _PLOTTED = {
     "throughput": "Throughput",
+    "wall_time": "Wall time of a step",
+    "gpu_device_time": "GPU time of a step",
+    "compile_time": "Compile time",
     "peak_host_memory": "Peak host memory",
     "peak_gpu_memory": "Peak GPU memory",
     "energy": "Energy in the timed window",

@@ -12,8 +12,12 @@ from cellbench.core.metrics import METRICS, describe_figure
 from cellbench.core.spec import Json
 
 # The first that has a reading leads the table, with its spread.
-_LEADING = ("throughput",)
+_LEADING = {"throughput": "samples/s", "wall_time": "wall ms"}
 _BESIDE = {
+    "cpu_time": "CPU ms",
+    "gpu_device_time": "GPU ms",
+    "gpu_device_memcpy_time": "copy ms",
+    "compile_time": "compile ms",
     "peak_host_memory": "host MiB",
     "peak_gpu_memory": "GPU MiB",
     "peak_device_memory_over_idle": "device MiB",
@@ -37,7 +41,7 @@ def as_rows(table: pd.DataFrame) -> list[Json]:
 def tabulate(comparison: Comparison) -> Table:
     summary = comparison.summary
     measured = [name for name in METRICS if comparison.cells[name].notna().any()]
-    lead = next((name for name in _LEADING if name in measured), _LEADING[0])
+    lead = next((name for name in _LEADING if name in measured), "throughput")
     beside = [name for name in _BESIDE if name in measured and name != lead]
     order = {recipe: at for at, recipe in enumerate(dict.fromkeys(summary["recipe_label"]))}
     rows = as_rows(summary)
@@ -53,7 +57,7 @@ def tabulate(comparison: Comparison) -> Table:
         ]
         for row in rows
     ]
-    headings = ["recipe", "implementation", "batch", METRICS[lead].unit, "range", "CV"]
+    headings = ["recipe", "implementation", "batch", _LEADING[lead], "range", "CV"]
     headings += [*(_BESIDE[name] for name in beside), "status"]
     return Table(headings, range(2, len(headings) - 1), lines, rows)
 

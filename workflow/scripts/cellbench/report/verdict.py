@@ -24,7 +24,7 @@ def describe_verdict(verdict: Verdict) -> str:
         f"{check.outcome}: {check.benchmark} {check.name}: {check.detail}"
         + (" (diagnostic)" if check.reasons else "")
         for check in _worst_first(verdict)
-        if check.outcome not in _ROUTINE or check.figures
+        if check.outcome not in _ROUTINE or check.figures or check.outcome == "not run"
     ]
     unassessed = Counter(c.name for c in verdict.checks if c.outcome == "not assessed")
     lines += [f"not assessed: {name}, for {count} row(s)" for name, count in unassessed.items()]

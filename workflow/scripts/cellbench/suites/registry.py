@@ -2,6 +2,7 @@
 
 from cellbench.core.family import Family
 from cellbench.suites.augment.family import RgbFamily
+from cellbench.suites.hlo.family import HloFamily
 from cellbench.suites.models.family import CnnFamily, DenseFamily, LstmFamily, TransformerFamily
 
 FAMILIES: dict[str, type[Family]] = {
@@ -10,4 +11,5 @@ FAMILIES: dict[str, type[Family]] = {
     "cnn": CnnFamily,
     "transformer": TransformerFamily,
     "lstm": LstmFamily,
+    "hlo": HloFamily,
 }

@@ -168,6 +168,7 @@ class ModelFamily(Family):
         setup: Json = {"backend": row.backend, "kind": self.kind, "model": model | manifest.facts}
         setup |= {"mode": recipe.mode, "precision": recipe.precision}
         setup |= {"device": self.device_kind, "threads": self._threads}
+        setup["xla_flags"] = row.env.get("XLA_FLAGS", "")
         assignment = {**self.work(cell)["recipe"], "setup": setup, "is_attempt": recipe.is_attempt}
         if not self._is_external(cell.implementation):
             return {**assignment, "arrays": manifest.arrays}

@@ -12,11 +12,11 @@ from cellbench.core.settings import (
     Seed,
     Settings,
     Sha256,
+    Share,
     UserPath,
 )
 from cellbench.core.spec import Json
 
-Share = Annotated[float, Field(gt=0, lt=1)]
 Width = Annotated[int, Field(ge=1, le=2**16)]
 Depth = Annotated[int, Field(ge=1, le=256)]
 

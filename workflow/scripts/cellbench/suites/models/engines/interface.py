@@ -19,6 +19,7 @@ class Setup:
     precision: str
     device: str
     threads: int
+    xla_flags: str
 
 
 class Engine(Protocol):

@@ -17,7 +17,7 @@ State = dict[str, Any]
 
 class JaxEngine:
     def __init__(self, setup: Setup) -> None:
-        start_jax(setup.device)
+        start_jax(setup.device, setup.xla_flags)
         # Otherwise a CPU could overlap steps that do not depend on each other.
         jax.config.update("jax_cpu_enable_async_dispatch", False)
         jax.config.update(

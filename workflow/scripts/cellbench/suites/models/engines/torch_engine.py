@@ -104,6 +104,9 @@ def _configure(setup: Setup) -> None:
         )
     torch.set_num_threads(setup.threads)
     torch.set_flush_denormal(True)  # as XLA does on a CPU
+    if setup.precision == "bf16" and not torch.ops.mkldnn._is_mkldnn_bf16_supported():
+        # Other operators see to this themselves, but LSTM would fail.
+        torch._C._set_mkldnn_enabled(False)
     allows_tf32 = setup.precision != "strict"
     torch.backends.cuda.matmul.allow_tf32 = torch.backends.cudnn.allow_tf32 = allows_tf32
     torch.backends.cudnn.benchmark = setup.kind != "transformer"

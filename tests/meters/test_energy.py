@@ -1,0 +1,62 @@
+import itertools
+from pathlib import Path
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from cellbench.meters.cores import choose_cores
+from cellbench.meters.energy import PackageEnergy, clip, integrate
+
+
+@given(st.floats(0, 2), st.floats(1.1, 5))
+def test_a_ramp_integrates_exactly_between_any_marks(start, seconds):
+    watts = [(step / 50, 100 + 10 * step / 50) for step in range(400)]
+    end = start + seconds
+    expected = 100 * seconds + 5 * (end**2 - start**2)
+    assert integrate(clip(watts, (start, end))) == pytest.approx(expected)
+
+
+def test_a_window_with_few_samples_or_a_hole_has_no_energy():
+    watts = [(step / 50, 100.0) for step in range(400) if not 200 < step < 260]
+    assert "holds 44 samples" in clip(watts, (0, 0.9)).reason
+    assert "for 1.2 s" in clip(watts, (1, 7)).reason
+
+
+def write(path, value):
+    path.parent.mkdir(parents=True, exist_ok=True)
+    path.write_text(f"{value}\n")
+
+
+def test_rapl_sums_the_packages_across_wrap_arounds_and_leaves_out_their_parts():
+    zones = {"0": ("package-0", 30), "1": ("package-1", 20), "0:0": ("core", 25)}
+
+    def advance(seconds):
+        for zone, (name, watts) in zones.items():
+            write(Path(f"intel-rapl:{zone}/name"), name)
+            write(Path(f"intel-rapl:{zone}/max_energy_range_uj"), 10**7)
+            write(Path(f"intel-rapl:{zone}/energy_uj"), round(watts * seconds * 1e6) % 10**7)
+
+    advance(0)
+    meter = PackageEnergy(Path(), (step / 50 for step in itertools.count()).__next__)
+    for step in range(1, 100):
+        advance(step / 50)
+        meter.sample()
+    assert meter.joules((0.25, 1.75)) == pytest.approx(75)
+    Path("intel-rapl:1/energy_uj").unlink()
+    meter.sample()
+    assert "cannot be read" in meter.joules((0.25, 1.75)).reason
+
+
+def test_without_a_counter_energy_is_missing():
+    assert "no RAPL counter" in PackageEnergy(Path()).joules((0, 9)).reason
+
+
+def test_threads_go_to_the_fastest_physical_cores_first(monkeypatch):
+    monkeypatch.setattr("os.sched_getaffinity", lambda _: set(range(6)))
+    siblings = ["0-1", "0-1", "2-3", "2-3", "4", "5"]
+    for core, khz in enumerate([5000, 5000, 4950, 4950, 3800, 3800]):
+        write(Path(f"cpu{core}/cpufreq/cpuinfo_max_freq"), khz * 1000)
+        write(Path(f"cpu{core}/topology/thread_siblings_list"), siblings[core])
+    assert [choose_cores(count, Path()) for count in (None, 1, 3)] == [[0, 2], [0], [0, 2, 4]]
+    assert choose_cores(None, Path("no cpufreq")) == list(range(6))

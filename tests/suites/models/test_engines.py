@@ -1,0 +1,132 @@
+"""The built-in engines against each other, and against torch's own models."""
+
+import copy
+import json
+from dataclasses import replace
+from pathlib import Path
+
+import pytest
+import torch
+import torchvision
+
+from cellbench.core.arguments import ConfigArguments
+from cellbench.core.lock import machine_lock
+from cellbench.jobs.request import load_matrix
+from cellbench.meters.device import select_gpu
+from cellbench.meters.steps import run_steps
+from cellbench.suites.models import agreement, architecture
+from cellbench.suites.models.engines.torch_models import MODELS
+
+SMALL = {
+    "dense": {"hidden": 8, "activation": "tanh", "samples": 16},
+    "cnn": {"image_size": 32, "classes": 4, "width": 4, "blocks": [2, 1, 1, 1], "samples": 8},
+    "transformer": {"width": 128, "layers": 1, "vocabulary": 30, "max_tokens": 8, "samples": 8},
+    "lstm": {"hidden": 8, "past": 5, "samples": 16},
+}
+FULL_COUNTS = {"dense": 1_080_321, "cnn": 25_557_032, "transformer": 74_878_496, "lstm": 73_857}
+
+
+def family_of(kind, device="cpu", **settings):
+    overrides = (f"device={device}", f"{kind}={json.dumps(settings)}")
+    return load_matrix(ConfigArguments((), overrides)).family(kind)
+
+
+def preflight(family, gpu_uuid=None):
+    def run(name, program, assignment, steps):
+        with machine_lock(exclusive=False) as lock, Path(f"{name}.log").open("wb") as log:
+            return run_steps(program, assignment, steps, gpu_uuid, log, lock, 900)
+
+    findings = family.preflight(family.cells(), family.prepare(), run)
+    return {
+        pair: found.faults() or found.gates["same_work"]["mark"] for pair, found in findings.items()
+    }
+
+
+def loaded(kind, model):
+    module = MODELS[kind][0](model)
+    weights = {n: torch.from_numpy(a) for n, a in architecture.initial_weights(kind, model)}
+    module.load_state_dict(weights, strict=False)
+    return module.eval()
+
+
+@pytest.mark.parametrize(("kind", "count"), FULL_COUNTS.items())
+def test_the_default_models_have_the_published_parameter_counts(kind, count):
+    family = family_of(kind)
+    model = family.work(family.cells()[0])["settings"]
+    with torch.device("meta"):
+        module = MODELS[kind][0]({**model, "sequence": 130})
+    assert sum(weight.numel() for weight in module.parameters() if weight.requires_grad) == count
+    assert architecture.parameter_count(kind, model) == count
+
+
+@pytest.mark.parametrize(
+    ("kind", "recipe"),
+    [("cnn", "train-fp32"), ("transformer", "train-fp32"), ("lstm", "train-bf16")],
+)
+def test_torch_and_jax_agree_on_outputs_and_on_three_steps_of_training(kind, recipe):
+    assert (
+        list(preflight(family_of(kind, **SMALL[kind], recipes=[recipe])).values()) == ["same"] * 2
+    )
+
+
+def test_the_compiled_engine_agrees_with_the_eager_one():
+    engines = {"implementations": ["torch", "torch_compiled"], "recipes": ["infer-fp32"]}
+    assert list(preflight(family_of("dense", **SMALL["dense"], **engines)).values()) == ["same"] * 2
+
+
+@pytest.mark.gpu
+@pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU")
+@pytest.mark.parametrize("kind", SMALL)
+def test_the_engines_agree_on_a_gpu(kind):
+    engines = {"implementations": ["torch", "torch_compiled", "jax"], "recipes": ["all"]}
+    marks = preflight(family_of(kind, "cuda", **SMALL[kind], **engines), select_gpu("cuda").uuid)
+    assert all(mark == "same" for mark in marks.values()), marks
+
+
+def test_the_cnn_is_torchvisions_resnet50():
+    ours = loaded("cnn", {"width": 64, "blocks": [3, 4, 6, 3], "classes": 1000})
+    theirs = torchvision.models.resnet50().eval()
+    theirs.load_state_dict(dict(zip(theirs.state_dict(), ours.state_dict().values(), strict=True)))
+    images = torch.randint(256, (2, 64, 64, 3), generator=torch.manual_seed(0), dtype=torch.uint8)
+    torch.testing.assert_close(ours(images), theirs(images.permute(0, 3, 1, 2) / 255))
+
+
+def test_the_transformer_sees_neither_padding_nor_later_tokens():
+    module = loaded("transformer", {"width": 8, "layers": 1, "vocabulary": 9, "sequence": 5})
+    source, target = torch.tensor([[2, 5, 3, 0, 0]]), torch.tensor([[2, 6, 7, 8, 3]])
+    before = module(source, target)
+    after = module(source, torch.tensor([[2, 6, 4, 4, 3]]))
+    torch.testing.assert_close(before[:, :2], after[:, :2])
+    assert not torch.allclose(before[:, 2], after[:, 2])
+    module.encoder_embedding.weight.data[architecture.PAD] += 1 + torch.arange(8)
+    torch.testing.assert_close(before, module(source, target))
+
+
+TRIAL = {"strict": {"shape": [2], "outputs": [3.0, 4.0], "losses": [1.0, 0.9]}}
+
+
+@pytest.mark.parametrize(
+    ("change", "mark", "detail"),
+    [
+        ({}, "same", "agree with b"),
+        ({"outputs": [3.0, 4.05]}, "different", "the outputs differ by 0.99%"),
+        ({"losses": [1.01, 0.9]}, "different", "after 0 step(s) is 1, not 1.01"),
+        ({"losses": [1.0, 1.0]}, "different", "after 1 step(s) is 0.9, not 1"),
+        ({"error": "it crashed"}, "not assessed", "no other built-in engine"),
+    ],
+)
+def test_the_same_work_gate_names_what_differs(change, mark, detail):
+    other = copy.deepcopy(TRIAL)
+    other["strict"] |= change
+    gate = agreement.judge("a", {"a": TRIAL, "b": other}).gates["same_work"]
+    assert gate["mark"] == mark
+    assert detail in gate["detail"]
+
+
+def test_what_an_engine_cannot_honour_is_unsupported():
+    assert "run eagerly" in family_of("lstm").why_unsupported("torch_compiled", "train-fp32")
+    assert "cannot pass width" in family_of("cnn", width=8).why_unsupported("opennn", "train-fp32")
+    family = family_of("dense", batch=[4, "8:OOM"], recipes=["infer-fp32"], seeds=[0])
+    curve, attempt = family.cells()[0], family.cells()[-1]
+    assert replace(curve, implementation="jax", recipe="capacity-infer-fp32", batch=8) == attempt
+    assert family.work(attempt)["recipe"]["memory_cap_mib"] == 4096

@@ -1,0 +1,57 @@
+"""Small real programs that speak the driver protocol, well or badly."""
+
+import sys
+import textwrap
+
+# dense with hidden 4 and one layer: 28 × 4 + 4 + 4 + 1.
+PARAMETERS = 121
+DENSE = {
+    "data": "sample",
+    "samples": 1024,
+    "hidden": 4,
+    "layers": 1,
+    "recipes": ["train-fp32"],
+    "seeds": [0],
+    "batch": [8],
+    "epochs": 1,
+    "repeats": 1,
+}
+_DRIVER = """#!{python} -S
+import os, signal, sys, time
+mode, device, batch = sys.argv[1], sys.argv[-2], int(sys.argv[-6])
+seconds, status = 0.05, 0
+fields = dict(mode=mode, device=device, parameters={parameters}, RESULT="OK")
+rate, accuracy = f"batch_{{batch}}_samples_per_sec", f"batch_{{batch}}_test_accuracy"
+fields.update({{rate: 1000, accuracy: 0.9}})
+{code}
+start = time.time()
+time.sleep(seconds)
+fields.setdefault("TIMED_START_UNIX", start)
+fields.setdefault("TIMED_END_UNIX", time.time())
+print(*(f"{{name}}={{value}}" for name, value in fields.items() if value is not None))
+sys.exit(status)
+"""
+
+
+def write_driver(path, code=""):
+    path.parent.mkdir(parents=True, exist_ok=True)
+    code = textwrap.dedent(code)
+    path.write_text(_DRIVER.format(python=sys.executable, parameters=PARAMETERS, code=code))
+    path.chmod(0o755)
+    return path
+
+
+def configure_drivers(project, drivers, dense=None, **shared):
+    """`drivers` gives, by name, the lines that change how each behaves."""
+    for name, code in drivers.items():
+        write_driver(project.root / "my drivers" / name, code)
+    project.configure(
+        families=["dense"],
+        implementations={n: {"backend": "driver", "binary": f"my drivers/{n}"} for n in drivers},
+        dense={**DENSE, "implementations": list(drivers), **(dense or {})},
+        **shared,
+    )
+
+
+def dense_path(engine, recipe="train-fp32", seed=0, batch=8):
+    return f"results/dense/{engine}/{recipe}/seed{seed}/batch{batch}.json"

@@ -1,0 +1,62 @@
+"""The built-in engines, through the real workflow."""
+
+import pandas as pd
+import pytest
+
+from support.drivers import DENSE, dense_path
+
+
+def test_torch_and_jax_do_the_same_work_and_learn_alike(project):
+    dense = {**DENSE, "samples": 4100, "hidden": 16, "batch": [64], "epochs": 3}
+    project.configure(families=["dense"], dense={**dense, "recipes": ["train-fp32", "infer-bf16"]})
+    project.snakemake("gate")
+    torch, jax = (project.record(dense_path(name, batch=64)) for name in ("torch", "jax"))
+    for record in (torch, jax):
+        seconds = record["samples"]["epoch_seconds"]
+        assert len(seconds) == 3
+        assert record["metrics"]["throughput"]["value"] == 4096 / sorted(seconds)[1]
+        assert record["provenance"]["shape"] == {"parameters": "481", "samples": "4096"}
+        assert record["gates"]["same_work"]["mark"] == "same"
+    accuracy = torch["metrics"]["test_accuracy"]["value"]
+    assert 0.85 < accuracy == pytest.approx(jax["metrics"]["test_accuracy"]["value"], abs=0.002)
+    gates = pd.read_csv(project.results / "dense" / "summary.csv").set_index("recipe")["gates"]
+    assert all("quality: not assessed" in text for text in gates["infer-bf16"])
+    assert " 4. met" in project.cellbench("show", "results/dense")
+
+
+def test_a_built_in_engine_reaches_the_memory_cap_and_not_the_machines(project):
+    # Each layer's output takes 16 KiB a sample, so a batch of 2**20 would need over 16 GiB.
+    dense = {**DENSE, "implementations": ["torch"], "hidden": 4096, "recipes": ["infer-fp32"]}
+    project.configure(families=["dense"], dense={**dense, "memory_cap_mib": 900})
+    paths = [dense_path("torch", "capacity-infer-fp32", batch=batch) for batch in (2048, 2**20)]
+    project.snakemake(*paths)
+    fits, beyond = map(project.record, paths)
+    assert (fits["outcome"], beyond["outcome"]) == ("ok", "oom")
+    assert fits["metrics"]["throughput"]["value"] is None
+
+
+@pytest.mark.parametrize(
+    ("change", "message"),
+    [
+        ({"dense": {"batch": [2000]}}, "the data has 1,024 samples for train-fp32"),
+        ({"dense": {"batch": ["8:OOM"], "memory_cap_mib": 10**8}}, "could take this machine down"),
+        ({"dense": {"batch": ["8:00M"]}}, 'or "N:OOM"'),
+        ({"dense": {"recipes": ["train-tf32"]}}, "Did you mean train-fp32"),
+        ({"lock_clocks": True}, "give a graphics clock in MHz"),
+        ({"implementations": {"x": {"backend": "driver"}}}, "give either a 'binary'"),
+        ({"implementations": {"x": {"backend": "jax", "binary": "b"}}}, "does not take this key"),
+    ],
+)
+def test_a_config_that_cannot_work_is_refused_at_its_line(project, change, message):
+    project.configure(
+        families=["dense"], **{**change, "dense": {**DENSE, **change.get("dense", {})}}
+    )
+    output = project.cellbench("check", status=2)
+    assert message in output
+    assert "my.yaml, line" in output
+
+
+def test_a_pipeline_may_keep_a_name_that_an_engine_has(project):
+    implementations = {"torch": {"backend": "torchvision_cpu"}}
+    project.configure({"implementations": ["torch"]}, implementations=implementations)
+    assert project.status()["missing"] == ["results/rgb/torch/HorizontalFlip/seed1/batch2.json"]

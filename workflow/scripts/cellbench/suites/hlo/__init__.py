@@ -1,0 +1,1 @@
+"""XLA programs from a registry, run through jax and held against baselines."""

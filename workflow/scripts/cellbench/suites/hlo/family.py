@@ -1,0 +1,234 @@
+"""The `hlo` family's answers to the core's questions."""
+
+import functools
+import itertools
+from collections.abc import Sequence
+from pathlib import Path
+
+from cellbench import WORKFLOW_ROOT
+from cellbench.core.cell import Cell
+from cellbench.core.config import Config
+from cellbench.core.demands import Demands
+from cellbench.core.download import download, is_address
+from cellbench.core.errors import BadInput, refuse, suggest
+from cellbench.core.family import Dataset, Family
+from cellbench.core.implementation import EXTERNAL_KEYS, Implementation
+from cellbench.core.program import Program, install_command
+from cellbench.core.record import Record
+from cellbench.core.settings import match_name
+from cellbench.core.spec import Json, digest
+from cellbench.core.verdict import Check
+from cellbench.meters.cores import choose_cores
+from cellbench.meters.jax_start import JAX_PLUGINS
+from cellbench.suites.hlo.artifact import BadArtifact, hash_artifact, read_artifact
+from cellbench.suites.hlo.bare import bare_benchmarks
+from cellbench.suites.hlo.baselines import judge_benchmark, read_baselines, stray_keys
+from cellbench.suites.hlo.benchmark import Benchmark, select
+from cellbench.suites.hlo.hardware import Host, find_host
+from cellbench.suites.hlo.schema import METRIC_NAMES, WORKFLOWS
+from cellbench.suites.hlo.settings import HloSettings
+
+SHIPPED_REGISTRY = WORKFLOW_ROOT / "config" / "hlo" / "registry.yml"
+_REVISION = 1  # raise it when a change to the runner would alter a number
+_INPUTS = "inputs generated from the seed"
+
+
+class HloFamily(Family):
+    """The registry is read on first use, so that a run of other families needs none."""
+
+    suite = "hlo"
+    settings_model = HloSettings
+    backends = ("jax",)
+    has_preflight = False
+
+    def __init__(self, name: str, settings: HloSettings, config: Config, device_kind: str) -> None:
+        super().__init__(name, settings, config, device_kind)
+        self.settings = settings
+        self._rows = {"jax": Implementation(backend="jax")} | self._own_implementations(["jax"])
+        for own_name, entry in self._rows.items():
+            entry.refuse_keys(EXTERNAL_KEYS, own_name, config.layers.locate)
+        self.known_implementations = list(self._rows)
+        self.implementations = self._choose(
+            "implementations", enumerate(settings.implementations), self.known_implementations
+        )
+        for workflow in settings.time_limit_minutes.keys() - WORKFLOWS:
+            place = self._place("time_limit_minutes", workflow)
+            raise BadInput(f"{place}: unknown key. {suggest(workflow, WORKFLOWS)}")
+        self._hashes: dict[str, str] = {}
+
+    @functools.cached_property
+    def benchmarks(self) -> dict[str, Benchmark]:
+        """By config_id."""
+        from cellbench.suites.hlo.registry import read_registry  # late: its parser is slow to load
+
+        settings, found = self.settings, []
+        if settings.registry:
+            found += read_registry(settings.registry, settings.root)
+        elif not settings.artifacts:
+            found += read_registry(SHIPPED_REGISTRY, SHIPPED_REGISTRY.parent)
+        category = self._host.category or "GPU_UNKNOWN"
+        for index, path in enumerate(settings.artifacts):
+            place = self._place("artifacts", index)
+            found += bare_benchmarks(settings.root / path, category, settings.workflow[0], place)
+        by_id: dict[str, Benchmark] = {}
+        for one in found:
+            if (first := by_id.setdefault(one.config_id, one)) is not one:
+                raise BadInput(
+                    f"{one.place}: {one.artifact} and {first.artifact} would both be "
+                    f"{one.config_id}. Rename one."
+                )
+        return by_id
+
+    @functools.cached_property
+    def known_recipes(self) -> list[str]:  # type: ignore[override]
+        return list(self.benchmarks)
+
+    @functools.cached_property
+    def recipes(self) -> list[str]:  # type: ignore[override]
+        settings, every = self.settings, self.benchmarks.values()
+        known = [*dict.fromkeys(one.name for one in every), *self.benchmarks, "all"]
+        names = [
+            match_name(name, known, "benchmark", self._place("recipes", index))
+            for index, name in enumerate(settings.recipes)
+        ]
+        known_labels = sorted({label for one in every for label in one.labels})
+        for index, label in enumerate(settings.labels):
+            match_name(label, known_labels, "label", self._place("labels", index))
+        chosen = select(every, settings.workflow, [] if "all" in names else names, settings.labels)
+        if not chosen:
+            raise BadInput(
+                f"{self._place('workflow')}: no benchmark fits this workflow, these recipes and "
+                "these labels together. cellbench registry FILE lists them."
+            )
+        return [one.config_id for one in chosen]
+
+    def cells(self) -> list[Cell]:
+        """Seed by seed, so that a slow spell of the machine does not fall on one benchmark."""
+        axes = (self.settings.seeds, self.recipes, self.implementations)
+        self._limit_size(len(axes[0]) * len(axes[1]) * len(axes[2]))
+        return [
+            Cell(self.name, implementation, recipe, seed, 1)
+            for seed, recipe, implementation in itertools.product(*axes)
+            if not self.why_unsupported(implementation, recipe)
+        ]
+
+    def why_unsupported(self, implementation: str, recipe: str) -> str | None:
+        benchmark, locate = self.benchmarks[recipe], self.config.layers.locate
+        known = [*self.benchmarks, *(one.name for one in self.benchmarks.values())]
+        listed = self._rows[implementation].listed_recipes(implementation, known, locate)
+        if listed and recipe not in listed and benchmark.name not in listed:
+            return "it is not among the recipes that the implementation lists"
+        return self._host.why_not(benchmark)
+
+    def refresh(self) -> None:
+        for artifact in {self.benchmarks[cell.recipe].artifact for cell in self.cells()}:
+            if is_address(artifact):
+                download(artifact, self.config.shared.cache, asks_again=True)
+
+    def prepare(self) -> Dataset:
+        problems = []
+        for recipe in dict.fromkeys(cell.recipe for cell in self.cells()):
+            try:
+                self.artifact(recipe)
+            except BadInput as error:
+                problems.append(str(error))
+        refuse(problems)
+        return Dataset(digest(_INPUTS), _INPUTS, Path(), {})
+
+    def artifact(self, recipe: str) -> Json:
+        benchmark = self.benchmarks[recipe]
+        if benchmark.artifact not in self._hashes:
+            try:
+                text = read_artifact(self._file(benchmark))
+            except BadArtifact as error:
+                raise BadInput(f"{benchmark.place}: {error}.") from None
+            self._hashes[benchmark.artifact] = hash_artifact(text)
+        return {"format": benchmark.input_format, "sha256": self._hashes[benchmark.artifact]}
+
+    def work(self, cell: Cell) -> Json:
+        benchmark = self.benchmarks[cell.recipe]
+        recipe = {"devices": benchmark.devices, "xla_flags": benchmark.flags.xla}
+        return {
+            "settings": {"threads": len(self._cores)},
+            "recipe": {"num_repeats": self.settings.repeats, **recipe, **benchmark.flags.runner},
+        }
+
+    def program(self, implementation: str, dataset: Dataset | None) -> Program:
+        row, is_cuda = self._rows[implementation], self.device_kind == "cuda"
+        return Program(
+            python=row.interpreter,
+            module="cellbench.suites.hlo.runner.measure",
+            env=row.env,
+            threads=len(self._cores),
+            backend="jax",
+            revision=_REVISION,
+            imports=["numpy", "jax", "jaxlib"],
+            plugins=JAX_PLUGINS if is_cuda else [],
+            source=None,
+            install_command=install_command(row.interpreter, "jax"),
+            cores=None if is_cuda else self._cores,
+        )
+
+    def assignment(self, cell: Cell, dataset: Dataset) -> Json:
+        return {
+            **self.work(cell)["recipe"],
+            **self.artifact(cell.recipe),
+            "file": str(self._file(self.benchmarks[cell.recipe])),
+            "declared_xla_flags": self._rows[cell.implementation].env.get("XLA_FLAGS", ""),
+            "device": self.device_kind,
+            "seed": cell.seed,
+        }
+
+    def demands(self, cell: Cell) -> Demands:
+        benchmark = self.benchmarks[cell.recipe]
+        minutes = self.settings.time_limit_minutes[benchmark.workflow]
+        return Demands(
+            list(dict.fromkeys(["wall_time", *map(METRIC_NAMES.__getitem__, benchmark.metrics)])),
+            time_limit_seconds=minutes and 60 * minutes,
+            gpus=benchmark.devices,
+        )
+
+    def judge(self, records: Sequence[Record]) -> list[Check]:
+        baselines = read_baselines(self.settings.baseline)
+        rows: dict[tuple[str, str], list[Record]] = {}
+        for record in records:
+            rows.setdefault(record.cell.pair, []).append(record)
+        checks = [
+            check
+            for (_, recipe), own in rows.items()
+            for check in judge_benchmark(self.benchmarks[recipe], own, baselines)
+        ]
+        checks += [
+            Check(f"{self.name}/{name}/{recipe}", "hardware", "not run", why)
+            for name, recipe in itertools.product(self.implementations, self.recipes)
+            if (why := self.why_unsupported(name, recipe))
+        ]
+        strays = stray_keys(baselines, self.known_recipes)
+        return checks + [Check(key, "baseline", "note", why) for key, why in strays.items()]
+
+    def host_problems(self, cells: Sequence[Cell], dataset: Dataset | None) -> list[str]:
+        problems = [
+            f"{self.name}/{cell.recipe}: its batch must be 1." for cell in cells if cell.batch != 1
+        ]
+        if cells and (self.settings.threads or 0) > len(self._cores):
+            problems.append(
+                f"{self._place('threads')}: this machine has {len(self._cores)} cores. Lower it."
+            )
+        try:
+            read_baselines(self.settings.baseline)
+        except BadInput as error:
+            problems.append(str(error))
+        return problems
+
+    @functools.cached_property
+    def _host(self) -> Host:
+        return find_host(self.config.shared.device, self.device_kind)
+
+    @functools.cached_property
+    def _cores(self) -> list[int]:
+        return choose_cores(self.settings.threads)
+
+    def _file(self, benchmark: Benchmark) -> Path:
+        if is_address(benchmark.artifact):
+            return download(benchmark.artifact, self.config.shared.cache)
+        return Path(benchmark.artifact).absolute()

@@ -1,0 +1,1 @@
+"""Compiles and times one program. These modules run in the measuring process."""

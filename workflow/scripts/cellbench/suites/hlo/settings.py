@@ -1,0 +1,26 @@
+"""The `hlo` section of the config."""
+
+from typing import Annotated, Literal
+
+from pydantic import Field
+
+from cellbench.core.settings import AnyCase, OneOrMore, Seed, Settings, UserPath, ZeroOrMore
+
+Workflow = Annotated[Literal["presubmit", "postsubmit", "scheduled", "manual"], AnyCase]
+
+
+class HloSettings(Settings):
+    registry: UserPath | None
+    root: UserPath
+    artifacts: ZeroOrMore[UserPath]
+    baseline: UserPath | None
+
+    workflow: OneOrMore[Workflow]
+    recipes: OneOrMore[str]
+    labels: ZeroOrMore[str]
+    implementations: OneOrMore[str]
+    seeds: OneOrMore[Seed]
+
+    repeats: Annotated[int, Field(ge=1, le=100_000)]
+    threads: Annotated[int, Field(ge=1, le=1024)] | None
+    time_limit_minutes: dict[str, Annotated[float, Field(gt=0)] | None]
