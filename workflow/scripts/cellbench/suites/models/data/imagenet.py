@@ -27,7 +27,7 @@ Classes = dict[str, list[str]]  # the names of each class's images
 def _generate(settings: CnnSettings, root: Path) -> None:
     """Each class is a blurred patchwork of its own colours, under noise."""
     random, size = np.random.RandomState(STAND_IN_SEED), settings.image_size
-    for label in range(settings.classes):
+    for label in range(min(settings.classes, settings.samples or settings.classes)):
         colours = random.uniform(40, 215, (4, 4, 3))
         for index in range(_per_class(settings, _STAND_IN_PER_CLASS)):
             pixels = colours.repeat(4, 0).repeat(4, 1) + random.uniform(-40, 40, (16, 16, 3))
