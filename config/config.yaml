@@ -12,6 +12,7 @@ lock_clocks: null
 
 families: [rgb]
 implementations: {}
+compare: []
 
 rgb:
   data: sample
@@ -99,3 +100,19 @@ hlo:
   repeats: 20
   threads: null
   time_limit_minutes: {presubmit: 15, postsubmit: 20, scheduled: 30, manual: null}
+
+custom:
+  recipes: {}
+  params: {}
+  implementations: [python]
+  seeds: [1, 2, 3]
+  batch: [1]
+
+  warmup_steps: 2
+  warmup_seconds: 0.1
+  steps: 20
+  seconds: 1
+  threads: null
+
+  max_batch: 1048576
+  memory_cap_mib: 4096

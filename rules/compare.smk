@@ -4,6 +4,7 @@ rule compare:
         bench.folder.plan_file,
         lambda wildcards: bench.cells_due(checkpoints),
         bench.limit_files,
+        bench.seeds_files,
     output:
         bench.tables,
     log:

@@ -36,3 +36,23 @@ rule search:
         run=lambda wildcards: bench.folder.path,
     shell:
         "{params.job:q} search --run={params.run:q} --cell={wildcards.first:q} --log={log:q}"
+
+
+rule add_seeds:
+    """Measure more pair cells, until each comparison is decided or its time is spent."""
+    input:
+        bench.folder.preflight_file,
+        lambda wildcards: bench.cells_due(checkpoints),
+    output:
+        bench.folder.seeds_file,
+    log:
+        bench.log("add_seeds"),
+    conda:
+        "../envs/cellbench.yaml"
+    resources:
+        machine=1,
+    params:
+        job=bench.job,
+        run=lambda wildcards: bench.folder.path,
+    shell:
+        "{params.job:q} add_seeds --run={params.run:q} --log={log:q}"

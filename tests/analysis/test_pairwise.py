@@ -5,6 +5,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from cellbench.analysis.results import load_family
 from cellbench.analysis.study import study_family, study_folder
 from cellbench.analysis.workers import advise_workers
 from cellbench.core.preflight import Finding, write_finding
@@ -21,7 +22,11 @@ def store_of(folder, records):
 
 
 def ratios_of(folder, records):
-    return study_family(store_of(folder, records), "rgb").ratios["batch32"].to_dict("records")
+    return (
+        study_family(load_family(store_of(folder, records), "rgb"))
+        .ratios["batch32"]
+        .to_dict("records")
+    )
 
 
 def test_a_ratio_uses_the_shared_recipes_and_beside_it_the_same_ones(tmp_path):
@@ -73,7 +78,7 @@ def test_a_later_preflight_marks_the_cells_of_its_spec_and_no_others(tmp_path):
     write_finding(store, "rgb", ("b", "Flip"), replace(failed, spec="of other code"))
     damaged = replace(failed, gates={"shape": {}, "same_work": {}}, spec=records[2].spec.digest)
     write_finding(store, "rgb", ("c", "Flip"), damaged)
-    study = study_family(store, "rgb")
+    study = study_family(load_family(store, "rgb"))
     assert list(study.summary["same_work"]) == ["different", "same", "same"]
     assert list(study.summary["status"]) == ["diagnostic", "valid", "diagnostic"]
     [row] = study.ratios["batch32"].to_dict("records")

@@ -5,6 +5,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from cellbench.analysis.ranking import rank
+from cellbench.analysis.results import load_family
 from cellbench.analysis.study import study_family
 from cellbench.core.cell import Cell
 from cellbench.core.census import Census, Pair, write_census
@@ -18,7 +19,7 @@ def study_of(folder, *records):
     store = Store(folder)
     for record in records:
         store.add(record)
-    return study_family(store, "rgb")
+    return study_family(load_family(store, "rgb"))
 
 
 @given(st.lists(st.floats(1, 1e6), min_size=3, max_size=3))

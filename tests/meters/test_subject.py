@@ -74,3 +74,36 @@ def test_an_absent_library_or_interpreter_is_named_with_its_remedy():
         subject(["no_such_library"])
     with pytest.raises(BadInput, match="/no/python could not list its libraries"):
         subject(python="/no/python")
+
+
+def test_a_library_from_a_folder_and_its_requirements_identify_a_function():
+    def install(name, version, requires="", content="1"):
+        info = Path(f"site/{name}-1.dist-info")
+        info.mkdir(parents=True, exist_ok=True)
+        Path(f"site/{name}.py").write_text("")
+        (info / "METADATA").write_text(f"Name: {name}\nVersion: {version}\n{requires}")
+        (info / "RECORD").write_text(f"{name}.py,sha256={content},0\n")
+        return info
+
+    def subject():
+        program = Program(
+            sys.executable,
+            "",
+            {"PYTHONPATH": "site"},
+            1,
+            "",
+            1,
+            ["mine"],
+            None,
+            "",
+            follows_requirements=True,
+        )
+        return read_subject("a", program).spec
+
+    install("theirs", "2.0")
+    needs = "Requires-Dist: theirs>=1\nRequires-Dist: numpy; extra == 'more'\n"
+    (install("mine", "1.0", needs) / "direct_url.json").write_text("{}")
+    before = subject()
+    assert before["libraries"] == {"mine": "1.0", "theirs": "2.0"}
+    install("mine", "1.0", needs, content="2")
+    assert subject()["sources"] != before["sources"]

@@ -52,7 +52,7 @@ def run(text, device="cpu", **changes):
         ConfigArguments((), (f"device={device}", "hlo={artifacts: program, repeats: 3}"))
     ).family("hlo")
     cell, dataset = family.cells()[0], family.prepare()
-    assignment = {**family.assignment(cell, dataset), **changes}
+    assignment = {**family.assignment(cell, dataset), "seed": 1, **changes}
     gpus = select_gpus(device)[:1] if device == "cuda" else []
     with machine_lock(exclusive=True) as lock, Path("log").open("wb") as log:
         return observe(

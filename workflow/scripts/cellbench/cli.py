@@ -12,6 +12,7 @@ from cellbench import __version__
 from cellbench.core.arguments import add_config_options, config_arguments
 from cellbench.core.errors import BadInput, exit_on_error, refuse
 from cellbench.core.lock import machine_lock
+from cellbench.core.settings import read_share
 from cellbench.core.store import Store
 from cellbench.core.verdict import read_verdict
 from cellbench.jobs.request import Request, load_matrix
@@ -138,6 +139,34 @@ def baseline(options: argparse.Namespace) -> None:
     propose_baselines(load_matrix(config_arguments(options)), options.results, writes=options.write)
 
 
+def compare(options: argparse.Namespace) -> None:
+    """Judge two stored cells, or two results folders: the first is the baseline."""
+    from cellbench.jobs import stored_commands
+
+    stored_commands.compare(options.baseline, options.candidate, options.tolerance, options.output)
+
+
+def history(options: argparse.Namespace) -> None:
+    """Add a results folder to a Parquet history, and find where its levels shifted."""
+    from cellbench.jobs import stored_commands
+
+    stored_commands.history(options.file, options.add, options.label, options.plots)
+
+
+def export(options: argparse.Namespace) -> None:
+    """Print a results folder for github-action-benchmark or Bencher."""
+    from cellbench.jobs import stored_commands
+
+    stored_commands.export(options.results, options.format)
+
+
+def _share(text: str) -> float:
+    try:
+        return read_share(text)
+    except ValueError as error:
+        raise argparse.ArgumentTypeError(str(error)) from None
+
+
 def _survey(options: argparse.Namespace) -> Survey:
     matrix = load_matrix(config_arguments(options))
     with machine_lock(exclusive=False):
@@ -201,6 +230,26 @@ def _parser() -> argparse.ArgumentParser:
         "--write", action="store_true", help="update hlo.baseline, keeping its comments"
     )
     add_config_options(command)
+    command = add(compare, "results-main results --tolerance 0.1")
+    command.add_argument("baseline", type=Path, metavar="A")
+    command.add_argument("candidate", type=Path, metavar="B")
+    command.add_argument("--tolerance", type=_share, default=0.05, help="0.05 unless given")
+    command.add_argument(
+        "--output",
+        type=Path,
+        metavar="FILE.json",
+        help="write the verdict here, and as .xml and .md",
+    )
+    command = add(history, "history.parquet --add results --plots trends")
+    command.add_argument("file", type=Path, metavar="FILE", help="the history")
+    command.add_argument("--add", type=Path, metavar="RESULTS", help="a folder to add as a run")
+    command.add_argument("--label", help="the run's name; by default its commit")
+    command.add_argument("--plots", type=Path, metavar="FOLDER", help="draw the trends here")
+    command = add(export, "results --format bencher")
+    command.add_argument("results", type=Path, metavar="RESULTS", help="a results folder")
+    command.add_argument(
+        "--format", required=True, choices=("github-smaller", "github-bigger", "bencher")
+    )
     return parser
 
 

@@ -6,7 +6,7 @@ from pathlib import PurePosixPath
 from cellbench.core.capacity import Limit, find_limit
 from cellbench.core.cell import Cell
 from cellbench.core.census import Census
-from cellbench.core.record import Record
+from cellbench.core.record import Record, like_the_newest
 from cellbench.core.store import Store
 
 
@@ -29,8 +29,7 @@ def find_capacities(store: Store, census: Census, attempts: list[Record]) -> lis
 
 
 def _capacity(store: Store, cell: Cell, records: list[Record], ceiling: int | None) -> Capacity:
-    newest = max(records, key=lambda record: str(record.provenance["time"]), default=None)
-    records = [record for record in records if newest and record.spec == newest.spec]
+    records = like_the_newest(records)
     outcomes = {
         tried.batch: failure
         for tried in store.attempts_beside(cell)
@@ -40,6 +39,6 @@ def _capacity(store: Store, cell: Cell, records: list[Record], ceiling: int | No
     return Capacity(
         *cell.pair,
         limit=find_limit(outcomes, ceiling),
-        memory_cap_mib=newest.spec.work["recipe"].get("memory_cap_mib") if newest else None,
+        memory_cap_mib=records[0].spec.work["recipe"].get("memory_cap_mib") if records else None,
         reasons=list(dict.fromkeys(reason for record in records for reason in record.reasons)),
     )

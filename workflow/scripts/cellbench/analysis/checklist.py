@@ -41,6 +41,13 @@ class Scope:
         return _listed(found)
 
 
+def model_scopes(scopes: Iterable[Scope]) -> list[Scope]:
+    """The checklist is about engines side by side, so it leaves out pair cells."""
+    models = (scope for scope in scopes if scope.results.suite == "models")
+    plain = (Scope(s.results, [r for r in s.records if not r.sides]) for s in models)
+    return [scope for scope in plain if scope.records]
+
+
 def checklist(scopes: list[Scope]) -> list[Point]:
     """Over several families, each point is at its worst."""
     order = (NOT_MET, NOT_CHECKABLE, MET)
@@ -107,7 +114,7 @@ def _rotation(scope: Scope) -> Answer:
     rounds: dict[tuple[str, int], dict[int, list[str]]] = {}
     for record in sorted(results.records, key=lambda record: str(record.provenance["time"])):
         cell = record.cell
-        if not record.is_attempt:
+        if record.is_row:
             own = rounds.setdefault((cell.recipe, cell.batch), {})
             own.setdefault(cell.seed, []).append(cell.implementation)
     compared = [o for o in rounds.values() if len(o) > 1 and max(map(len, o.values())) > 1]
@@ -140,7 +147,7 @@ def _clocks(scope: Scope) -> Answer:
 
 def _instruments(scope: Scope) -> Answer:
     memory = "peak_device_memory_over_idle" if scope.is_cuda else "peak_host_memory"
-    timed = [record for record in scope.records if not record.is_attempt]
+    timed = [record for record in scope.records if record.is_row]
     if not timed:
         return NOT_CHECKABLE, "no cell is timed"
     for record in timed:

@@ -6,9 +6,7 @@ from dataclasses import dataclass
 import pandas as pd
 
 from cellbench.analysis.results import FamilyResults
-from cellbench.core.record import Record
-
-_NOISE_GATES = ("variation", "clocks")
+from cellbench.core.record import NOISE_GATES, Record
 
 
 @dataclass(frozen=True)
@@ -50,12 +48,12 @@ class Comparison:
 
 def are_comparable(rows: pd.DataFrame) -> "pd.Series[bool]":
     """Not rows of earlier code, nor those that a gate has shown to do other work."""
-    does_the_work = [set(text.split(" | ")) <= {"", *_NOISE_GATES} for text in rows["failed_gates"]]
+    does_the_work = [set(text.split(" | ")) <= {"", *NOISE_GATES} for text in rows["failed_gates"]]
     return rows["is_current"] & pd.Series(does_the_work, rows.index, bool)
 
 
 def comparisons(results: FamilyResults, summary: pd.DataFrame) -> list[Comparison]:
-    timed = results.cells[~results.cells["is_attempt"]]
+    timed = results.cells[results.cells["is_row"]]
     has_several_setups = timed["setup"].nunique() > 1
     keys = ["setup", "batch"] if results.suite == "augment" else ["setup"]
     found = []

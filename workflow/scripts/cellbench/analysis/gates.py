@@ -13,7 +13,7 @@ def derive_gates(
     limits: dict[str, float],
 ) -> list[Json]:
     """`current` are those of the records whose code and recipe are the latest."""
-    rounds = [record for record in current if record.suite == "models" and not record.is_attempt]
+    rounds = [record for record in current if record.suite == "models" and record.is_row]
     return [
         *_order_gates(records),
         *_same_work_gates(records, findings),

@@ -61,7 +61,7 @@ def _ratio(above: pd.DataFrame, below: pd.DataFrame, cells: pd.DataFrame) -> Jso
     if len(logs) > 1:
         half_width = stats.sem(logs) * stats.t.ppf((1 + CONFIDENCE) / 2, len(logs) - 1)
     elif len(logs) == 1:
-        half_width = _half_width_over_seeds(*(_seed_logs(side, cells) for side in (above, below)))
+        half_width = half_width_over_seeds(*(_seed_logs(side, cells) for side in (above, below)))
     else:
         half_width = math.nan
     ratio, low, high = np.exp(logs.mean() + np.array([0, -half_width, half_width]))
@@ -73,7 +73,7 @@ def _seed_logs(row: pd.DataFrame, cells: pd.DataFrame) -> list[float]:
     return [*map(math.log, cells[is_own & (cells["recipe_label"] == row.index[0])]["throughput"])]
 
 
-def _half_width_over_seeds(above: list[float], below: list[float]) -> float:
+def half_width_over_seeds(above: list[float], below: list[float]) -> float:
     if min(len(set(above)), len(set(below))) < 2:
         return math.nan
     low, high = stats.ttest_ind(above, below, equal_var=False).confidence_interval(CONFIDENCE)

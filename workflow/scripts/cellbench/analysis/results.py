@@ -7,21 +7,24 @@ import pandas as pd
 
 from cellbench.analysis.capacity import Capacity, find_capacities
 from cellbench.analysis.gates import derive_gates
+from cellbench.analysis.pairs import pair_checks, plan_records, subject_notes, uncompared
 from cellbench.core.cell import Cell
-from cellbench.core.census import Census, read_census
+from cellbench.core.census import Census, read_census, subject_name
+from cellbench.core.errors import BadInput
 from cellbench.core.metrics import METRICS
+from cellbench.core.pairing import PairPlan
 from cellbench.core.preflight import Finding, PairName, read_finding
-from cellbench.core.record import DamagedRecord, Record, describe_failed_gates
+from cellbench.core.record import DamagedRecord, Record, describe_failed_gates, failed_work_gates
 from cellbench.core.spec import Json
 from cellbench.core.store import Store
-from cellbench.core.verdict import GATE_OUTCOMES
+from cellbench.core.verdict import GATE_OUTCOMES, Check
 
 COLUMNS = [
     *("family", "implementation", "recipe", "seed", "batch", "device", "status", "same_work"),
     *METRICS,
     *("reasons", "failed_gates", "missing", "notes", "cpu", "gpu", "setup"),
     *("implementation_label", "recipe_label", "is_current", "session", "time", "path", "command"),
-    *("data", "gates", "outcome", "is_attempt"),
+    *("data", "gates", "outcome", "is_row"),
 ]
 
 Labels = dict[Cell, tuple[str, str]]
@@ -34,6 +37,10 @@ class Standing:
     gates: dict[str, Json]
     reasons: list[str]
     is_current: bool
+
+    @property
+    def failed_work_gates(self) -> list[str]:
+        return failed_work_gates(self.gates)
 
     def verdict(self, gate: str) -> bool | None:
         passed: bool | None = self.gates.get(gate, {}).get("passed")
@@ -52,11 +59,25 @@ class FamilyResults:
     findings: dict[PairName, Finding]
     gates: list[Json]
     capacities: list[Capacity]
+    comparisons: list[Check]  # of its pairs
     cells: pd.DataFrame
+
+    @property
+    def latest(self) -> list[Record]:
+        """Those that the latest run checked. Others may be of code that has changed since."""
+        asked = {(pair.implementation, pair.recipe) for pair in self.census.pairs}
+        current = (record for record in self.records if self.standings[record.cell].is_current)
+        return [record for record in current if not asked or record.cell.pair in asked]
 
     @property
     def data(self) -> str:
         return " | ".join(self.cells["data"].unique()) or self.census.data
+
+
+def load_folder(store: Store) -> list[FamilyResults]:
+    if not (families := store.families()):
+        raise BadInput(f"{store.root} holds no results. Check the folder's name, or measure first.")
+    return [load_family(store, name) for name in families]
 
 
 def load_family(store: Store, name: str, only: Collection[Cell] | None = None) -> FamilyResults:
@@ -92,29 +113,47 @@ def load_family(store: Store, name: str, only: Collection[Cell] | None = None) -
         findings=findings,
         gates=gates,
         capacities=find_capacities(store, census, [r for r in current if r.is_attempt]),
+        comparisons=_comparisons(store, census, current),
         cells=pd.DataFrame(rows, columns=COLUMNS).astype(
-            {**dict.fromkeys(METRICS, "float64"), "is_attempt": "bool"}
+            {**dict.fromkeys(METRICS, "float64"), "is_row": "bool"}
         ),
     )
+
+
+def _comparisons(store: Store, census: Census, records: list[Record]) -> list[Check]:
+    stored = {record.cell: record for record in records}
+    checks, firsts = [], []
+    for plan in map(PairPlan.from_json, census.plans):
+        own = plan_records(plan, stored)
+        checks += pair_checks(plan, own, store.last_failure(plan.cells(len(own) + 1)[-1]))
+        firsts += own[:1]
+    return checks + uncompared(checks) + subject_notes(firsts)
 
 
 def _labels(records: list[Record], census: Census) -> Labels:
     """An earlier version of an implementation or recipe gets its own label, so none is pooled."""
     by_age = sorted(records, key=lambda record: str(record.provenance["time"]))
-    versions = {r.cell: (r.spec.implementation_version, r.spec.recipe_version) for r in by_age}
-    subjects = {cell.implementation: both[0] for cell, both in versions.items()} | census.subjects
-    recipes = {cell.recipe: both[1] for cell, both in versions.items()} | census.recipes
+    versions = {
+        r.cell: (
+            subject_name(r.cell, r.suite),
+            r.spec.implementation_version,
+            r.spec.recipe_version,
+        )
+        for r in by_age
+    }
+    subjects = {name: version for name, version, _ in versions.values()} | census.subjects
+    recipes = {cell.recipe: own[2] for cell, own in versions.items()} | census.recipes
     return {
         cell: (
-            _label(cell.implementation, both[0], subjects),
-            _label(cell.recipe, both[1], recipes),
+            _label(cell.implementation, subject, subjects[name]),
+            _label(cell.recipe, recipe, recipes[cell.recipe]),
         )
-        for cell, both in versions.items()
+        for cell, (name, subject, recipe) in versions.items()
     }
 
 
-def _label(name: str, version: str, current: dict[str, str]) -> str:
-    return name if version == current[name] else f"{name} (earlier, {version[:6]})"
+def _label(name: str, version: str, current: str) -> str:
+    return name if version == current else f"{name} (earlier, {version[:6]})"
 
 
 def _standings(records: list[Record], gates: list[Json], labels: Labels) -> dict[Cell, Standing]:
@@ -158,5 +197,5 @@ def _row(record: Record, standing: Standing, labels: tuple[str, str]) -> Json:
         "data": record.provenance.get("data", ""),
         "gates": " | ".join(f"{name}: {GATE_OUTCOMES[g['passed']]}" for name, g in gates.items()),
         "outcome": record.outcome,
-        "is_attempt": record.is_attempt,
+        "is_row": record.is_row,
     }

@@ -8,10 +8,9 @@ import pandas as pd
 from cellbench.analysis.comparison import Comparison, comparisons
 from cellbench.analysis.coverage import coverage
 from cellbench.analysis.pairwise import pairwise_ratios
-from cellbench.analysis.results import FamilyResults, load_family
+from cellbench.analysis.results import FamilyResults, load_folder
 from cellbench.analysis.rounds import round_ratios
 from cellbench.analysis.summary import summarise
-from cellbench.core.errors import BadInput
 from cellbench.core.store import Store
 
 
@@ -25,8 +24,7 @@ class Study:
     model_rate: float | None
 
 
-def study_family(store: Store, family: str, model_rate: float | None = None) -> Study:
-    results = load_family(store, family)
+def study_family(results: FamilyResults, model_rate: float | None = None) -> Study:
     model_rate = model_rate or results.census.model_rate
     summary = summarise(results.cells, model_rate)
     groups = comparisons(results, summary)
@@ -38,7 +36,4 @@ def study_family(store: Store, family: str, model_rate: float | None = None) -> 
 def study_folder(store: Store, model_rates: Mapping[str, float] | None = None) -> list[Study]:
     """A model's rate, by family, replaces the one that the latest run stored."""
     rates = model_rates or {}
-    studies = [study_family(store, family, rates.get(family)) for family in store.families()]
-    if not studies:
-        raise BadInput(f"{store.root} holds no results. Check the folder's name, or measure first.")
-    return studies
+    return [study_family(results, rates.get(results.name)) for results in load_folder(store)]

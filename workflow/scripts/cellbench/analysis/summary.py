@@ -11,7 +11,7 @@ _TEXTS = ["reasons", "failed_gates", "missing", "gates"]
 
 
 def summarise(cells: pd.DataFrame, model_rate: float | None) -> pd.DataFrame:
-    groups = cells[~cells["is_attempt"]].groupby(_POOLED_WITHIN, sort=False)
+    groups = cells[cells["is_row"]].groupby(_POOLED_WITHIN, sort=False)
     summary = groups[_SHARED].first()
     summary["seeds"] = groups.size()
     for column in _TEXTS:

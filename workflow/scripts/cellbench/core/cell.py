@@ -1,12 +1,13 @@
 """The identity of one measurement, and its path below the results folder."""
 
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import PurePath, PurePosixPath
 
 # A double dot is kept for pairs, and a leading dash would read as an option.
 NAME_PATTERN = r"[A-Za-z0-9_][A-Za-z0-9_-]*(?:\.[A-Za-z0-9_-]+)*"
 PATH_TEMPLATE = "{family}/{implementation}/{recipe}/seed{seed}/batch{batch}.json"
+SIDES = ("baseline", "candidate")
 MAX_SEED = 2**32 - 1
 
 _PATH = re.compile(
@@ -29,6 +30,15 @@ class Cell:
     @property
     def pair(self) -> tuple[str, str]:
         return self.implementation, self.recipe
+
+    @property
+    def is_pair(self) -> bool:
+        return ".." in self.implementation
+
+    @property
+    def sides(self) -> list["Cell"]:
+        """The baseline and the candidate of a pair cell, or else the cell itself."""
+        return [replace(self, implementation=name) for name in self.implementation.split("..", 1)]
 
     @classmethod
     def from_path(cls, path: PurePath) -> "Cell | None":

@@ -10,6 +10,7 @@ from dataclasses import asdict, dataclass, field
 from cellbench.core.atomic import encode_json, replace_file
 from cellbench.core.cell import Cell
 from cellbench.core.errors import BadInput
+from cellbench.core.spec import Json
 from cellbench.core.store import Store
 
 
@@ -24,7 +25,7 @@ class Pair:
 @dataclass(frozen=True)
 class Census:
     pairs: list[Pair] = field(default_factory=list)
-    subjects: dict[str, str] = field(default_factory=dict)  # implementation → digest
+    subjects: dict[str, str] = field(default_factory=dict)  # subject_name → digest
     left_out: dict[str, str] = field(default_factory=dict)  # data file → why
     device: str = ""
     model_rate: float | None = None
@@ -33,6 +34,7 @@ class Census:
     data: str = ""
     gate_limits: dict[str, float] = field(default_factory=dict)
     searches: dict[str, int] = field(default_factory=dict)  # the first attempt's path → ceiling
+    plans: list[Json] = field(default_factory=list)  # each a PairPlan
 
     def cells(self, family: str) -> list[Cell]:
         return [
@@ -48,6 +50,12 @@ class Census:
     @functools.cached_property
     def _positions(self) -> dict[tuple[str, str], int]:
         return {(pair.implementation, pair.recipe): at for at, pair in enumerate(self.pairs)}
+
+
+def subject_name(cell: Cell, suite: str) -> str:
+    """Cells with one such name have one subject. A user's function brings its own code."""
+    has_its_own = cell.is_pair or suite == "custom"
+    return "/".join(cell.pair) if has_its_own else cell.implementation
 
 
 def write_census(store: Store, family: str, census: Census) -> None:

@@ -12,7 +12,16 @@ from cellbench.core.arguments import ConfigArguments
 from cellbench.core.errors import BadInput, suggest
 from cellbench.core.implementation import Implementation, parse_implementation
 from cellbench.core.layers import Layers
-from cellbench.core.settings import AnyCase, Name, OneOrMore, Settings, UserPath, parse_settings
+from cellbench.core.pairing import USUAL_TURN_SECONDS
+from cellbench.core.settings import (
+    AnyCase,
+    Name,
+    Settings,
+    Share,
+    UserPath,
+    ZeroOrMore,
+    parse_settings,
+)
 from cellbench.core.spec import Json
 
 
@@ -47,6 +56,22 @@ Clocks = Annotated[
 ]
 
 
+SPEED = "speed"  # in a tolerance, it stands for the family's own metric of speed
+
+
+class CompareEntry(Settings):
+    family: str
+    baseline: str
+    candidate: str
+    tolerance: Annotated[
+        dict[str, Share],
+        BeforeValidator(lambda value: value if isinstance(value, dict) else {SPEED: value}),
+        Field(min_length=1),
+    ] = Field({SPEED: 0.05})
+    budget_seconds: Annotated[float, Field(ge=0)] = 300
+    turn_seconds: Annotated[float, Field(gt=0, le=3600)] = USUAL_TURN_SECONDS
+
+
 class SharedSettings(Settings):
     results: Annotated[UserPath, AfterValidator(_check_results)]
     cache: UserPath
@@ -56,7 +81,8 @@ class SharedSettings(Settings):
     busy_limit: Annotated[float, Field(gt=0, le=1)]
     timeout_seconds: Annotated[float, Field(gt=0)]
     lock_clocks: Clocks
-    families: OneOrMore[str]
+    families: ZeroOrMore[str]
+    compare: ZeroOrMore[object]
     implementations: dict[Name, object]
 
 
@@ -66,6 +92,7 @@ class Config:
     layers: Layers
     shared: SharedSettings
     implementations: dict[str, Implementation]
+    compare: list[CompareEntry]
     sections: Json  # by family; each suite checks its own
 
 
@@ -80,10 +107,18 @@ def load_config(arguments: ConfigArguments, families: Mapping[str, Collection[st
             hint = f"It belongs under '{homes[0]}:'." if homes else suggest(key, known)
             raise BadInput(f"{layers.locate((key,))}: unknown key. {hint}")
     sections = {name: content.pop(name) for name in families}
+    if content["compare"] and not layers.is_set_by_user("families"):
+        content["families"] = []
     shared = parse_settings(SharedSettings, content, (), layers.locate)
+    compare = [
+        parse_settings(CompareEntry, entry, ("compare", index), layers.locate)
+        for index, entry in enumerate(shared.compare)
+    ]
+    if not (shared.families or compare):
+        raise BadInput(f"{layers.locate(('families',))}: the list is empty. Name a family.")
     backends = list(dict.fromkeys(backend for own in families.values() for backend in own))
     implementations = {
-        name: parse_implementation(name, entry, backends, layers.locate)
+        name: parse_implementation(name, entry, backends, shared.cache, layers.locate)
         for name, entry in shared.implementations.items()
     }
-    return Config(arguments, layers, shared, implementations, sections)
+    return Config(arguments, layers, shared, implementations, compare, sections)

@@ -1,5 +1,6 @@
 """What a suite must answer for each of its families. Everything else is written once."""
 
+import itertools
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
@@ -39,11 +40,15 @@ class Family(ABC):
     backends: ClassVar[tuple[str, ...]]  # that the user's own implementations may name
     takes_files: ClassVar[bool] = False  # whether a backend may also be FILE.py:FUNCTION
     has_preflight: ClassVar[bool] = True
+    speed_metric: ClassVar[str] = "throughput"
+    watched_metrics: ClassVar[tuple[str, ...]] = ()  # by a pair, beside speed and memory
 
     implementations: list[str]  # those that the config asks for, in order
     recipes: list[str]
     known_implementations: list[str]  # those that a path may ask for
     known_recipes: list[str]
+    seeds: Sequence[int]
+    batches: Sequence[int]
 
     def __init__(self, name: str, settings: Any, config: Config, device_kind: str) -> None:
         self.name = name
@@ -73,7 +78,7 @@ class Family(ABC):
 
     @abstractmethod
     def assignment(self, cell: Cell, dataset: Dataset) -> Json:
-        """What the measuring process is told, beside the cell's `batch`."""
+        """What the measuring process is told, beside the cell's `seed` and `batch`."""
 
     @abstractmethod
     def demands(self, cell: Cell) -> Demands: ...
@@ -83,6 +88,18 @@ class Family(ABC):
 
     def build(self, implementation: str) -> None:  # noqa: B027 (most need no build)
         """Compile the implementation into the cache. Quick when it is there already."""
+
+    def timed_benchmarks(self) -> list[tuple[str, int]]:
+        """The recipes and batch sizes that a pair covers."""
+        return list(itertools.product(self.recipes, self.batches))
+
+    def takes_turns(self, implementation: str) -> bool:
+        """Whether its work can pause between steps."""
+        return True
+
+    def source(self, recipe: str) -> str | None:
+        """The user's file, where the recipe and not the implementation has one."""
+        return None
 
     def artifact(self, recipe: str) -> Json | None:
         """Identifies the code that a recipe brings with it, which is part of the subject."""

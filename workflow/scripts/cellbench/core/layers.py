@@ -32,6 +32,9 @@ class Layers:
         merged: Json = functools.reduce(_merge, (layer.content for layer in self.documents), {})
         return merged
 
+    def is_set_by_user(self, key: str) -> bool:
+        return any(key in layer.content for layer in self.documents[1:])
+
     def locate(self, keys: KeyPath) -> str:
         """The file, line and key that gave a value, as the start of an error message."""
         # Of the layers that reach equally far down the keys, the last one set the value.

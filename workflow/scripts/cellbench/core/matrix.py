@@ -1,5 +1,6 @@
 """From a config to its families and cells, and from a path to a supported cell."""
 
+import functools
 import os
 from collections.abc import Mapping
 from pathlib import Path
@@ -9,8 +10,10 @@ from cellbench.core.cell import PATH_TEMPLATE, Cell
 from cellbench.core.config import Config
 from cellbench.core.errors import BadInput, suggest
 from cellbench.core.family import Family
+from cellbench.core.planning import Pairing, plan_pairs
 from cellbench.core.settings import match_name
 from cellbench.core.store import Store
+from cellbench.core.yaml_file import KeyPath
 
 
 class Matrix:
@@ -30,27 +33,43 @@ class Matrix:
         }
         problems = (text for family in self._families.values() for text in family.config_problems)
         self.config_problems = list(dict.fromkeys(problems))
-        wanted = dict.fromkeys(
-            match_name(name, list(kinds), "family", locate(("families", index)))
-            for index, name in enumerate(config.shared.families)
-        )
-        self.families = [
-            family
-            for base in wanted
-            for name, family in self._families.items()
-            if name.partition("@")[0] == base
+        listed = enumerate(config.shared.families)
+        named = (self._named(name, ("families", index)) for index, name in listed)
+        self.families = list(dict.fromkeys(family for own in named for family in own))
+        self._compared = [
+            (index, entry, family)
+            for index, entry in enumerate(config.compare)
+            for family in self._named(entry.family, ("compare", index, "family"))
         ]
+        # Those with plain cells, and those with pairs.
+        self.involved_families = list(
+            dict.fromkeys([*self.families, *(one[2] for one in self._compared)])
+        )
+
+    @functools.cached_property
+    def pairing(self) -> Pairing:
+        return plan_pairs(self._compared, self.config.layers.locate)
 
     def cells(self) -> list[Cell]:
         cells = [cell for family in self.families for cell in family.cells()]
+        cells += [c for plan in self.pairing.plans for c in plan.cells(len(plan.listed_seeds))]
         if not cells and not self.config_problems:
-            family = self.families[0]
-            implementation, recipe = family.implementations[0], family.recipes[0]
-            raise BadInput(
-                f"the config leaves no cell to measure. For one, {implementation} cannot run "
-                f"{recipe}: {family.why_unsupported(implementation, recipe)}."
-            )
+            raise BadInput(f"the config leaves no cell to measure. For one, {self._why_empty()}.")
         return cells
+
+    def _why_empty(self) -> str:
+        if not self.families:
+            first = self.pairing.unpaired[0]
+            return f"{first.benchmark}: {first.detail}"
+        family = self.families[0]
+        implementation, recipe = family.implementations[0], family.recipes[0]
+        why = family.why_unsupported(implementation, recipe)
+        return f"{implementation} cannot run {recipe}: {why}"
+
+    def _named(self, name: str, keys: KeyPath) -> list[Family]:
+        """One family, or all of its sweep."""
+        base = match_name(name, list(self._kinds), "family", self.config.layers.locate(keys))
+        return [family for own, family in self._families.items() if own.partition("@")[0] == base]
 
     def family(self, name: str) -> Family:
         if name not in self._families:
@@ -78,6 +97,15 @@ class Matrix:
 
     def supported_cell(self, path: Path) -> Cell:
         cell = self.locate_cell(path)
+        for side in cell.sides:
+            self._check_support(side, path)
+        if cell.is_pair and self.family(cell.family).demands(cell.sides[0]).is_attempt:
+            raise BadInput(
+                f"{path}: a search has no pairs. Compare two folders with cellbench compare."
+            )
+        return cell
+
+    def _check_support(self, cell: Cell, path: Path) -> None:
         family = self.family(cell.family)
         for what, name, known in (
             ("implementation", cell.implementation, family.known_implementations),
@@ -95,4 +123,3 @@ class Matrix:
                 f"{path}: {cell.implementation} cannot run {cell.recipe}: {reason}. "
                 f"{suggest(cell.implementation, able)}"
             )
-        return cell

@@ -20,6 +20,7 @@ METRICS = {
     "energy": Metric("J", more_is_better=False),
     "test_accuracy": Metric("fraction", more_is_better=True),
     "wall_time": Metric("ms", more_is_better=False),
+    "wall_time_p95": Metric("ms", more_is_better=False),
     "cpu_time": Metric("ms", more_is_better=False),
     "gpu_device_time": Metric("ms", more_is_better=False),
     "gpu_device_memcpy_time": Metric("ms", more_is_better=False),

@@ -17,6 +17,7 @@ THREAD_VARIABLES = (
     "VECLIB_MAXIMUM_THREADS",
     "RAYON_NUM_THREADS",
 )
+NEAR_LAST_VARIABLE = "CELLBENCH_NEAR_LAST"
 RESERVED_VARIABLES = (*THREAD_VARIABLES, "CUDA_VISIBLE_DEVICES")
 
 
@@ -33,6 +34,9 @@ class Program:
     install_command: str
     plugins: list[str] = field(default_factory=list)  # like imports, but they may be absent
     cores: list[int] | None = None  # those to which it is pinned
+    follows_requirements: bool = False  # whether its libraries' own identify it too
+    trees: list[str] = field(default_factory=list)  # folders of code that come before all others
+    near_last: bool = False  # whether the user's file's folder and the working one come last
     # An external program. The module then only launches it, and `env` is for that launch alone.
     binary: str | None = None
     build: Json = field(default_factory=dict)  # what is known of how the binary was built

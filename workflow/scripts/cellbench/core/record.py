@@ -2,8 +2,8 @@
 
 import functools
 import json
-from collections.abc import Callable
-from dataclasses import asdict, dataclass
+from collections.abc import Callable, Collection
+from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Any
 
@@ -12,6 +12,7 @@ from cellbench.core.spec import Json, Spec, digest
 
 FORMAT = 1
 SCHEMA_FILE = Path(__file__).with_name("record.schema.json")
+NOISE_GATES = ("variation", "clocks")  # a row that fails only these still does the right work
 MAX_RECORD_BYTES = 16 * 2**20
 
 
@@ -30,6 +31,7 @@ class Record:
     samples: Json
     gates: dict[str, Json]
     provenance: Json
+    sides: dict[str, Json] = field(default_factory=dict)  # of a pair cell
 
     @property
     def status(self) -> str:
@@ -44,9 +46,22 @@ class Record:
         """Of a capacity search."""
         return bool(self.provenance.get("is_attempt"))
 
+    @property
+    def is_row(self) -> bool:
+        """Whether it is a plain measurement, which the summary pools."""
+        return not (self.is_attempt or self.sides)
+
     def to_json(self) -> Json:
         body = {"format": FORMAT, "status": self.status, **asdict(self)}
+        if not self.sides:
+            del body["sides"]
         return {**body, "checksum": digest(body)}
+
+
+def like_the_newest(records: Collection[Record]) -> list[Record]:
+    """Those with its spec, which alone may be pooled with it."""
+    newest = max(records, key=lambda record: str(record.provenance["time"]), default=None)
+    return [record for record in records if newest and record.spec == newest.spec]
 
 
 def describe_failed_gates(gates: dict[str, Json]) -> list[str]:
@@ -55,6 +70,11 @@ def describe_failed_gates(gates: dict[str, Json]) -> list[str]:
         for name, gate in gates.items()
         if gate["passed"] is False
     ]
+
+
+def failed_work_gates(gates: dict[str, Json]) -> list[str]:
+    failed = (name for name, gate in gates.items() if gate["passed"] is False)
+    return [name for name in failed if not name.endswith(NOISE_GATES)]
 
 
 def read_record(path: Path) -> Record:
@@ -81,6 +101,7 @@ def read_record(path: Path) -> Record:
         samples=document["samples"],
         gates=document["gates"],
         provenance=document["provenance"],
+        sides=document.get("sides", {}),
     )
 
 

@@ -49,7 +49,7 @@ def _read_batch(value: object) -> int | str:
     return f"{int(match[1])}:OOM" if match[2] else int(match[1])
 
 
-def _read_share(value: object) -> float:
+def read_share(value: object) -> float:
     text = str(value).strip()
     try:
         share = float(text.removesuffix("%")) / (100 if text.endswith("%") else 1)
@@ -82,7 +82,7 @@ UserPath = Annotated[Path, BeforeValidator(expand_path)]
 Seed = Annotated[int, Field(ge=0, le=MAX_SEED)]
 Sha256 = Annotated[str, AnyCase, Field(pattern="^[0-9a-f]{64}$")]
 Batch = Annotated[int | str, PlainValidator(_read_batch)]
-Share = Annotated[float, BeforeValidator(_read_share)]
+Share = Annotated[float, BeforeValidator(read_share)]
 Count = Annotated[int, Field(ge=1, le=10**9)]
 
 

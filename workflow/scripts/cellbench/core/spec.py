@@ -31,7 +31,8 @@ class Spec:
 
     @property
     def recipe_version(self) -> str:
-        return recipe_version(self.work["recipe"], self.subject.get("artifact"))
+        artifact = self.subject.get("candidate", self.subject).get("artifact")
+        return recipe_version(self.work["recipe"], artifact)
 
 
 def recipe_version(recipe: object, artifact: Json | None) -> str:

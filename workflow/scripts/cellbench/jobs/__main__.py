@@ -17,15 +17,18 @@ from cellbench.jobs.run_folder import RunFolder
 from cellbench.jobs.transcript import copy_output_to
 from cellbench.meters.clock_lock import restore_abandoned_clocks
 
-_MEASURING = ("measure", "search")
+_MEASURING = ("measure", "search", "add_seeds")
 _ON_A_REQUEST = ("prepare", "build", "validate", "preflight", "gate")
 _ON_RESULTS = ("compare", "plot", "replot")
 
 
 def _measure(options: argparse.Namespace) -> None:
     from cellbench.jobs.measure import measure
-    from cellbench.jobs.search import search_capacity
+    from cellbench.jobs.search import add_seeds, search_capacity
 
+    if options.job == "add_seeds":
+        add_seeds(RunFolder(options.run))
+        return
     cell = Cell.from_path(options.cell)
     assert cell
     (measure if options.job == "measure" else search_capacity)(RunFolder(options.run), cell)
@@ -62,7 +65,7 @@ def main() -> None:
     for name in _MEASURING:
         job = jobs.add_parser(name)
         job.add_argument("--run", type=Path, required=True)
-        job.add_argument("--cell", type=Path, required=True)
+        job.add_argument("--cell", type=Path, required=name != "add_seeds")
         job.add_argument("--log", type=Path)
     for name in (*_ON_A_REQUEST, *_ON_RESULTS):
         job = jobs.add_parser(name)

@@ -10,18 +10,20 @@ from cellbench.report.verdict import describe_verdict, write_verdict
 
 
 def gate(request: Request) -> None:
-    store, checks = request.matrix.store, []
-    cells_by_family = request.by_family()
-    for family in dict.fromkeys([*request.matrix.families, *cells_by_family]):
-        cells = set(cells_by_family.get(family, ()))
-        results = load_family(store, family.name, only={*cells, *request.stored_attempts()})
-        checks += gate_checks(results, cells)
-        checks += family.judge([record for record in results.records if record.cell in cells])
-    if request.matrix.config.shared.accept == "valid":
+    matrix, checks = request.matrix, []
+    asked = {*request.cells, *request.stored_followers()}
+    for family in dict.fromkeys([*matrix.involved_families, *request.by_family()]):
+        cells = {cell for cell in request.cells if cell.family == family.name and not cell.is_pair}
+        results = load_family(matrix.store, family.name, only=asked)
+        checks += gate_checks(results, cells) + results.comparisons
+        if family in matrix.families:
+            checks += family.judge([record for record in results.records if record.cell in cells])
+    checks += matrix.pairing.unpaired
+    if matrix.config.shared.accept == "valid":
         checks = list(map(_unconfirmed_if_diagnostic, checks))
     verdict = Verdict(checks)
-    write_verdict(verdict, store.verdict_path)
-    print("", describe_verdict(verdict), f"Verdict: {store.verdict_path}", sep="\n")
+    write_verdict(verdict, matrix.store.verdict_path)
+    print("", describe_verdict(verdict), f"Verdict: {matrix.store.verdict_path}", sep="\n")
     verdict.raise_unless_passed()
 
 

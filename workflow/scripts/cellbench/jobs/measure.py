@@ -1,6 +1,5 @@
-"""The measure job: one cell, from its task to its record."""
+"""The measure job: one cell, from its task into the store."""
 
-import math
 import sys
 import time
 from pathlib import Path
@@ -10,20 +9,14 @@ from cellbench.core.cell import Cell
 from cellbench.core.errors import CellbenchError, describe_os_error
 from cellbench.core.lock import machine_lock
 from cellbench.core.metrics import describe_figure
-from cellbench.core.preflight import read_finding
 from cellbench.core.record import Record
-from cellbench.core.spec import Json, differences
 from cellbench.core.store import Store
+from cellbench.jobs.launch import measure_alone
+from cellbench.jobs.pair import measure_pair
 from cellbench.jobs.progress import report_progress
-from cellbench.jobs.recording import Circumstances, record_observation, record_out_of_memory
 from cellbench.jobs.run_folder import RunFolder, Task
-from cellbench.meters import machine
 from cellbench.meters.channel import CellFailed
-from cellbench.meters.clock_lock import locked_clocks
-from cellbench.meters.device import select_gpus
-from cellbench.meters.observe import Limits, log_tail, observe
-from cellbench.meters.subject import read_subject
-from cellbench.meters.trees import read_trees
+from cellbench.meters.observe import log_tail
 
 
 def measure(run: RunFolder, cell: Cell) -> None:
@@ -41,52 +34,19 @@ def measure(run: RunFolder, cell: Cell) -> None:
 
 def attempt(task: Task, store: Store, lock_descriptor: int) -> str:
     """Store the cell, or why there is none, and say how it went. Needs the machine's lock."""
+    path = store.log_path(task.cell)
     try:
-        record = _measure(task, store, lock_descriptor)
+        path.parent.mkdir(parents=True, exist_ok=True)
+        if task.sides:
+            record = measure_pair(task, store, lock_descriptor)
+        else:
+            with path.open("wb") as log:
+                record = measure_alone(task, store, log, lock_descriptor)
     except (CellFailed, CellbenchError, OSError) as error:
         reason = describe_os_error(error) if isinstance(error, OSError) else str(error)
-        store.add_attempt(task.cell, reason, {"log": log_tail(store.log_path(task.cell))})
+        store.add_attempt(task.cell, reason, {"log": log_tail(path)})
         return f"failed: {reason}"
     return _keep(record, task, store)
-
-
-def _measure(task: Task, store: Store, lock_descriptor: int) -> Record:
-    gates = _preflight_gates(task, store) if task.has_preflight else {}
-    demands = task.demands
-    gpus = [] if task.device == "cpu" else select_gpus(task.device)[: demands.gpus]
-    gpu = gpus[0] if gpus else None
-    if changes := list(differences(task.spec.hardware, machine.hardware(gpu))):
-        raise CellFailed(f"this is not the hardware that was validated: {'; '.join(changes)}")
-    trees = read_trees([Path.cwd(), *map(Path, task.subject.source_folders)], store.root)
-    circumstances = Circumstances(gates, trees, gpu)
-    silence_seconds = math.inf if demands.time_limit_seconds else task.timeout_seconds
-    limits = Limits(silence_seconds, demands.time_limit_seconds, demands.memory_cap_mib)
-    assignment = {**task.assignment, "batch": task.cell.batch}
-    store.log_path(task.cell).parent.mkdir(parents=True, exist_ok=True)
-    with store.log_path(task.cell).open("wb") as log:
-        time.sleep(demands.settle_seconds)
-        try:
-            with locked_clocks(gpu, task.locked_mhz):
-                observation = observe(task.program, assignment, gpus, log, lock_descriptor, limits)
-            record = record_observation(task, circumstances, observation)
-        except CellFailed as fault:
-            if not (demands.is_attempt and fault.is_out_of_memory):
-                raise
-            record = record_out_of_memory(task, circumstances, str(fault))
-    if task.subject.may_have_changed():
-        now = read_subject(task.cell.implementation, task.program)
-        if changes := list(differences(task.subject.spec, now.spec)):
-            raise CellFailed(f"its code changed during the run: {'; '.join(changes)}")
-    return record
-
-
-def _preflight_gates(task: Task, store: Store) -> dict[str, Json]:
-    finding = read_finding(store, task.cell.family, task.cell.pair)
-    if finding is None or finding.spec != task.spec.digest:
-        raise CellFailed("its preflight is missing, or was for other code; run again")
-    if finding.blocks_cells:
-        raise CellFailed(f"blocked by its preflight: {'; '.join(finding.faults())}")
-    return finding.gates
 
 
 def _keep(record: Record, task: Task, store: Store) -> str:
@@ -97,9 +57,14 @@ def _keep(record: Record, task: Task, store: Store) -> str:
         return f"refused: {reason}"
     store.add(record)
     store.clear_failure(record.cell)
+    return _headline(record, task) + (" (diagnostic)" if record.reasons else "")
+
+
+def _headline(record: Record, task: Task) -> str:
     if task.demands.is_attempt:
-        figure = "out of memory" if record.outcome == OUT_OF_MEMORY else "fits"
-    else:
-        headline = record.metrics[task.demands.required_metrics[0]]
-        figure = f"{describe_figure(headline['value'])} {headline['unit']}"
-    return f"{figure} (diagnostic)" if record.reasons else figure
+        return "out of memory" if record.outcome == OUT_OF_MEMORY else "fits"
+    metric = task.demands.required_metrics[0]
+    if record.sides:
+        ratio = record.samples["ratios"].get(metric)
+        return f"{metric} {ratio - 1:+.1%}" if ratio else "the baseline cannot run it"
+    return f"{describe_figure(record.metrics[metric]['value'])} {record.metrics[metric]['unit']}"

@@ -23,11 +23,11 @@ def preflight(request: Request, run: RunFolder, lock_descriptor: int, *, is_targ
     tries only the pairs with a cell due and no clean finding, and leaves a fault to their cells.
     """
     store = request.matrix.store
-    cells = request.cells if is_target else [*run.read_plan(), *request.first_attempts]
+    cells = request.cells if is_target else [*run.read_plan(), *request.leaders]
     cells = [cell for cell in cells if request.matrix.family(cell.family).has_preflight]
     faults = []
     if cells:
-        survey = Survey(replace(request, cells=cells, first_attempts=[]))
+        survey = Survey(replace(request, cells=cells, first_attempts=[], plans=[]))
         refuse(survey.unknowns)
         for family, own in survey.request.by_family().items():
             first_cells = _first_of_each_pair(own)

@@ -7,6 +7,7 @@ from cellbench.core.errors import say
 from cellbench.jobs.request import Request
 from cellbench.jobs.run_folder import RunFolder
 from cellbench.jobs.survey import indented_list
+from cellbench.meters.conda import ensure_environment
 
 
 def prepare(request: Request, run: RunFolder) -> None:
@@ -26,5 +27,6 @@ def prepare(request: Request, run: RunFolder) -> None:
 def build(request: Request, run: RunFolder) -> None:
     for family, cells in request.by_family().items():
         for implementation in dict.fromkeys(cell.implementation for cell in cells):
+            ensure_environment(implementation, family.config.implementations.get(implementation))
             family.build(implementation)
     replace_file(run.build_file, b"")

@@ -24,7 +24,11 @@ class Circumstances:
 
     gates: dict[str, Json]
     trees: list[Tree]
-    gpu: Gpu | None
+    gpus: list[Gpu]
+
+    @property
+    def gpu(self) -> Gpu | None:
+        return self.gpus[0] if self.gpus else None
 
 
 def record_out_of_memory(task: Task, circumstances: Circumstances, message: str) -> Record:
@@ -34,7 +38,8 @@ def record_out_of_memory(task: Task, circumstances: Circumstances, message: str)
 def record_observation(
     task: Task, circumstances: Circumstances, observation: Observation
 ) -> Record:
-    findings, metered, demands = observation.findings, observation.metered, task.demands
+    findings = {"gates": {}, "notes": [], "threads": {}, "provenance": {}, **observation.findings}
+    metered, demands = observation.metered, task.demands
     # The process gives a text for a missing reading. Where both have a metric, its own holds.
     own = {name: Missing(v) if isinstance(v, str) else v for name, v in findings["metrics"].items()}
     readings: dict[str, Reading] = own | metered.readings | own

@@ -11,6 +11,7 @@ from cellbench.core.config import load_config
 from cellbench.core.errors import refuse
 from cellbench.core.family import Family
 from cellbench.core.matrix import Matrix
+from cellbench.core.pairing import PairPlan
 from cellbench.meters.device import device_kind
 from cellbench.suites.registry import FAMILIES
 
@@ -29,6 +30,7 @@ class Request:
     cells: list[Cell]  # in the order of measurement
     named: list[Cell]
     first_attempts: list[Cell]  # of the capacity searches
+    plans: list[PairPlan]
 
     @classmethod
     def of(cls, matrix: Matrix, paths: Sequence[Path], *, with_matrix: bool) -> "Request":
@@ -36,16 +38,24 @@ class Request:
         cells = dict.fromkeys([*(matrix.cells() if with_matrix else []), *named])
         families = matrix.families if with_matrix else []
         firsts = [search.first for family in families for search in family.searches(None)]
-        return cls(matrix, list(cells), named, firsts)
+        return cls(matrix, list(cells), named, firsts, matrix.pairing.plans if with_matrix else [])
 
-    def stored_attempts(self) -> list[Cell]:
+    @property
+    def leaders(self) -> list[Cell]:
+        """The cells from which a looping job goes on."""
+        return [*self.first_attempts, *(plan.first for plan in self.plans)]
+
+    def stored_followers(self) -> list[Cell]:
+        """The attempts and added seeds that such jobs have stored."""
         store = self.matrix.store
         tried = (cell for first in self.first_attempts for cell in store.attempts_beside(first))
-        return list(filter(store.has, tried))
+        added = (cell for plan in self.plans for cell in plan.cells(plan.looks[-1]))
+        return list(filter(store.has, [*tried, *added]))
 
     def by_family(self) -> dict[Family, list[Cell]]:
+        """A pair cell counts as its two sides."""
         groups: dict[Family, list[Cell]] = {}
-        for cell in self.cells:
+        for cell in dict.fromkeys(side for one in self.cells for side in one.sides):
             groups.setdefault(self.matrix.family(cell.family), []).append(cell)
         return groups
 

@@ -1,12 +1,14 @@
 """The files through which the jobs of one run speak, under logs/runs/."""
 
 import json
-from dataclasses import asdict, dataclass
+import shlex
+from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path, PurePath
 
 from cellbench.core.atomic import encode_json, replace_file
 from cellbench.core.cell import Cell
 from cellbench.core.demands import Demands
+from cellbench.core.pairing import PairPlan
 from cellbench.core.program import Program
 from cellbench.core.spec import Json, Spec
 from cellbench.meters.subject import Subject
@@ -34,6 +36,30 @@ class Task:
     locked_mhz: dict[str, int]
     cells_stored_before: int
     cells_due: int
+    # Of a pair cell: each side's task, and the seconds of turns, if they can take turns.
+    sides: list["Task"] = field(default_factory=list)
+    turn_seconds: float | None = None
+
+    @property
+    def whole_assignment(self) -> Json:
+        return {**self.assignment, "seed": self.cell.seed, "batch": self.cell.batch}
+
+    def at(self, cell: Cell) -> "Task":
+        """For a cell that differs only in its seed or batch."""
+        old, new = (shlex.quote(str(Path(self.results, one.path))) for one in (self.cell, cell))
+        return replace(self, cell=cell, command=self.command.replace(old, new, 1))
+
+    @classmethod
+    def from_json(cls, content: Json) -> "Task":
+        kinds = {
+            "cell": Cell,
+            "spec": Spec,
+            "program": Program,
+            "subject": Subject,
+            "demands": Demands,
+        }
+        parts = {key: kind(**content[key]) for key, kind in kinds.items()}
+        return cls(**{**content, **parts, "sides": list(map(cls.from_json, content["sides"]))})
 
 
 @dataclass(frozen=True)
@@ -64,6 +90,16 @@ class RunFolder:
     def progress_file(self) -> Path:
         return self.path / "progress.log"
 
+    @property
+    def seeds_file(self) -> Path:
+        return self.path / "seeds.json"
+
+    def write_pair_plans(self, plans: list[PairPlan]) -> None:
+        replace_file(self.path / "pairs.json", encode_json(list(map(asdict, plans))))
+
+    def read_pair_plans(self) -> list[PairPlan]:
+        return list(map(PairPlan.from_json, json.loads((self.path / "pairs.json").read_bytes())))
+
     def limit_file(self, first_attempt: str | PurePath) -> Path:
         return self.path / "searches" / f"{first_attempt}.limit"
 
@@ -82,12 +118,4 @@ class RunFolder:
         self.task_file(task.cell).write_bytes(encode_json(asdict(task)))
 
     def read_task(self, cell: Cell) -> Task:
-        content = json.loads(self.task_file(cell).read_bytes())
-        parts = {
-            "cell": Cell,
-            "spec": Spec,
-            "program": Program,
-            "subject": Subject,
-            "demands": Demands,
-        }
-        return Task(**{**content, **{key: kind(**content[key]) for key, kind in parts.items()}})
+        return Task.from_json(json.loads(self.task_file(cell).read_bytes()))

@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from cellbench.analysis.checklist import Scope, checklist
+from cellbench.analysis.checklist import Scope, checklist, model_scopes
 from cellbench.analysis.results import load_family
 from cellbench.analysis.study import study_family, study_folder
 from cellbench.core.cell import Cell
@@ -29,7 +29,7 @@ def show(written: Path) -> None:
         is_stray = path.is_file() and not Cell.from_path(path)
         remedy = "Give a cell's file." if is_stray else "Set it aside with cellbench retire."
         raise BadInput(f"{written} is not a whole cell: {error}. {remedy}") from None
-    if models := [scope for scope in scopes if scope.results.suite == "models" and scope.records]:
+    if models := model_scopes(scopes):
         print("", describe_checklist(checklist(models)), sep="\n", flush=True)
     pairs = {record.cell.pair for scope in scopes for record in scope.records}
     unconfirmed = [
@@ -63,7 +63,7 @@ def _show_cells(files: list[Path]) -> list[Scope]:
 
 def _show_families(path: Path, is_family: bool) -> list[Scope]:
     store = Store(path.parent if is_family else path)
-    studies = [study_family(store, path.name)] if is_family else study_folder(store)
+    studies = [study_family(load_family(store, path.name))] if is_family else study_folder(store)
     scopes = [Scope(study.results, study.results.records) for study in studies]
     for scope in scopes:
         if scope.results.suite == "models":

@@ -27,7 +27,7 @@ from cellbench.core.cell import PATH_TEMPLATE, Cell
 from cellbench.core.errors import BadInput, exit_on_error, suggest
 from cellbench.core.layers import read_config_file
 from cellbench.core.lock import file_lock
-from cellbench.core.store import unique_stamp
+from cellbench.core.store import Store, unique_stamp
 from cellbench.core.verdict import Check, Verdict
 from cellbench.jobs.request import Request, load_matrix
 from cellbench.jobs.run_folder import RunFolder
@@ -80,15 +80,21 @@ class Run:
         targets = list(map(str, options.targets or ["all"]))
         paths = [*targets, *(options.forcerun or ()), *(options.until or ())]
         self._paths = [
-            path for path in dict.fromkeys(paths) if path not in (*_RULES, "measure", "search")
+            path
+            for path in dict.fromkeys(paths)
+            if path not in (*_RULES, "measure", "search", "add_seeds")
         ]
         self._is_preflight_target = "preflight" in targets
         self._is_gate_target = "gate" in targets
         with exit_on_error():
             matrix = load_matrix(_config_arguments(workflow.config_settings))
             self._store = store = matrix.store
+            if self._is_gate_target and not options.dryrun:
+                _withdraw_verdict(store)
             self.report = str(store.root / "report.html")
-            self.tables = [str(store.root / f.name / t) for f in matrix.families for t in TABLES]
+            self.tables = [
+                str(store.root / f.name / t) for f in matrix.involved_families for t in TABLES
+            ]
             self.derived_targets = [path for path in self._paths if self._is_derived(path)]
             self.cell_targets = [path for path in self._paths if path not in self.derived_targets]
             self._with_matrix = bool(self.derived_targets or {*targets} & {*_WHOLE_MATRIX_RULES})
@@ -98,7 +104,13 @@ class Run:
         self.folder = RunFolder(store.root / "logs" / "runs" / unique_stamp())
         self.limit_pattern = str(self.folder.limit_file("{first}"))
         self.limit_files = [self.folder.limit_file(c.path) for c in self._request.first_attempts]
-        has_sources = any(entry.source for entry in matrix.config.implementations.values())
+        self.seeds_files = (
+            [self.folder.seeds_file] if self._is_gate_target and self._request.plans else []
+        )
+        has_sources = any(
+            (entry.source and entry.is_external) or entry.conda
+            for entry in matrix.config.implementations.values()
+        )
         self.build_files = [self.folder.build_file] if has_sources else []
         self.cell_pattern = str(store.root / PATH_TEMPLATE)
         self.cell_log_pattern = str((store.root / "logs" / PATH_TEMPLATE).with_suffix(".log"))
@@ -161,11 +173,6 @@ class Run:
             lock = file_lock(self._store.root / "logs" / "run.lock", "another run in this folder")
             with exit_on_error():
                 self._locks.enter_context(lock)
-        if self._is_gate_target:  # an earlier pass must not outlive a run that stops early
-            detail = "the run ended before its verdict"
-            pending = Verdict([Check("cellbench", "run", "unconfirmed", detail)])
-            with exit_on_error():
-                write_verdict(pending, self._store.verdict_path)
 
     def on_success(self) -> None:
         for cell in self._request.named:
@@ -182,6 +189,9 @@ class Run:
         ]
         if not failures:
             return
+        if self.seeds_files:
+            options = [f"--run={self.folder.path}", f"--log={self.log('add_seeds')}"]
+            subprocess.run([*self.job, "add_seeds", *options])
         if self._with_matrix:
             replot = ["replot", *self.publish_options, f"--log={self.log('replot')}"]
             subprocess.run([*self.job, *replot])
@@ -213,6 +223,12 @@ class Run:
             return not str(record.msg).startswith(_CHATTER)
         is_echo = any(phrase in str(record.msg) for phrase in _ECHOES_OF_A_FAILURE)
         return record.levelno >= logging.ERROR and not is_echo
+
+
+def _withdraw_verdict(store: Store) -> None:
+    """An earlier pass must not outlive a run that stops early."""
+    pending = Check("cellbench", "run", "unconfirmed", "the run ended before its verdict")
+    write_verdict(Verdict([pending]), store.verdict_path)
 
 
 def _config_arguments(settings: Any) -> ConfigArguments:

@@ -1,12 +1,13 @@
 """Holds a request against today's machine, data and code, and against the stored cells."""
 
 from collections.abc import Callable
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import TypeVar
 
 from cellbench import WORKFLOW_ROOT
-from cellbench.core.cell import Cell
+from cellbench.core.cell import SIDES, Cell
 from cellbench.core.errors import BadInput
 from cellbench.core.family import Dataset, Family
 from cellbench.core.metrics import Missing
@@ -15,6 +16,7 @@ from cellbench.core.record import DamagedRecord
 from cellbench.core.spec import Json, Spec, differences
 from cellbench.jobs.pins import lock_file_problems
 from cellbench.jobs.request import Request
+from cellbench.meters.conda import ensure_environment
 from cellbench.meters.device import select_gpu
 from cellbench.meters.machine import hardware
 from cellbench.meters.subject import Subject, read_subject
@@ -39,30 +41,33 @@ class Survey:
         self._gpu = self._find(partial(select_gpu, self._shared.device))
         self.hardware = None if self.unknowns else hardware(self._gpu)
         self.datasets: dict[str, Dataset] = {}
-        self.programs: dict[tuple[str, str], Program] = {}
-        self.subjects: dict[tuple[str, str], Subject] = {}
+        self._identities: dict[tuple[str, str, str | None], tuple[Program, Subject]] = {}
         for family, cells in request.by_family().items():
             self._look_at(family, cells)
         store = self._matrix.store
         self.missing = [cell for cell in request.cells if not store.has(cell)]
         missing = set(self.missing)
-        self.cells = list(dict.fromkeys([*request.cells, *request.stored_attempts()]))
+        self.cells = list(dict.fromkeys([*request.cells, *request.stored_followers()]))
         stored = (cell for cell in self.cells if cell not in missing)
         self.stale = {cell: why for cell in stored if (why := self._why_stale(cell))}
 
     def spec(self, cell: Cell) -> Spec:
         return Spec(**self._known_spec(cell))
 
+    def identity(self, cell: Cell) -> tuple[Program, Subject]:
+        return self._identities[self._key(cell)]
+
     def obstacles(self) -> list[str]:
         """Why the run may not start on this machine."""
         obstacles = [*obstacles_anywhere(self.request), *self.unknowns]
         if self._shared.accept == "valid":
             sources = {
-                Path(f) for subject in self.subjects.values() for f in subject.source_folders
+                Path(f) for _, subject in self._identities.values() for f in subject.source_folders
             }
             obstacles += _dirty_trees(sorted(sources), self._shared.results)
             obstacles += self._unreadable_gpu_memory()
-        due = {*self.missing, *self.stale, *self.request.first_attempts}
+        to_measure = (*self.missing, *self.stale, *self.request.leaders)
+        due = {side for cell in to_measure for side in cell.sides}
         for family, cells in self.request.by_family().items():
             own = [cell for cell in cells if cell in due]
             obstacles += family.host_problems(own, self.datasets.get(family.name))
@@ -74,7 +79,7 @@ class Survey:
         families = self.request.by_family()
         warnings = [f"{family.name}: {text}" for family in families for text in family.warnings()]
         listed = {name for family in families for name in family.implementations}
-        listed.update(cell.implementation for cell in self.request.cells)
+        listed.update(cell.implementation for cells in families.values() for cell in cells)
         warnings += [
             f"the implementation {name} is defined, but no family lists it, so it will not run"
             for name in self._matrix.config.implementations
@@ -93,12 +98,24 @@ class Survey:
     def _look_at(self, family: Family, cells: list[Cell]) -> None:
         if dataset := self._find(family.prepare):
             self.datasets[family.name] = dataset
-        for name in dict.fromkeys(cell.implementation for cell in cells):
-            self._find(partial(self._identify, family, name, dataset))
+        for key in dict.fromkeys(map(self._key, cells)):
+            self._find(partial(self._identify, family, key, dataset))
 
-    def _identify(self, family: Family, name: str, dataset: Dataset | None) -> None:
-        program = self.programs[family.name, name] = family.program(name, dataset)
-        self.subjects[family.name, name] = read_subject(name, program)
+    def _key(self, cell: Cell) -> tuple[str, str, str | None]:
+        return (
+            cell.family,
+            cell.implementation,
+            self._matrix.family(cell.family).source(cell.recipe),
+        )
+
+    def _identify(
+        self, family: Family, key: tuple[str, str, str | None], dataset: Dataset | None
+    ) -> None:
+        _, name, source = key
+        ensure_environment(name, self._matrix.config.implementations.get(name))
+        program = family.program(name, dataset)
+        program = replace(program, source=source or program.source)
+        self._identities[key] = program, read_subject(name, program)
 
     def _find(self, look: Callable[[], Found]) -> Found | None:
         try:
@@ -109,6 +126,12 @@ class Survey:
             return None
 
     def _known_spec(self, cell: Cell) -> Json:
+        if cell.is_pair:
+            known = list(map(self._known_spec, cell.sides))
+            sides = {name: one.pop("subject", None) for name, one in zip(SIDES, known, strict=True)}
+            subject = {"backend": "pair", "libraries": {}, **sides}
+            is_known = all(sides.values()) and cell.family in self.datasets
+            return {**known[1], **({"subject": subject} if is_known else {})}
         family = self._matrix.family(cell.family)
         work = {"device": self._matrix.device_kind, **family.work(cell)}
         if self._matrix.locked_mhz:
@@ -118,9 +141,9 @@ class Survey:
             spec["hardware"] = self.hardware
         if dataset := self.datasets.get(cell.family):
             work["data"] = dataset.digest
-        if subject := self.subjects.get((cell.family, cell.implementation)):
+        if identity := self._identities.get(self._key(cell)):
             artifact = family.artifact(cell.recipe) if dataset else None
-            spec["subject"] = {**subject.spec, **({"artifact": artifact} if artifact else {})}
+            spec["subject"] = {**identity[1].spec, **({"artifact": artifact} if artifact else {})}
         return spec
 
     def _why_stale(self, cell: Cell) -> str | None:

@@ -1,14 +1,18 @@
 """The validate job: checks the machine and the stored cells, and plans the measurements."""
 
+import itertools
+from dataclasses import asdict
+
 import yaml
 
 from cellbench import WORKFLOW_ROOT
 from cellbench.core.atomic import replace_file
 from cellbench.core.cell import Cell
-from cellbench.core.census import Census, Pair, write_census
+from cellbench.core.census import Census, Pair, subject_name, write_census
 from cellbench.core.errors import refuse, say
 from cellbench.core.family import Family
-from cellbench.core.spec import digest, recipe_version
+from cellbench.core.pairing import USUAL_TURN_SECONDS
+from cellbench.core.spec import recipe_version
 from cellbench.jobs.request import Request
 from cellbench.jobs.run_folder import RunFolder, Task
 from cellbench.jobs.survey import Survey
@@ -27,8 +31,9 @@ def validate(request: Request, run: RunFolder) -> None:
     for family in request.by_family():
         write_census(matrix.store, family.name, _census(family, survey))
     due = [cell for cell in request.cells if not matrix.store.has(cell)]
-    for cell in dict.fromkeys([*due, *request.first_attempts]):
+    for cell in dict.fromkeys([*due, *request.leaders]):
         run.write_task(_task(cell, survey, cells_due=len(due)))
+    run.write_pair_plans(request.plans)
     run.write_plan(due)
     say(
         f"Device: {matrix.device_kind}. Cells: {len(request.cells) - len(due)} stored, "
@@ -37,35 +42,39 @@ def validate(request: Request, run: RunFolder) -> None:
 
 
 def _census(family: Family, survey: Survey) -> Census:
-    dataset = survey.datasets[family.name]
-    cells: dict[tuple[str, str], list[list[int]]] = {}
-    by_recipe = {}
-    for cell in family.cells():
+    request, dataset = survey.request, survey.datasets[family.name]
+    plans = [plan for plan in request.matrix.pairing.plans if plan.first.family == family.name]
+    is_plain = family in request.matrix.families or not plans
+    listed = family.cells() if is_plain else []
+    listed += [cell for plan in plans for cell in plan.cells(len(plan.listed_seeds))]
+    plain = itertools.product(family.implementations, family.recipes) if is_plain else ()
+    cells: dict[tuple[str, str], list[list[int]]] = {pair: [] for pair in plain}
+    for cell in listed:
         cells.setdefault(cell.pair, []).append([cell.seed, cell.batch])
-        by_recipe[cell.recipe] = cell
-    pairs = [
-        Pair(name, recipe, cells.get((name, recipe), []), family.why_unsupported(name, recipe))
-        for name in family.implementations
-        for recipe in family.recipes
-    ]
+    surveyed = {cell.pair: cell for cell in request.cells if cell.family == family.name}
     return Census(
-        pairs=pairs,
+        pairs=[
+            Pair(*pair, own, None if own else family.why_unsupported(*pair))
+            for pair, own in cells.items()
+        ],
         subjects={
-            name: digest(subject.spec)
-            for (owner, name), subject in survey.subjects.items()
-            if owner == family.name
+            subject_name(cell, family.suite): survey.spec(cell).implementation_version
+            for cell in surveyed.values()
         },
         left_out=dataset.left_out,
         device=family.device_kind,
         model_rate=family.model_rate,
         recipes={
-            name: recipe_version(family.work(cell)["recipe"], family.artifact(name))
-            for name, cell in by_recipe.items()
+            cell.recipe: recipe_version(
+                family.work(cell.sides[0])["recipe"], family.artifact(cell.recipe)
+            )
+            for cell in {cell.recipe: cell for cell in listed}.values()
         },
         suite=family.suite,
         data=dataset.description,
         gate_limits=family.gate_limits,
-        searches={str(search.first.path): search.ceiling for search in family.searches(dataset)},
+        searches={str(s.first.path): s.ceiling for s in family.searches(dataset) if is_plain},
+        plans=list(map(asdict, plans)),
     )
 
 
@@ -74,13 +83,17 @@ def _task(cell: Cell, survey: Survey, cells_due: int) -> Task:
     family, shared = matrix.family(cell.family), matrix.config.shared
     dataset = survey.datasets[cell.family]
     snakefile = str(WORKFLOW_ROOT / "Snakefile")
+    own = cell.sides[-1]
+    program, subject = survey.identity(own)
     return Task(
         cell=cell,
         spec=survey.spec(cell),
-        program=survey.programs[cell.family, cell.implementation],
-        subject=survey.subjects[cell.family, cell.implementation],
-        assignment=family.assignment(cell, dataset),
-        demands=family.demands(cell),
+        program=program,
+        subject=subject,
+        assignment=family.assignment(own, dataset),
+        demands=family.demands(own),
+        sides=[_task(side, survey, cells_due) for side in cell.sides] if cell.is_pair else [],
+        turn_seconds=_turn_seconds(cell, request),
         suite=family.suite,
         has_preflight=family.has_preflight,
         data=dataset.description,
@@ -97,3 +110,12 @@ def _task(cell: Cell, survey: Survey, cells_due: int) -> Task:
         cells_stored_before=len(request.cells) - cells_due,
         cells_due=cells_due,
     )
+
+
+def _turn_seconds(cell: Cell, request: Request) -> float | None:
+    family = request.matrix.family(cell.family)
+    if not (cell.is_pair and all(family.takes_turns(side.implementation) for side in cell.sides)):
+        return None
+    plans = request.matrix.pairing.plans
+    own = (p for p in plans if (p.first.family, p.first.pair) == (cell.family, cell.pair))
+    return next((plan.turn_seconds for plan in own), USUAL_TURN_SECONDS)

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from cellbench.core.errors import BadInput, say
 from cellbench.core.matrix import Matrix
-from cellbench.core.record import DamagedRecord, Record
+from cellbench.core.record import DamagedRecord, Record, like_the_newest
 from cellbench.core.settings import match_name
 from cellbench.core.store import Store
 from cellbench.suites.hlo import baselines
@@ -117,8 +117,7 @@ def _stored_records(stores: Sequence[Store], family: HloFamily) -> dict[str, lis
     found = {}
     for recipe, by_time in by_recipe.items():
         if by_time:
-            newest = by_time[max(by_time)]
-            found[recipe] = [record for record in by_time.values() if record.spec == newest.spec]
+            found[recipe] = like_the_newest(by_time.values())
             if left_out := len(by_time) - len(found[recipe]):
                 say(f"{recipe}: {left_out} cell(s) of other code, work or hardware are left out.")
     if not found:

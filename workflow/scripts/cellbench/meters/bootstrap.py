@@ -36,7 +36,9 @@ def _serve(module: str, descriptor: int) -> None:
         "version": platform.python_version(),
     }
     try:
-        findings = importlib.import_module(module).main(request["assignment"], Reporter(channel))
+        assignment = request["assignment"]
+        reporter = Reporter(channel, takes_turns=assignment.get("takes_turns", False))
+        findings = importlib.import_module(module).main(assignment, reporter)
         sys.stdout.flush()
         channel.send("result", findings=findings, interpreter=interpreter)
     except CellFailed as fault:

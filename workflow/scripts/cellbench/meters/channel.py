@@ -19,6 +19,10 @@ class CellFailed(Exception):
         self.is_out_of_memory = is_out_of_memory
 
 
+class Unable(CellFailed):
+    """The program itself raised, exited or crashed. It did not hang, and nothing barred it."""
+
+
 class Channel:
     def __init__(self, connection: socket.socket) -> None:
         self._connection = connection
@@ -48,8 +52,9 @@ class Channel:
 class Reporter:
     """The measuring process's end: it tells the meters, which run outside it, where it is."""
 
-    def __init__(self, channel: Channel) -> None:
+    def __init__(self, channel: Channel, *, takes_turns: bool = False) -> None:
         self._channel = channel
+        self.takes_turns = takes_turns
         self._last_heartbeat = time.monotonic()
         self._opened_unix: float | None = None
 
@@ -72,13 +77,19 @@ class Reporter:
 
     def window_closed(self) -> None:
         """Returns once the meters have stopped, so that later checks are not metered."""
-        self.external_ended(self._opened_unix, time.time())
+        self.window_marked(self._opened_unix, time.time())
+
+    def next_turn(self, step_seconds: float | None) -> Json | None:
+        """Ends a turn of a pair, and waits for the next. None once there are no more."""
+        self._channel.send("turn_done", seconds=step_seconds)
+        message = self._channel.receive()
+        return message if message and message["event"] == "turn" else None
 
     def external_launched(self) -> None:
         self._channel.send("launched")
 
-    def external_ended(self, opened_unix: float | None, closed_unix: float | None) -> None:
-        """Closes a window that the launched program has marked itself."""
+    def window_marked(self, opened_unix: float | None, closed_unix: float | None) -> None:
+        """Closes a window whose marks are given, as by a launched program, or are unknown."""
         self._channel.send("window_closed", marks=[opened_unix, closed_unix])
         self._channel.receive()
 

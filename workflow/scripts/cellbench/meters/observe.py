@@ -2,7 +2,7 @@
 
 import os
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -13,7 +13,7 @@ from cellbench.core.metrics import Missing
 from cellbench.core.program import Program
 from cellbench.core.spec import Json
 from cellbench.meters import out_of_memory, process
-from cellbench.meters.channel import CellFailed
+from cellbench.meters.channel import CellFailed, Unable
 from cellbench.meters.energy import Span
 from cellbench.meters.memory import MIB, HostMemory
 from cellbench.meters.monitor import Metered, Monitor
@@ -52,7 +52,7 @@ def observe(
     marks: list[float | None] = []
     is_metering = False
     with process.start(program, ",".join(gpu.uuid for gpu in gpus), log, lock_descriptor) as child:
-        for message in messages(child, assignment, limits, poll_seconds):
+        for message in messages(child, assignment, limits, lambda: poll_seconds):
             event = message["event"]
             if event == "result":
                 break
@@ -83,7 +83,7 @@ def messages(
     child: process.MeasuringProcess,
     assignment: Json,
     limits: Limits,
-    poll_seconds: float = _POLL_SECONDS,
+    poll_seconds: Callable[[], float] = lambda: _POLL_SECONDS,
 ) -> Iterator[Json]:
     """What the process says, with a `poll` event in each silence. Raises CellFailed on a fault."""
     try:
@@ -94,7 +94,7 @@ def messages(
                 raise CellFailed(f"it passed its time limit of {limits.total_seconds / 60:g} min")
             # Workers keep the channel open after a crash, so its end alone does not show one.
             has_ended = child.popen.poll() is not None
-            message = child.channel.receive(poll_seconds)
+            message = child.channel.receive(poll_seconds())
             if message is None:
                 if has_ended:
                     break
@@ -106,8 +106,10 @@ def messages(
                 yield {"event": "poll"}
                 continue
             if message["event"] == "error":
-                raise CellFailed(message["message"], is_out_of_memory=message["is_out_of_memory"])
+                raise Unable(message["message"], is_out_of_memory=message["is_out_of_memory"])
             yield message
+            if message["event"] == "imports_done":  # until then it may use any core
+                child.pin()
             if message["event"] in ("imports_done", "window_closed"):
                 child.channel.send("go_on")
             last_heard = time.monotonic()
@@ -117,18 +119,18 @@ def messages(
     raise _explain_end(child)
 
 
-def _explain_end(child: process.MeasuringProcess) -> CellFailed:
+def _explain_end(child: process.MeasuringProcess) -> Unable:
     status = child.popen.returncode or 0
     printed = log_tail(Path(child.log.name))
     if out_of_memory.may_be_out_of_memory(status) and (
         line := out_of_memory.allocation_message(printed)
     ):
-        return CellFailed(f"it ran out of memory: {line}", is_out_of_memory=True)
+        return Unable(f"it ran out of memory: {line}", is_out_of_memory=True)
     if status < 0:
-        return CellFailed(f"it {out_of_memory.describe_signal(-status)}")
+        return Unable(f"it {out_of_memory.describe_signal(-status)}")
     last_line = printed.strip().rpartition("\n")[2][:300]
     words = f", after: {last_line}" if last_line else ""
-    return CellFailed(f"it ended without a result (exit status {status}){words}")
+    return Unable(f"it ended without a result (exit status {status}){words}")
 
 
 def log_tail(path: Path) -> str:

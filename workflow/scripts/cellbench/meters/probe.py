@@ -14,6 +14,7 @@ import importlib.util
 import json
 import os
 import platform
+import re
 import sys
 import warnings
 from collections.abc import Iterator
@@ -43,12 +44,35 @@ class Inventory:
         if owners := list(_owners(path.parents[len(parts) - 1], relative, path.is_dir())):
             self._seen.add(path)
             for record in owners:
-                metadata = importlib.metadata.PathDistribution(record.parent).metadata
-                self.libraries[metadata["Name"].lower().replace("_", "-")] = metadata["Version"]
-                self.library_files.add(record)
+                self._add_library(record)
         else:
             self.add_source(str(relative), path)
         return True
+
+    def add_requirements(self) -> None:
+        """The installed libraries that those found so far need, however indirectly."""
+        waiting = list(self.library_files)
+        while waiting:
+            for text in importlib.metadata.PathDistribution(waiting.pop().parent).requires or ():
+                name = re.match(r"[\w.-]*", text)
+                if not name or "extra" in text.partition(";")[2]:
+                    continue
+                for found in list(importlib.metadata.distributions(name=name[0]))[:1]:
+                    record = Path(str(getattr(found, "_path", "")), "RECORD")
+                    if record.is_file() and record not in self.library_files:
+                        self._add_library(record)
+                        waiting.append(record)
+
+    def _add_library(self, record: Path) -> None:
+        metadata = importlib.metadata.PathDistribution(record.parent).metadata
+        name = metadata["Name"].lower().replace("_", "-")
+        self.libraries[name] = metadata["Version"]
+        self.library_files.add(record)
+        # One that pip took from a folder, a file or git can change and keep its version.
+        if record.with_name("direct_url.json").exists():
+            lines = record.read_bytes().splitlines()
+            own = (line for line in lines if not re.search(rb"^\.\./|\.dist-info/|\.pyc,", line))
+            self.sources[name] = hashlib.sha256(b"\n".join(sorted(own))).hexdigest()
 
     def add_source(self, label: str, path: Path) -> None:
         self._seen.add(path)
@@ -146,7 +170,13 @@ def _records(site: Path) -> list[tuple[Path, bytes]]:
     return [(record, b"\n" + record.read_bytes()) for record in site.glob("*.dist-info/RECORD")]
 
 
-def main(imports: list[str], plugins: list[str], source: str | None) -> None:
+def main(
+    imports: list[str],
+    plugins: list[str],
+    source: str | None,
+    near_last: bool,
+    follows_requirements: bool,
+) -> None:
     warnings.simplefilter("ignore")
     sys.path[:] = [entry for entry in sys.path if entry != str(Path(__file__).resolve().parent)]
     inventory = Inventory()
@@ -154,8 +184,11 @@ def main(imports: list[str], plugins: list[str], source: str | None) -> None:
     for name in plugins:
         inventory.add_module(name)
     if source:
-        sys.path[:0] = [str(Path(source).parent), str(Path.cwd())]
+        at = len(sys.path) if near_last else 0
+        sys.path[at:at] = [str(Path(source).parent), str(Path.cwd())]
         inventory.add_source(Path(source).name, Path(source))
+    if follows_requirements:
+        inventory.add_requirements()
     report = {
         "python": platform.python_version(),
         "absent": absent,

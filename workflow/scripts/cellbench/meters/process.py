@@ -14,7 +14,7 @@ from typing import IO
 
 import psutil
 
-from cellbench.core.program import THREAD_VARIABLES, Program
+from cellbench.core.program import NEAR_LAST_VARIABLE, THREAD_VARIABLES, Program
 from cellbench.meters.channel import Channel
 
 _BOOTSTRAP = Path(__file__).with_name("bootstrap.py")
@@ -30,6 +30,15 @@ class MeasuringProcess:
     channel: Channel
     log: IO[bytes]
     is_launcher: bool  # of an external program
+    cores: list[int] | None
+
+    def pin(self) -> None:
+        """All its threads, and so all that they start."""
+        if self.cores and hasattr(os, "sched_setaffinity"):
+            for member in self.tree():
+                with suppress(psutil.Error, ProcessLookupError):
+                    for thread in member.threads():
+                        os.sched_setaffinity(thread.id, self.cores)
 
     def kill(self) -> None:
         for member in self.tree():
@@ -44,9 +53,14 @@ class MeasuringProcess:
 
 
 def environment(program: Program, gpu_uuid: str | None) -> dict[str, str]:
+    variables = {**os.environ, **({} if program.binary else program.env)}
+    if program.trees:
+        search_path = filter(None, [*program.trees, variables.get("PYTHONPATH")])
+        # A __pycache__ would make the user's tree dirty.
+        variables |= {"PYTHONPATH": os.pathsep.join(search_path), "PYTHONDONTWRITEBYTECODE": "1"}
     return {
-        **os.environ,
-        **({} if program.binary else program.env),
+        **variables,
+        NEAR_LAST_VARIABLE: "1" if program.near_last else "",
         **dict.fromkeys(THREAD_VARIABLES, str(program.threads)),
         # By UUID, so that CUDA and NVML mean the same card. A CPU cell sees none.
         "CUDA_VISIBLE_DEVICES": gpu_uuid or "",
@@ -87,12 +101,9 @@ def start(
                 pass_fds=[theirs.fileno()],
             )
         try:
-            # It waits for its assignment, so it has started no thread yet.
-            if program.cores and hasattr(os, "sched_setaffinity"):
-                os.sched_setaffinity(popen.pid, program.cores)
             with suppress(OSError):  # if memory runs out, the kernel ends it and nothing else
                 Path(f"/proc/{popen.pid}/oom_score_adj").write_text("1000")
-            yield MeasuringProcess(popen, Channel(ours), log, bool(program.binary))
+            yield MeasuringProcess(popen, Channel(ours), log, bool(program.binary), program.cores)
         finally:
             _end_group(guard.pid)
             popen.wait()

@@ -30,6 +30,8 @@ def read_subject(name: str, program: Program) -> Subject:
         return _read_external(name, program, Path(program.binary))
     if program.source and not Path(program.source).is_file():
         raise BadInput(f"{name}: its backend file {program.source} does not exist. Check the path.")
+    if program.trees and not Path(program.trees[0]).is_dir():
+        raise BadInput(f"{name}: its source {program.trees[0]} is no folder. Check the path.")
     report = _probe(name, program)
     if report["absent"]:
         raise BadInput(
@@ -69,7 +71,15 @@ def _read_external(name: str, program: Program, binary: Path) -> Subject:
 
 
 def _probe(name: str, program: Program) -> Json:
-    question = json.dumps([program.imports, program.plugins, program.source])
+    question = json.dumps(
+        [
+            program.imports,
+            program.plugins,
+            program.source,
+            program.near_last,
+            program.follows_requirements,
+        ]
+    )
     command = [program.python, str(_PROBE), question]
     try:
         probe = subprocess.run(

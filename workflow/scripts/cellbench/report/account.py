@@ -24,6 +24,11 @@ def describe_record(record: Record, path: Path, standing: Standing | None = None
         (f"{name} gate", f"{gate.get('mark') or GATE_OUTCOMES[gate['passed']]}: {gate['detail']}")
         for name, gate in standing.gates.items()
     ]
+    for side, own in record.sides.items():
+        facts += [(f"{side} {name}", _describe_reading(m)) for name, m in own["metrics"].items()]
+        facts.append((side, own.get("cannot_run", "")))
+    ratios = record.samples["ratios"] if record.sides else {}
+    facts += [(f"{name} ratio", f"{ratio:.4f}") for name, ratio in ratios.items()]
     binary = spec.subject.get("binary")
     facts += [
         *(("unverified", claim) for claim in provenance.get("unverified", ())),

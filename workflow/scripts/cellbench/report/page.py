@@ -7,7 +7,7 @@ from pathlib import Path
 import jinja2
 
 from cellbench import __version__
-from cellbench.analysis.checklist import Scope, checklist
+from cellbench.analysis.checklist import Scope, checklist, model_scopes
 from cellbench.analysis.ranking import rank
 from cellbench.analysis.study import Study
 from cellbench.analysis.workers import advise_workers
@@ -42,8 +42,7 @@ def write_report(studies: list[Study], root: Path) -> Path:
         split_phrases=lambda phrases: phrases.split(" | "),
         rows=rows.as_rows,
     )
-    families = (study.results for study in studies)
-    models = [Scope(one, one.records) for one in families if one.suite == "models" and one.records]
+    models = model_scopes(Scope(study.results, study.results.records) for study in studies)
     page = environment.get_template("report.html").render(
         advice=advise_workers([one for study in studies for one in study.comparisons]),
         studies=studies,

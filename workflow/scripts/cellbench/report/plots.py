@@ -18,7 +18,7 @@ from cellbench.core.atomic import replace_file
 from cellbench.core.metrics import METRICS, describe_figure
 
 # Okabe and Ito's colours, which colour-blind readers can tell apart, with a darker yellow.
-_COLOURS = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#000000", "#8C7A00")
+COLOURS = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#000000", "#8C7A00")
 _MARKERS = ("o", "s", "D", "^", "v", "P", "X")
 _PLOTTED = {
     "throughput": "Throughput",
@@ -32,7 +32,7 @@ _PLOTTED = {
 _MARK_SIGNS = {"same": "", "similar": "≈", "not assessed": "?", "different": "≠"}
 _KEY = "Marker: median; hollow if diagnostic. Ticks: seeds. No marker: no reading."
 _MOST_LABELLED_ROWS = 40
-_STYLE = {"text.parse_math": False, "svg.hashsalt": "cellbench", "font.size": 9}
+STYLE = {"text.parse_math": False, "svg.hashsalt": "cellbench", "font.size": 9}
 
 Styles = dict[str, tuple[str, str]]
 
@@ -45,7 +45,7 @@ class Plot:
 
 def assign_styles(implementations: Iterable[str]) -> Styles:
     """One colour and marker for each implementation, for all plots of a report."""
-    looks = zip(itertools.cycle(_COLOURS), itertools.cycle(_MARKERS))
+    looks = zip(itertools.cycle(COLOURS), itertools.cycle(_MARKERS))
     return dict(zip(sorted(set(implementations)), looks, strict=False))
 
 
@@ -67,15 +67,19 @@ def write_plots(
     }
 
 
+def save_figure(figure: Figure, stem: Path) -> bytes:
+    """As PNG and as SVG, which it returns."""
+    for suffix in ("png", "svg"):
+        figure.savefig(content := io.BytesIO(), format=suffix, dpi=120, metadata={"Date": None})
+        replace_file(Path(f"{stem}.{suffix}"), content.getvalue())
+    return content.getvalue()
+
+
 def _write_plot(comparison: Comparison, metric: str, styles: Styles, folder: Path) -> Plot:
-    files = {"svg": io.BytesIO(), "png": io.BytesIO()}
-    with matplotlib.rc_context(_STYLE):  # type: ignore[arg-type]
-        draw = _draw_curves if comparison.summary["batch"].nunique() > 1 else _draw
+    draw = _draw_curves if comparison.summary["batch"].nunique() > 1 else _draw
+    with matplotlib.rc_context(STYLE):  # type: ignore[arg-type]
         figure = draw(comparison, metric, styles)
-        for suffix, content in files.items():
-            figure.savefig(content, format=suffix, dpi=120, metadata={"Date": None})
-            replace_file(folder / f"{metric}_{comparison.name}.{suffix}", content.getvalue())
-    return Plot(_PLOTTED[metric], files["svg"].getvalue())
+        return Plot(_PLOTTED[metric], save_figure(figure, folder / f"{metric}_{comparison.name}"))
 
 
 def _draw(comparison: Comparison, metric: str, styles: Styles) -> Figure:

@@ -12,8 +12,10 @@ from cellbench.core.metrics import METRICS, describe_figure
 from cellbench.core.spec import Json
 
 # The first that has a reading leads the table, with its spread.
-_LEADING = {"throughput": "samples/s", "wall_time": "wall ms"}
+_LEADING = {"wall_time": "wall ms", "throughput": "samples/s"}
 _BESIDE = {
+    "wall_time_p95": "p95 ms",
+    "throughput": "samples/s",
     "cpu_time": "CPU ms",
     "gpu_device_time": "GPU ms",
     "gpu_device_memcpy_time": "copy ms",

@@ -9,6 +9,7 @@ from cellbench.analysis.summary import distinct_phrases
 from cellbench.analysis.workers import CLOSE_TO_BEST, advise_workers
 from cellbench.core.spec import Json
 from cellbench.report.rows import as_rows, describe_capacity, describe_ratio, tabulate
+from cellbench.report.verdict import describe_check
 
 _MOST_LINES = 12
 _TOLD_IN_FULL = tuple(f"the {gate} gate" for gate in ("model", "shape", "quality", "same_work"))
@@ -54,6 +55,7 @@ def _describe_study(study: Study) -> str:
             lines.append(f"  Would it keep a model fed at {study.model_rate:,g} samples/s?")
             lines += [f"    {line}" for line in describe_feeding(comparison)]
     lines += [f"{study.results.name}: {describe_capacity(one)}" for one in study.results.capacities]
+    lines += map(describe_check, study.results.comparisons)
     counts = study.coverage[["done", "failed", "missing"]].sum()
     tally = ", ".join(f"{count} {state}" for state, count in counts.items())
     unsupported = (study.coverage["state"] == "unsupported").sum()

@@ -19,14 +19,22 @@ def write_verdict(verdict: Verdict, path: Path) -> None:
     replace_file(path, encode_json(verdict.to_json()))
 
 
+def describe_check(check: Check) -> str:
+    mark = " (diagnostic)" if check.reasons else ""
+    return f"{check.outcome}: {check.benchmark} {check.name}: {check.detail}{mark}"
+
+
 def describe_verdict(verdict: Verdict) -> str:
-    lines = [
-        f"{check.outcome}: {check.benchmark} {check.name}: {check.detail}"
-        + (" (diagnostic)" if check.reasons else "")
-        for check in _worst_first(verdict)
-        if check.outcome not in _ROUTINE or check.figures or check.outcome == "not run"
-    ]
-    unassessed = Counter(c.name for c in verdict.checks if c.outcome == "not assessed")
+    """Gates that passed are only counted, and what was not run is listed by its reason."""
+    checks = _worst_first(verdict)
+    lines = [describe_check(c) for c in checks if c.outcome not in _ROUTINE or c.figures]
+    not_run: dict[str, list[str]] = {}
+    for check in (check for check in checks if check.outcome == "not run"):
+        not_run.setdefault(check.detail, []).append(check.benchmark)
+    lines += [f"not run: {', '.join(names)}: {why}" for why, names in not_run.items()]
+    unassessed = Counter(
+        c.name for c in verdict.checks if c.outcome == "not assessed" and not c.figures
+    )
     lines += [f"not assessed: {name}, for {count} row(s)" for name, count in unassessed.items()]
     return "\n".join([*lines, _headline(verdict), *_why_diagnostic(verdict)])
 

@@ -2,6 +2,7 @@
 
 from cellbench.core.family import Family
 from cellbench.suites.augment.family import RgbFamily
+from cellbench.suites.custom.family import CustomFamily
 from cellbench.suites.hlo.family import HloFamily
 from cellbench.suites.models.family import CnnFamily, DenseFamily, LstmFamily, TransformerFamily
 
@@ -12,4 +13,5 @@ FAMILIES: dict[str, type[Family]] = {
     "transformer": TransformerFamily,
     "lstm": LstmFamily,
     "hlo": HloFamily,
+    "custom": CustomFamily,
 }

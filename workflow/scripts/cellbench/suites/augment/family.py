@@ -38,6 +38,7 @@ class RgbFamily(Family):
         super().__init__(name, settings, config, device_kind)
         self._settings = settings
         self.model_rate = settings.model_rate
+        self.seeds, self.batches = settings.seeds, settings.batch
         own = user_recipes(settings.recipes, lambda keys: self._place("recipes", *keys))
         self._recipes = builtin_recipes() | own
         self.known_recipes = list(self._recipes)
@@ -105,6 +106,9 @@ class RgbFamily(Family):
         return preflight_pairs(
             contexts, self._rows, read_manifest(dataset.manifest).files, run_steps
         )
+
+    def takes_turns(self, implementation: str) -> bool:
+        return False
 
     def demands(self, cell: Cell) -> Demands:
         return Demands(["throughput", *(["peak_gpu_memory"] if self.device_kind == "cuda" else [])])

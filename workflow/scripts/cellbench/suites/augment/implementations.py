@@ -4,7 +4,7 @@ import sys
 from collections import Counter
 from dataclasses import dataclass, field
 
-from cellbench.core.implementation import EXTERNAL_KEYS, Implementation
+from cellbench.core.implementation import Implementation
 from cellbench.core.program import Program, install_command
 from cellbench.core.settings import Locate
 from cellbench.core.spec import Json
@@ -19,6 +19,7 @@ class Row:
     python: str = sys.executable
     env: dict[str, str] = field(default_factory=dict)
     recipes: tuple[str, ...] | None = None
+    trees: list[str] = field(default_factory=list)
 
     @property
     def library(self) -> Library | None:
@@ -54,6 +55,8 @@ class Row:
             revision=library.table("REVISION") if library else 1,
             imports=imports,
             source=self.source,
+            trees=self.trees,
+            near_last=bool(self.trees),
             install_command=install_command(self.python, library.name if library else "pillow"),
         )
 
@@ -82,8 +85,7 @@ def known_rows(
 ) -> dict[str, Row]:
     rows = {name: Row(name) for name in LIBRARIES}
     for name, entry in own.items():
-        entry.refuse_keys(EXTERNAL_KEYS, name, locate)
         source, backend = entry.function or (None, entry.backend)
         listed = entry.listed_recipes(name, recipes, locate)
-        rows[name] = Row(backend, source, entry.interpreter, entry.env, listed)
+        rows[name] = Row(backend, source, entry.interpreter, entry.env, listed, entry.trees)
     return rows

@@ -18,7 +18,8 @@ from cellbench.suites.augment.loader import open_batches, synchronize
 
 
 def main(assignment: Json, reporter: Reporter) -> Json:
-    backend, context = Backend(**assignment["backend"]), Context.from_json(assignment["context"])
+    backend = Backend(**assignment["backend"])
+    context = Context.from_json({**assignment["context"], "seed": assignment["seed"]})
     backend.load()
     window = Window(
         context.warmup_batches, context.measured_batches, context.workers * context.prefetch

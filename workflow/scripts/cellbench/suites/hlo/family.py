@@ -12,7 +12,7 @@ from cellbench.core.demands import Demands
 from cellbench.core.download import download, is_address
 from cellbench.core.errors import BadInput, refuse, suggest
 from cellbench.core.family import Dataset, Family
-from cellbench.core.implementation import EXTERNAL_KEYS, Implementation
+from cellbench.core.implementation import Implementation
 from cellbench.core.program import Program, install_command
 from cellbench.core.record import Record
 from cellbench.core.settings import match_name
@@ -40,13 +40,13 @@ class HloFamily(Family):
     settings_model = HloSettings
     backends = ("jax",)
     has_preflight = False
+    speed_metric = "wall_time"
 
     def __init__(self, name: str, settings: HloSettings, config: Config, device_kind: str) -> None:
         super().__init__(name, settings, config, device_kind)
         self.settings = settings
         self._rows = {"jax": Implementation(backend="jax")} | self._own_implementations(["jax"])
-        for own_name, entry in self._rows.items():
-            entry.refuse_keys(EXTERNAL_KEYS, own_name, config.layers.locate)
+        self.seeds, self.batches = settings.seeds, [1]
         self.known_implementations = list(self._rows)
         self.implementations = self._choose(
             "implementations", enumerate(settings.implementations), self.known_implementations
@@ -166,6 +166,7 @@ class HloFamily(Family):
             plugins=JAX_PLUGINS if is_cuda else [],
             source=None,
             install_command=install_command(row.interpreter, "jax"),
+            trees=row.trees,
             cores=None if is_cuda else self._cores,
         )
 
@@ -176,7 +177,6 @@ class HloFamily(Family):
             "file": str(self._file(self.benchmarks[cell.recipe])),
             "declared_xla_flags": self._rows[cell.implementation].env.get("XLA_FLAGS", ""),
             "device": self.device_kind,
-            "seed": cell.seed,
         }
 
     def demands(self, cell: Cell) -> Demands:

@@ -1,35 +1,28 @@
 """The model families' answers to the core's questions."""
 
 import functools
-import itertools
 import sys
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import ClassVar
 
-from cellbench.core.capacity import Search
 from cellbench.core.cell import Cell
 from cellbench.core.config import Config
 from cellbench.core.demands import Demands
-from cellbench.core.errors import BadInput
-from cellbench.core.family import Dataset, Family
+from cellbench.core.family import Dataset
 from cellbench.core.implementation import Implementation
 from cellbench.core.preflight import Finding, PairName
 from cellbench.core.program import Program, RunSteps, install_command
 from cellbench.core.spec import Json
-from cellbench.meters.cores import choose_cores
 from cellbench.meters.jax_start import JAX_PLUGINS
-from cellbench.meters.machine import usable_cores
-from cellbench.meters.memory import available_mib
 from cellbench.suites.models import rows, settings
 from cellbench.suites.models.data.manifest import read_manifest
 from cellbench.suites.models.external.cmake import describe_build
+from cellbench.suites.searching import CAPACITY, SearchingFamily
 
 _PACKAGE = "cellbench.suites.models"
 _REVISION = 1  # raise it when a change to an engine or the protocol would alter a number
-_CAPACITY = "capacity-"
-_SAFE_SHARE_OF_MEMORY = 0.8
 
 
 @dataclass(frozen=True)
@@ -41,13 +34,13 @@ class Recipe:
 
 _RECIPES = {
     f"{prefix}{mode}-{precision}": Recipe(mode, precision, bool(prefix))
-    for prefix in ("", _CAPACITY)
+    for prefix in ("", CAPACITY)
     for mode in ("train", "infer")
     for precision in ("fp32", "strict", "bf16")
 }
 
 
-class ModelFamily(Family):
+class ModelFamily(SearchingFamily):
     suite = "models"
     backends = rows.BACKENDS
     kind: ClassVar[str]
@@ -60,8 +53,6 @@ class ModelFamily(Family):
     ) -> None:
         super().__init__(name, settings, config, device_kind)
         self._settings = settings
-        self._cores = choose_cores(settings.threads)
-        self._threads = settings.threads or len(self._cores)
         self._binaries: dict[str, Path] = {}
         self.gate_limits = {
             "quality": settings.quality_tolerance,
@@ -71,46 +62,19 @@ class ModelFamily(Family):
         for own_name, entry in own.items():
             rows.check_entry(own_name, entry, config)
         self._rows = {backend: Implementation(backend=backend) for backend in rows.BUILT_IN} | own
-        self.known_implementations, self.known_recipes = list(self._rows), list(_RECIPES)
+        self.known_implementations = list(self._rows)
         self.implementations = self._choose(
             "implementations", enumerate(settings.implementations), self.known_implementations
         )
         timed = [name for name, recipe in _RECIPES.items() if not recipe.is_attempt]
         chosen = self._choose("recipes", enumerate(settings.recipes), timed)
-        self._curve = [batch for batch in settings.batch if isinstance(batch, int)]
-        self._start = self._search_start()
-        self.recipes = chosen if self._curve else []
-        self.recipes += [_CAPACITY + recipe for recipe in chosen] if self._start else []
+        self._set_recipes(chosen, timed)
         for own_name in {*own} & {*self.implementations}:
             own[own_name].listed_recipes(own_name, timed, config.layers.locate)
 
-    def cells(self) -> list[Cell]:
-        """Round r starts at engine r, and each engine runs all its batch sizes in turn."""
-        seeds = self._settings.seeds
-        self._limit_size(
-            len(self.implementations) * len(self.recipes) * len(seeds) * len(self._curve)
-        )
-        cells = []
-        for recipe in self.recipes:
-            engines = [n for n in self.implementations if not self.why_unsupported(n, recipe)]
-            if self._start and _RECIPES[recipe].is_attempt:
-                cells += [Cell(self.name, name, recipe, 0, self._start) for name in engines]
-                continue
-            for (turn, seed), place in itertools.product(enumerate(seeds), range(len(engines))):
-                name = engines[(turn + place) % len(engines)]
-                cells += [Cell(self.name, name, recipe, seed, batch) for batch in self._curve]
-        return cells
-
-    def searches(self, dataset: Dataset | None) -> list[Search]:
-        return [
-            Search(cell, min(self._settings.max_batch, self._largest_batch(cell, dataset)))
-            for cell in self.cells()
-            if _RECIPES[cell.recipe].is_attempt
-        ]
-
     def why_unsupported(self, implementation: str, recipe: str) -> str | None:
         row = self._rows[implementation]
-        if row.recipes and recipe.removeprefix(_CAPACITY) not in map(str.lower, row.recipes):
+        if row.recipes and recipe.removeprefix(CAPACITY) not in map(str.lower, row.recipes):
             return "it is not among the recipes that the implementation lists"
         if (row.backend, self.kind) == ("torch_compiled", "lstm"):
             return "torch.compile does not trace nn.LSTM, so it would run eagerly"
@@ -128,7 +92,7 @@ class ModelFamily(Family):
         return prepare_data(self.kind, self._settings, self.config.shared.cache, self._place)
 
     def build(self, implementation: str) -> None:
-        if self._rows[implementation].source:
+        if self._is_external(implementation) and self._rows[implementation].source:
             self._binary(implementation)
 
     def work(self, cell: Cell) -> Json:
@@ -156,6 +120,7 @@ class ModelFamily(Family):
             source=None,
             install_command=install_command(row.interpreter, row.backend.removesuffix("_compiled")),
             cores=self._cores if self.device_kind == "cpu" else None,
+            trees=[] if binary else row.trees,
             binary=str(binary) if binary else None,
             build=describe_build(binary) if binary else {},
         )
@@ -184,8 +149,7 @@ class ModelFamily(Family):
     def demands(self, cell: Cell) -> Demands:
         is_cuda = self.device_kind == "cuda"
         if _RECIPES[cell.recipe].is_attempt:
-            cap_mib = None if is_cuda else self._settings.memory_cap_mib
-            return Demands([], is_attempt=True, memory_cap_mib=cap_mib)
+            return self._attempt_demands()
         return Demands(
             ["throughput", *(["peak_device_memory_over_idle"] if is_cuda else [])],
             steady_clocks=True,
@@ -234,20 +198,13 @@ class ModelFamily(Family):
             for cell in cells
             if cell.batch > (largest := self._largest_batch(cell, dataset))
         ]
-        if cells and self._threads > len(usable_cores()):
-            problems.append(
-                f"{self._place('threads')}: this machine has {len(usable_cores())} cores. Lower it."
-            )
-        cap_mib = max((self.demands(cell).memory_cap_mib or 0 for cell in cells), default=0)
-        if cap_mib > (safe_mib := int(_SAFE_SHARE_OF_MEMORY * available_mib())):
-            problems.append(
-                f"{self._place('memory_cap_mib')}: a search under {cap_mib:,} MiB could take this "
-                f"machine down. Lower it to {safe_mib:,} or less."
-            )
-        return problems
+        return problems + super().host_problems(cells, dataset)
+
+    def takes_turns(self, implementation: str) -> bool:
+        return not self._is_external(implementation)
 
     def _is_external(self, implementation: str) -> bool:
-        return self._rows[implementation].backend not in rows.IMPORTS
+        return self._rows[implementation].is_external
 
     def _binary(self, name: str) -> Path:
         if name not in self._binaries:
@@ -260,16 +217,6 @@ class ModelFamily(Family):
         if not dataset or (recipe.is_attempt and not self._is_external(cell.implementation)):
             return sys.maxsize
         return _manifest(dataset.manifest).samples[recipe.mode]
-
-    def _search_start(self) -> int | None:
-        starts = [
-            int(text.partition(":")[0]) for text in self._settings.batch if isinstance(text, str)
-        ]
-        if len(starts) > 1:
-            raise BadInput(f"{self._place('batch')}: it has {len(starts)} searches. Keep one.")
-        if starts and starts[0] > self._settings.max_batch:
-            raise BadInput(f"{self._place('batch')}: the search starts above max_batch. Lower it.")
-        return starts[0] if starts else None
 
     def _driver_variables(self, recipe: Recipe) -> dict[str, str]:
         return {

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from cellbench.core.config import Config
 from cellbench.core.errors import BadInput
-from cellbench.core.implementation import EXTERNAL_KEYS, Implementation
+from cellbench.core.implementation import Implementation
 from cellbench.suites.models.external.cmake import build_target
 
 IMPORTS = {"torch": ["torch"], "torch_compiled": ["torch"], "jax": ["jax", "jaxlib"]}
@@ -14,12 +14,9 @@ BACKENDS = (*BUILT_IN, "driver")
 
 
 def check_entry(name: str, entry: Implementation, config: Config) -> None:
-    locate = config.layers.locate
-    if entry.backend in IMPORTS:
-        entry.refuse_keys(EXTERNAL_KEYS, name, locate)
+    if not entry.is_external:
         return
-    entry.refuse_keys(["python", *(EXTERNAL_KEYS[1:] if entry.binary else ())], name, locate)
-    place = locate(("implementations", name))
+    place = config.layers.locate(("implementations", name))
     is_half_a_build = (entry.source or entry.target or entry.options) and not (
         entry.source and entry.target
     )

@@ -6,22 +6,19 @@ from pydantic import Field, field_validator
 
 from cellbench.core.settings import (
     AnyCase,
-    Batch,
-    Count,
     OneOrMore,
-    Seed,
-    Settings,
     Sha256,
     Share,
     UserPath,
 )
 from cellbench.core.spec import Json
+from cellbench.suites.searching import SearchingSettings
 
 Width = Annotated[int, Field(ge=1, le=2**16)]
 Depth = Annotated[int, Field(ge=1, le=256)]
 
 
-class ModelSettings(Settings):
+class ModelSettings(SearchingSettings):
     model_keys: ClassVar[tuple[str, ...]]
     data_keys: ClassVar[tuple[str, ...]] = ()  # those that change the prepared data
 
@@ -29,18 +26,12 @@ class ModelSettings(Settings):
     sha256: Sha256 | None
     samples: Annotated[int, Field(ge=1, le=10**8)] | None
 
-    implementations: OneOrMore[str]
     recipes: OneOrMore[str]
-    seeds: OneOrMore[Seed]
-    batch: OneOrMore[Batch]
 
     epochs: Annotated[int, Field(ge=1, le=10**4)]
     repeats: Annotated[int, Field(ge=1, le=10**4)]
-    threads: Annotated[int, Field(ge=1, le=1024)] | None
     settle_seconds: Annotated[float, Field(ge=0, le=3600)]
 
-    max_batch: Count
-    memory_cap_mib: Count
     quality_tolerance: Share
     variation_limit: Share
 

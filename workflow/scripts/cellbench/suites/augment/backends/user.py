@@ -1,17 +1,12 @@
 """The user's own `build(context)`, in the form of a backend."""
 
-import functools
-import importlib.machinery
-import importlib.util
-import sys
 from collections.abc import Sequence
-from pathlib import Path
-from types import ModuleType
 from typing import Any
 
 import numpy as np
 import torch
 
+from cellbench.meters.user_code import load_function
 from cellbench.suites.augment.backends.interface import SampleFunction
 from cellbench.suites.augment.context import Context, Stage
 
@@ -19,27 +14,13 @@ from cellbench.suites.augment.context import Context, Stage
 class UserBackend:
     def __init__(self, source: str, function: str) -> None:
         self._name = f"{source}:{function}"
-        self._build: Any = getattr(_import_file(source), function, None)
-        if not callable(self._build):
-            raise TypeError(f"{source} has no function '{function}'; check the backend's name")
+        self._build = load_function(source, function)
 
     def build_sample(self, _: Sequence[Stage], context: Context, on_device: bool) -> SampleFunction:
         load = self._build(context)
         if not callable(load):
             raise TypeError(f"{self._name} must return a function from a path to a sample")
         return lambda file: _as_tensor(load(file.path))
-
-
-@functools.cache
-def _import_file(source: str) -> ModuleType:
-    sys.path[:0] = [str(Path(source).parent), str(Path.cwd())]
-    sys.dont_write_bytecode = True  # a __pycache__ would make the user's tree dirty
-    loader = importlib.machinery.SourceFileLoader("cellbench_user_backend", source)
-    spec = importlib.util.spec_from_loader(loader.name, loader)
-    assert spec
-    module = sys.modules[loader.name] = importlib.util.module_from_spec(spec)
-    loader.exec_module(module)
-    return module
 
 
 def _as_tensor(sample: Any) -> torch.Tensor:

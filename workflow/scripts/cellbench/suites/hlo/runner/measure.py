@@ -10,7 +10,7 @@ import numpy as np
 from cellbench.core.spec import Json
 from cellbench.meters.channel import CellFailed, Reporter
 from cellbench.meters.jax_start import start_jax
-from cellbench.meters.step_times import time_steps
+from cellbench.meters.step_times import StepPlan, time_steps
 from cellbench.suites.hlo import artifact
 from cellbench.suites.hlo.runner import compiler, profile
 from cellbench.suites.hlo.runner.execution import Execution
@@ -38,29 +38,29 @@ def _measure(assignment: Json, reporter: Reporter) -> Json:
     replicas, partitions = artifact.fit_topology(artifact.device_use(text), devices, assignment)
     jax.config.update("jax_enable_x64", True)  # or 64-bit arguments would shrink
     jax.config.update("jax_num_cpu_devices", devices)
-    start_jax(device, " ".join([*assignment["xla_flags"], assignment["declared_xla_flags"]]))
 
     reporter.imports_done()
+    start_jax(device, " ".join([*assignment["xla_flags"], assignment["declared_xla_flags"]]))
     loop_count = assignment.get("while_execution_count")
     program = compiler.to_stablehlo(text, assignment["format"], loop_count)
     compiled = compiler.compile_program(program, replicas, partitions)
     mode = assignment.get("hlo_argument_mode", "use_random_inputs")
     execution = Execution(compiled, mode, [assignment["seed"], assignment.get("random_seed", 0)])
-    times = time_steps(
-        execution.run, _WARMUP_RUNS, assignment["num_repeats"], reporter, execution.make_ready
-    )
+    plan = StepPlan(_WARMUP_RUNS, assignment["num_repeats"])
+    times = time_steps(execution.run, plan, reporter, execution.make_ready)
     samples: Json = {**times.samples(), "output_sums": _output_sums(execution)}
     samples["donated_arguments"] = execution.donated()
     on_gpu: profile.Readings = dict.fromkeys(profile.GPU_METRICS, "the device is the CPU")
     if device == "cuda":  # after the window, so that the profiler inflates nothing
         samples["profiles"] = _profile_runs(execution)
         on_gpu = {name: _median([one[name] for one in samples["profiles"]]) for name in on_gpu}
+    compile_ms = (
+        "both sides compile at once" if reporter.takes_turns else compiled.compile_seconds * 1e3
+    )
     return {
-        "metrics": {**times.metrics(), "compile_time": compiled.compile_seconds * 1e3, **on_gpu},
+        "metrics": {**times.metrics(), "compile_time": compile_ms, **on_gpu},
         "samples": samples,
-        "gates": {},
         "notes": artifact.caveats(text),
-        "threads": {},
         "provenance": {
             "artifact": assignment["file"],
             "replicas": replicas,

@@ -10,12 +10,14 @@ import numpy as np
 
 from cellbench.core.spec import Json
 from cellbench.meters.channel import CellFailed, Reporter
+from cellbench.meters.step_times import StepPlan, time_steps
 from cellbench.meters.window import Window, time_window
 from cellbench.suites.models.architecture import Array
 from cellbench.suites.models.data.arrays import open_arrays, take_batch
 from cellbench.suites.models.engines.interface import Batch, Engine, Setup, engine_class
 
 _STEPS_OF_AN_ATTEMPT = 2
+_WARMUP_OF_A_PAIR = StepPlan(warmup_steps=3, steps=0, warmup_seconds=0.2)
 
 
 def main(assignment: Json, reporter: Reporter) -> Json:
@@ -29,6 +31,11 @@ def main(assignment: Json, reporter: Reporter) -> Json:
     engine: Engine = build(setup)
     batches = _batches(engine, setup, arrays, batch, steps)
     step = engine.train if setup.mode == "train" else engine.predict
+    if reporter.takes_turns:
+        endless = itertools.chain.from_iterable(iter(batches, None))
+        times = time_steps(lambda: engine.wait(step(next(endless))), _WARMUP_OF_A_PAIR, reporter)
+        rate = batch / statistics.median(times.wall_seconds)
+        return {"metrics": {"throughput": rate, **times.metrics()}, "samples": times.samples()}
     last = None
 
     def run_epoch() -> None:
@@ -52,7 +59,6 @@ def main(assignment: Json, reporter: Reporter) -> Json:
         "metrics": metrics,
         "samples": samples,
         "gates": gates,
-        "notes": [],
         "threads": {"engine": setup.threads},
         "provenance": {"shape": _shape(engine, setup, len(arrays[0]), batch)},
     }

@@ -38,7 +38,7 @@ def main(assignment: Json, reporter: Reporter) -> Json:
     protocol.check_end(status, fields, last_lines)
     protocol.check_identity(fields, launch)
     rate = protocol.read_rate(fields, launch)
-    reporter.external_ended(*protocol.read_marks(fields, started_unix, time.time()) or (None, None))
+    reporter.window_marked(*protocol.read_marks(fields, started_unix, time.time()) or (None, None))
     metrics: Json = {"throughput": rate}
     if (setup["kind"], launch.mode) == ("dense", "train"):
         metrics["test_accuracy"] = protocol.read_accuracy(fields, launch)

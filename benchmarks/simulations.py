@@ -1,0 +1,62 @@
+"""False alarms over simulated matrices, and steps found in simulated histories.
+
+python benchmarks/simulations.py
+"""
+
+import numpy as np
+
+from cellbench.analysis.changes import find_shifts
+from cellbench.analysis.sequential import decide
+from cellbench.core.cell import Cell
+from cellbench.core.pairing import PairPlan
+from cellbench.jobs.pair import ratio_of_turns
+
+WORKLOADS, ROUNDS, TOLERANCE = 5, 25, 0.02
+LOOKS = PairPlan(Cell("", "", "", 0, 1), [0], {}, [], WORKLOADS, 0, 0).looks
+
+
+def simulate_seed(random, process_noise):
+    """Unchanged code on a machine that drifts, flips between two speeds, and stalls."""
+    turns = 4 * ROUNDS
+    drift = random.normal(0, 0.01, turns).cumsum()
+    mode = np.log(1.6) * (np.cumsum(random.random(turns) < 0.05) % 2)
+    stalls = random.exponential(1, turns) * (random.random(turns) < 0.03)
+    is_candidate = np.resize([False, True, True, False], turns)
+    # Each process has a speed of its own, and now and then a much worse one.
+    own = random.normal(0, process_noise, 2) + 0.15 * (random.random(2) < 0.05)
+    seconds = np.exp(drift + mode + stalls + random.normal(0, 0.03, turns) + own[is_candidate * 1])
+    return ratio_of_turns(seconds[~is_candidate].tolist(), seconds[is_candidate].tolist())
+
+
+def simulate_comparison(random):
+    ratios, process_noise = [], random.choice([0.003, 0.01, 0.05])
+    for count in LOOKS:
+        ratios += [simulate_seed(random, process_noise) for _ in range(count - len(ratios))]
+        if (outcome := decide(ratios, TOLERANCE, False, LOOKS, WORKLOADS).outcome) != "unconfirmed":
+            break
+    return outcome
+
+
+def count_false_alarms(matrices, seed=0):
+    """An improvement counts as one too."""
+    random = np.random.default_rng(seed)
+    outcomes = ({simulate_comparison(random) for _ in range(WORKLOADS)} for _ in range(matrices))
+    return sum(bool(found & {"regression", "improvement"}) for found in outcomes)
+
+
+def count_steps_found(histories, seed=0):
+    """Within one run, and with no other shift."""
+    random, found = np.random.default_rng(seed), 0
+    for _ in range(histories):
+        at, values = random.integers(5, 56), 1 + random.normal(0, 0.02, 60)
+        values[at:] *= random.choice([0.9, 1.1])
+        shifts = find_shifts(values.tolist())
+        found += len(shifts) == 1 and abs(shifts[0] - at) <= 1
+    return found
+
+
+if __name__ == "__main__":
+    print(
+        f"Histories in which the step alone was found: {count_steps_found(100)} of 100", flush=True
+    )
+    print(f"Matrices with a false alarm: {count_false_alarms(2000)} of 2,000")

@@ -1,0 +1,202 @@
+"""The user's functions and before/after pairs, through the real workflow."""
+
+import json
+from pathlib import Path
+
+import pytest
+
+from cellbench.core.arguments import ConfigArguments
+from cellbench.core.errors import BadInput
+from cellbench.jobs.request import load_matrix
+from support.drivers import configure_drivers, dense_path
+
+BENCH = """
+    import time
+    import mylib
+
+    def changed(context):
+        return lambda: time.sleep(mylib.SECONDS)
+
+    def added(context):
+        return mylib.new_function
+
+    def lazy(context):
+        return lambda: (number for number in range(9))
+
+    def swells(context):
+        assert context.params == {"bytes": 1048576, "name": "x"}
+        def step():
+            if context.batch > 37:
+                raise MemoryError
+            time.sleep(0.001)
+        return step
+"""
+QUICK = {"seeds": [1], "warmup_seconds": 0, "seconds": 0}
+
+
+def recipes(*names):
+    return {name: f"bench.py:{name}" for name in names}
+
+
+def verdict(project):
+    checks = json.loads((project.results / "verdict.json").read_text())["checks"]
+    return {(check["benchmark"], check["name"]): check for check in checks}
+
+
+def test_a_slower_tree_is_a_regression_and_a_benchmark_that_it_adds_is_new(project):
+    project.write("bench.py", BENCH)
+    project.write("mylib.py", "SECONDS = 0.02\ndef new_function(): pass")
+    project.write("../the base/src/mylib.py", "SECONDS = 0.002")
+    pair = {"family": "custom", "baseline": "base", "candidate": "python", "turn_seconds": 0.01}
+    settings = {
+        "implementations": {"base": {"backend": "python", "source": "../the base"}},
+        "custom": {**QUICK, "recipes": recipes("changed", "added")},
+    }
+    project.configure(compare=[{**pair, "budget_seconds": 0}], **settings)
+    project.snakemake("gate", ok=False)
+    assert "too few for an interval" in project.cellbench("gate", "results", status=3)
+    before = project.cells()
+    assert list(before) == [
+        f"results/custom/base..python/{name}/seed1/batch1.json" for name in ("added", "changed")
+    ]
+
+    project.configure(compare=[pair], **settings)
+    assert "[added seed]" in project.snakemake("gate", ok=False)
+    assert before.items() < project.cells().items()
+    project.cellbench("gate", "results", status=1)
+    checks = verdict(project)
+    slower = checks["custom/base..python/changed/batch1", "wall_time"]
+    assert (slower["outcome"], slower["figures"]["low"] > 1) == ("regression", True)
+    assert (
+        "no attribute 'new_function'"
+        in checks["custom/base..python/added/batch1", "pair"]["detail"]
+    )
+    assert checks["custom/base..python/added/batch1", "pair"]["outcome"] == "new"
+    assert "sources.mylib.py was" in checks["custom/base..python", "subjects"]["detail"]
+    assert not list(project.root.parent.rglob("__pycache__"))
+
+    project.write("../the base/src/mylib.py", "SECONDS = 0.003")
+    assert len(project.status()["stale"]) == len(project.cells())
+
+
+def test_the_idle_side_of_a_pair_does_not_run_at_all(project):
+    spinner = """
+        import os, threading, time
+
+        def build(context):
+            def spin():
+                with open(f"ticks-{os.environ['SIDE']}", "w", buffering=1) as file:
+                    while True:
+                        print(time.monotonic(), file=file)
+                        time.sleep(0.001)
+
+            def step():
+                started = time.monotonic()
+                time.sleep(0.05)
+                with open(f"turns-{os.environ['SIDE']}", "a") as file:
+                    print(started, time.monotonic(), file=file)
+
+            threading.Thread(target=spin, daemon=True).start()
+            return step
+    """
+    project.write("bench.py", spinner)
+    sides = {side: {"backend": "python", "env": {"SIDE": side}} for side in "ab"}
+    project.configure(implementations=sides, custom={**QUICK, "recipes": recipes("build")})
+    project.snakemake(path := "results/custom/a..b/build/seed2/batch1.json")
+    count = len(project.record(path)["sides"]["baseline"]["samples"]["wall_seconds"])
+    turns = {
+        side: [[*map(float, line.split())] for line in (project.root / f"turns-{side}").open()][
+            -count:
+        ]
+        for side in "ab"
+    }
+    order = "".join(
+        side for _, side in sorted((turn, side) for side in "ab" for turn in turns[side])
+    )
+    assert order == "abba" * (count // 2)
+    ticks = list(map(float, (project.root / "ticks-b").read_text().split()))
+    assert not [tick for start, end in turns["a"] for tick in ticks if start + 0.01 < tick < end]
+
+
+def test_a_function_has_a_tail_a_curve_and_a_capacity(project):
+    project.write("bench.py", BENCH)
+    project.write("mylib.py", "")
+    custom = {
+        "recipes": recipes("swells"),
+        "batch": [1, 2, "32:OOM"],
+        "params": {"bytes": 2**20, "name": "x"},
+    }
+    project.configure(families=["custom"], custom={**QUICK, **custom, "max_batch": 40})
+    assert "largest batch 37, confirmed" in project.snakemake()
+    record = project.record("results/custom/python/swells/seed1/batch2.json")
+    seconds, metrics = sorted(record["samples"]["wall_seconds"]), record["metrics"]
+    assert metrics["wall_time"]["value"] == pytest.approx(500 * (seconds[9] + seconds[10]))
+    assert metrics["wall_time_p95"]["value"] == pytest.approx(950 * seconds[18] + 50 * seconds[19])
+    assert metrics["throughput"]["value"] == pytest.approx(2 * 20 / sum(seconds))
+    assert (project.results / "custom" / "plots" / "wall_time_all.svg").exists()
+
+
+def test_every_suite_has_pairs_and_lazy_work_is_refused(project):
+    project.write("bench.py", BENCH)
+    project.write("mylib.py", "")
+    configure_drivers(
+        project,
+        {"old": "", "new": "fields.update({rate: 800, accuracy: 0.5})"},
+        custom={"recipes": recipes("lazy")},
+    )
+    hlo = next(
+        cell
+        for cell in load_matrix(ConfigArguments((), ("device=cpu",))).family("hlo").cells()
+        if "scan" in cell.recipe
+    )
+    paths = {
+        dense_path("old..new"): "launches",
+        "results/rgb/pillow_cpu..pillow_cpu/HorizontalFlip/seed1/batch2.json": "launches",
+        dense_path("jax..jax"): "turns",
+        f"results/hlo/jax..jax/{hlo.recipe}/seed1/batch1.json": "turns",
+    }
+    output = project.snakemake(*paths, "results/custom/python/lazy/seed1/batch1.json", ok=False)
+    assert "returns a generator, so its work would never run" in output
+    assert {path: project.record(path)["provenance"]["method"] for path in paths} == paths
+    assert project.record(dense_path("old..new"))["samples"]["ratios"]["throughput"] == 0.8
+    assert project.record(dense_path("old..new"))["gates"]["quality"]["passed"] is False
+    assert "candidate throughput" in project.cellbench("show", dense_path("jax..jax"))
+
+
+def test_identical_sides_are_the_same_with_a_warning_and_a_broken_candidate_is_no_pass(project):
+    pairs = [
+        {"family": "dense", "baseline": old, "candidate": new}
+        for old, new in (("a", "a"), ("a", "broken"), ("broken", "a"))
+    ]
+    configure_drivers(project, {"a": "", "broken": "status = 1"}, compare=pairs)
+    config = project.root / "my.yaml"
+    config.write_text(config.read_text().replace("families:\n- dense\n", ""))
+    assert "the candidate failed: the driver exited with status 1" in project.snakemake(
+        "gate", ok=False
+    )
+    checks = verdict(project)
+    assert checks["dense/a..a/train-fp32/batch8", "throughput"]["outcome"] == "same"
+    assert "nothing was compared" in checks["dense/broken..a", "pair"]["detail"]
+    assert "nothing differs" in checks["dense/a..a", "subjects"]["detail"]
+    project.cellbench("gate", "results", status=3)
+
+
+@pytest.mark.parametrize(
+    ("entry", "message"),
+    [
+        (
+            "{family: dense, baseline: torch, candidate: jx}",
+            "line 2: compare.candidate: unknown implementation 'jx'",
+        ),
+        ("{family: dense, baseline: torch, candidate: jax, tolerance: 5}", "for 5% write 0.05"),
+        (
+            "{family: dense, baseline: torch, candidate: jax, tolerance: {tput: 0.1}}",
+            "unknown metric 'tput'",
+        ),
+        ("{family: custom, baseline: python, candidate: python}", "names no function"),
+    ],
+)
+def test_a_comparison_that_cannot_work_is_refused(entry, message):
+    Path("my.yaml").write_text(f"compare:\n  - {entry}\n")
+    with pytest.raises(BadInput, match=message):
+        load_matrix(ConfigArguments((Path("my.yaml"),))).cells()

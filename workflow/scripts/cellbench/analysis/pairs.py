@@ -1,0 +1,138 @@
+"""The checks of a comparison, from its pair cells."""
+
+import itertools
+import statistics
+from collections.abc import Iterator, Mapping
+from dataclasses import asdict
+
+from cellbench.analysis.sequential import decide
+from cellbench.core.cell import SIDES, Cell
+from cellbench.core.metrics import METRICS, describe_figure
+from cellbench.core.pairing import PairPlan
+from cellbench.core.record import Record, failed_work_gates
+from cellbench.core.spec import differences
+from cellbench.core.verdict import Check, benchmark_name
+
+_SMALLEST_WATCHED_MIB = 8  # a bare interpreter's own memory differs by a few
+
+
+def plan_records(plan: PairPlan, stored: Mapping[Cell, Record]) -> list[Record]:
+    """In the plan's order, up to the first that is missing: no seed is ever passed over."""
+    cells = itertools.takewhile(stored.__contains__, plan.cells(plan.looks[-1]))
+    records = [stored[cell] for cell in cells]
+    return list(itertools.takewhile(lambda record: record.spec == records[0].spec, records))
+
+
+def is_open(plan: PairPlan, records: list[Record]) -> bool:
+    """Whether more seeds could change its verdict."""
+    if len(records) >= plan.looks[-1] or any(map(_inability, records)):
+        return False
+    if len(records) not in plan.looks:
+        return True
+    checks = _metric_checks(plan, records)
+    return any(check.outcome == "unconfirmed" and check.figures for check in checks)
+
+
+def pair_checks(plan: PairPlan, records: list[Record], failure: str | None = None) -> list[Check]:
+    """`failure` is why the next seed gave no cell."""
+    name = benchmark_name(plan.first)
+    if not records:
+        return [Check(name, "pair", "unconfirmed", f"it has no cell: {failure or 'not measured'}")]
+    reasons = _reasons(records)
+    if unable := list(filter(None, map(_inability, records))):
+        if len(unable) == len(records):
+            return [Check(name, "pair", "new", f"the baseline cannot run it: {unable[0]}", reasons)]
+        detail = f"the baseline failed for {len(unable)} of {len(records)} seeds: {unable[0]}"
+        return [Check(name, "pair", "unconfirmed", detail, reasons)]
+    checks = list(_metric_checks(plan, records))
+    if failure and is_open(plan, records):
+        checks.append(Check(name, "pair", "unconfirmed", f"a seed failed: {failure}", reasons))
+    failed = {gate: r.gates[gate]["detail"] for r in records for gate in failed_work_gates(r.gates)}
+    return checks + [
+        Check(name, gate, "failed", detail, reasons) for gate, detail in failed.items()
+    ]
+
+
+def uncompared(checks: list[Check]) -> list[Check]:
+    """A baseline that can run nothing is more likely broken than old."""
+    outcomes: dict[str, set[str]] = {}
+    for check in checks:
+        outcomes.setdefault(check.benchmark.rsplit("/", 2)[0], set()).add(check.outcome)
+    detail = "the baseline runs none of the benchmarks, so nothing was compared"
+    return [
+        Check(pair, "pair", "unconfirmed", detail)
+        for pair, own in outcomes.items()
+        if own == {"new"}
+    ]
+
+
+def subject_notes(records: list[Record]) -> list[Check]:
+    """What differs between the sides. It is said once where several benchmarks share it."""
+    notes: dict[tuple[str, str], list[str]] = {}
+    for record in records:
+        changes = "; ".join(differences(*(record.spec.subject[side] for side in SIDES)))
+        pair = f"{record.cell.family}/{record.cell.implementation}"
+        notes.setdefault((pair, changes), []).append(record.cell.recipe)
+    return [
+        Check(
+            pair,
+            "subjects",
+            "note",
+            f"for {', '.join(dict.fromkeys(recipes))}: "
+            + (changes or "warning: nothing differs between the baseline and the candidate"),
+        )
+        for (pair, changes), recipes in notes.items()
+    ]
+
+
+def _metric_checks(plan: PairPlan, records: list[Record]) -> Iterator[Check]:
+    name = benchmark_name(plan.first)
+    for metric, tolerance in plan.tolerances.items():
+        is_watched = metric in plan.watched
+        ratios = [record.samples["ratios"].get(metric) for record in records]
+        if None in ratios:
+            why = _why_missing(records[ratios.index(None)], metric)
+            yield Check(name, metric, "not assessed" if is_watched else "unconfirmed", why)
+            continue
+        before, after = (_median(records, side, metric) for side in SIDES)
+        if is_watched and before and METRICS[metric].unit == "MiB":
+            tolerance = max(tolerance, round(_SMALLEST_WATCHED_MIB / before, 2))
+        found = decide(
+            ratios, tolerance, METRICS[metric].more_is_better, plan.looks, plan.comparisons
+        )
+        interval = f"too few for an interval, which takes {plan.looks[0]}"
+        if found.low and found.high:
+            interval = f"interval {found.low - 1:+.1%} to {found.high - 1:+.1%}"
+        unit = METRICS[metric].unit
+        yield Check(
+            name,
+            metric,
+            "not assessed" if is_watched and found.outcome == "unconfirmed" else found.outcome,
+            f"{found.ratio - 1:+.1%} ({found.seeds} seeds, {interval}; "
+            f"tolerance {tolerance * 100:g}%), "
+            f"about {describe_figure(before)} → {describe_figure(after)} {unit}",
+            _reasons(records[: found.seeds]),
+            {
+                **{key: value for key, value in asdict(found).items() if key != "outcome"},
+                **{"baseline": before, "value": after, "unit": unit, "tolerance": tolerance},
+            },
+        )
+
+
+def _median(records: list[Record], side: str, metric: str) -> float | None:
+    values = [record.sides[side]["metrics"].get(metric, {}).get("value") for record in records]
+    return None if None in values else float(statistics.median(values))
+
+
+def _why_missing(record: Record, metric: str) -> str:
+    reasons = (side["metrics"].get(metric, {}).get("missing") for side in record.sides.values())
+    return f"it has no ratio: {next(filter(None, reasons), 'a side lacks it, or reads zero')}"
+
+
+def _inability(record: Record) -> str | None:
+    why: str | None = record.sides["baseline"].get("cannot_run")
+    return why
+
+
+def _reasons(records: list[Record]) -> list[str]:
+    return list(dict.fromkeys(reason for record in records for reason in record.reasons))

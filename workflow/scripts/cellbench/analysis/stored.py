@@ -1,0 +1,164 @@
+"""Judges stored cells against stored cells. They were not measured together, so drift counts."""
+
+import math
+import statistics
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from cellbench.analysis.capacity import Capacity
+from cellbench.analysis.pairwise import half_width_over_seeds
+from cellbench.analysis.results import FamilyResults
+from cellbench.analysis.sequential import direction
+from cellbench.core.errors import refuse
+from cellbench.core.metrics import METRICS, describe_figure
+from cellbench.core.record import Record
+from cellbench.core.spec import differences
+from cellbench.core.verdict import Check, benchmark_name
+
+JUDGED = (
+    *("throughput", "wall_time", "cpu_time", "gpu_device_time", "gpu_device_memcpy_time"),
+    *("peak_host_memory", "peak_gpu_memory", "peak_device_memory_over_idle"),
+)
+_MOST_REFUSALS = 8
+
+
+@dataclass(frozen=True)
+class Row:
+    """One benchmark's cells on one side."""
+
+    records: list[Record]
+    reasons: list[str]
+    failed_gates: list[str]
+
+
+def rows_of(families: list[FamilyResults]) -> dict[str, Row]:
+    """Without pairs, and without cells that the folder's latest run did not check."""
+    rows: dict[str, Row] = {}
+    for results in families:
+        for record in results.latest:
+            standing = results.standings[record.cell]
+            if not record.sides:
+                name = benchmark_name(record.cell)
+                row = rows.setdefault(
+                    name.rpartition("/")[0] if record.is_attempt else name, Row([], [], [])
+                )
+                row.records.append(record)
+                row.reasons.extend(standing.reasons)
+                row.failed_gates.extend(standing.failed_work_gates)
+    return rows
+
+
+def compare_rows(before: dict[str, Row], after: dict[str, Row], tolerance: float) -> list[Check]:
+    shared = [name for name in after if name in before]
+    refusals = [
+        f"{name} cannot be compared: {'; '.join(changes)}. Measure both sides alike."
+        for name in shared
+        if (changes := _changes_of_work([*before[name].records, *after[name].records]))
+    ]
+    refuse(refusals[:_MOST_REFUSALS])
+    timed = [name for name in shared if not after[name].records[0].is_attempt]
+    return [
+        *(check for name in timed for check in _judge(name, before[name], after[name], tolerance)),
+        *(Check(n, "cells", "note", "only the baseline has it") for n in before if n not in after),
+        *(Check(n, "cells", "note", "only the candidate has it") for n in after if n not in before),
+    ]
+
+
+def compare_capacities(before: list[FamilyResults], after: list[FamilyResults]) -> Iterator[Check]:
+    earlier = _capacities(before)
+    for name, new in _capacities(after).items():
+        if (old := earlier.get(name)) and old.limit.largest_batch:
+            sizes = (old.limit.largest_batch, new.limit.largest_batch or 0)
+            outcome = "passed" if old.limit.is_confirmed else "unconfirmed"
+            if sizes[1] < sizes[0]:
+                outcome = "regression" if new.limit.is_confirmed else "unconfirmed"
+            figures = {"baseline": sizes[0], "value": sizes[1]}
+            reasons = list(dict.fromkeys([*old.reasons, *new.reasons]))
+            yield Check(
+                name, "largest_batch", outcome, f"was {old.limit}; is {new.limit}", reasons, figures
+            )
+
+
+def unfinished(families: list[FamilyResults], side: str) -> Iterator[Check]:
+    """A cell that is missing must not pass as one that was never asked for."""
+    for results in families:
+        asked = (c for c in results.census.cells(results.name) if c not in results.standings)
+        absent = dict.fromkeys(asked, "not measured") | results.failures | results.damaged
+        for cell, why in absent.items():
+            yield Check(
+                benchmark_name(cell),
+                "cells",
+                "unconfirmed",
+                f"the {side}'s seed {cell.seed}: {why}",
+            )
+
+
+def _capacities(families: list[FamilyResults]) -> dict[str, Capacity]:
+    return {f"{f.name}/{c.implementation}/{c.recipe}": c for f in families for c in f.capacities}
+
+
+def _changes_of_work(records: list[Record]) -> list[str]:
+    def work(record: Record) -> object:
+        # A recipe that brings its own code is known only by its name.
+        program = record.cell.recipe if "artifact" in record.spec.subject else None
+        batch = None if record.is_attempt else record.cell.batch
+        return {
+            "batch": batch,
+            "program": program,
+            "work": record.spec.work,
+            "hardware": record.spec.hardware,
+        }
+
+    changes = (
+        change for other in records[1:] for change in differences(work(records[0]), work(other))
+    )
+    return list(dict.fromkeys(changes))
+
+
+def _judge(name: str, before: Row, after: Row, tolerance: float) -> Iterator[Check]:
+    reasons = list(dict.fromkeys([*before.reasons, *after.reasons]))
+    for gate in dict.fromkeys([*before.failed_gates, *after.failed_gates]):
+        yield Check(name, gate, "failed", "a side failed this gate, so it does other work", reasons)
+    sessions = {record.provenance["session"] for record in [*before.records, *after.records]}
+    for metric in JUDGED:
+        old, new = (_values(row.records, metric) for row in (before, after))
+        if any(old + new) and None in old + new:
+            yield Check(name, metric, "unconfirmed", "some cells lack this reading", reasons)
+        elif any(old + new):
+            yield _judge_metric(name, metric, old, new, tolerance, len(sessions) > 1, reasons)  # type: ignore[arg-type]
+
+
+def _judge_metric(
+    name: str,
+    metric: str,
+    old: list[float],
+    new: list[float],
+    tolerance: float,
+    is_apart: bool,
+    reasons: list[str],
+) -> Check:
+    before, after, kind = statistics.median(old), statistics.median(new), METRICS[metric]
+    ratio = after / before if before else math.inf if after else 1.0
+    outcome = (
+        direction(ratio, kind.more_is_better) if abs(ratio - 1) > tolerance + 1e-12 else "passed"
+    )
+    figures = {"baseline": before, "value": after, "unit": kind.unit, "tolerance": tolerance}
+    remarks = ["too few seeds for an interval"]
+    if min(old + new) > 0:
+        figures["ratio"] = ratio
+        half_width = half_width_over_seeds([*map(math.log, new)], [*map(math.log, old)])
+        if not math.isnan(half_width):
+            low, high = ratio * math.exp(-half_width), ratio * math.exp(half_width)
+            figures |= {"low": low, "high": high}
+            remarks = [f"interval {low - 1:+.1%} to {high - 1:+.1%}"]
+            remarks += ["which may be noise"] if outcome != "passed" and low <= 1 <= high else []
+    remarks += ["different sessions"] if is_apart else []
+    detail = (
+        f"{describe_figure(before)} → {describe_figure(after)} {kind.unit}, {ratio - 1:+.1%} "
+        f"(tolerance {tolerance * 100:g}%; {len(old)} and {len(new)} seed(s), {', '.join(remarks)})"
+    )
+    return Check(name, metric, outcome, detail, reasons, figures)
+
+
+def _values(records: list[Record], metric: str) -> list[float | None]:
+    return [record.metrics.get(metric, {}).get("value") for record in records]

@@ -1,0 +1,102 @@
+"""A plot for each benchmark of a history, and its shifts in words."""
+
+import itertools
+import math
+from pathlib import Path
+from typing import Any
+
+import matplotlib
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+
+from cellbench.analysis.history import Trend
+from cellbench.analysis.sequential import direction
+from cellbench.core.metrics import METRICS, describe_figure
+from cellbench.report.plots import COLOURS, STYLE, save_figure
+
+_PLOTTED = ("throughput", "wall_time", "gpu_device_time", "peak_host_memory", "peak_gpu_memory")
+_MOST_LABELS = 20
+_KEY = (
+    "Dot: median of a run's seeds, with their range; hollow if diagnostic.\n"
+    "Triangle: the subject changed. Red line: the level shifted. A colour is one work and hardware."
+)
+
+
+def describe_shifts(trends: list[Trend]) -> list[str]:
+    lines = []
+    for trend in trends:
+        levels = trend.levels()
+        for (*_, before), (start, end, after) in itertools.pairwise(levels):
+            run, ratio = trend.runs.iloc[start], after / before
+            remarks = [direction(ratio, METRICS[trend.metric].more_is_better)]
+            remarks += ["the subject changed there"] if run["has_new_subject"] else []
+            remarks += ["diagnostic"] if trend.runs["is_diagnostic"].iloc[:end].any() else []
+            lines.append(
+                f"{trend.benchmark} {trend.metric}: {ratio - 1:+.1%} at {run['label']}, "
+                f"{describe_figure(before)} → {describe_figure(after)} {trend.unit} "
+                f"({', '.join(remarks)})"
+            )
+    return lines
+
+
+def write_trend_plots(trends: list[Trend], folder: Path) -> int:
+    panels: dict[str, dict[str, list[Trend]]] = {}
+    for trend in trends:
+        if trend.metric in _PLOTTED or trend.shifts:
+            panels.setdefault(trend.benchmark, {}).setdefault(trend.metric, []).append(trend)
+    with matplotlib.rc_context(STYLE):  # type: ignore[arg-type]
+        for benchmark, metrics in panels.items():
+            figure = Figure(figsize=(8.5, 1.8 + 1.9 * len(metrics)), layout="constrained")
+            grid = figure.subplots(len(metrics), sharex=True, squeeze=False)
+            for axes, own in zip(grid[:, 0], metrics.values(), strict=True):
+                _draw(axes, own)
+            labels: dict[Any, str] = {
+                run: label
+                for own in metrics.values()
+                for t in own
+                for run, label in t.runs["label"].items()
+            }
+            shown = sorted(labels)[:: math.ceil(len(labels) / _MOST_LABELS)]
+            axes.set_xticks(shown, [labels[run][:16] for run in shown], rotation=45, ha="right")
+            axes.set_xlabel(_KEY)
+            figure.suptitle(benchmark, x=0.01, ha="left")
+            # A history may come from anywhere, so a name in it never leads out of the folder.
+            save_figure(figure, folder / benchmark.replace("/", "__").lstrip("."))
+    return len(panels)
+
+
+def _draw(axes: Axes, trends: list[Trend]) -> None:
+    for index, trend in enumerate(trends):
+        runs, colour = trend.runs, COLOURS[2 * index % len(COLOURS)]
+        fills = ["white" if is_diagnostic else colour for is_diagnostic in runs["is_diagnostic"]]
+        axes.vlines(runs.index, runs["low"], runs["high"], colour, linewidth=0.7)
+        axes.scatter(runs.index, runs["value"], 14, fills, edgecolors=colour, zorder=3)
+        for start, end, level in trend.levels():
+            label = "" if start else trend.machine
+            axes.hlines(
+                level, runs.index[start], runs.index[end - 1], colour, linewidth=1, label=label
+            )
+        for start in trend.shifts:
+            axes.axvline(runs.index[start] - 0.5, color="#b3261e", linewidth=1)
+        changed = runs.index[runs["has_new_subject"]]
+        axes.scatter(
+            changed,
+            [0.03] * len(changed),
+            16,
+            "#5d6673",
+            marker="^",
+            transform=axes.get_xaxis_transform(),
+        )
+    unit = "candidate ÷ baseline" if trends[0].unit == "ratio" else trends[0].unit
+    axes.set_ylabel(f"{trends[0].metric}\n{unit}")
+    axes.margins(y=0.15)
+    axes.legend(
+        fontsize=7,
+        frameon=False,
+        loc="lower right",
+        bbox_to_anchor=(1, 1),
+        ncols=2,
+        borderaxespad=0,
+    )
+    axes.grid(axis="y", color="#d9dce1", linewidth=0.6)
+    axes.spines[["top", "right"]].set_visible(False)

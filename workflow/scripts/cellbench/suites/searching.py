@@ -1,0 +1,104 @@
+"""What the families with batch curves and capacity searches share."""
+
+import sys
+from collections.abc import Sequence
+from typing import Annotated
+
+from pydantic import Field
+
+from cellbench.core.capacity import Search
+from cellbench.core.cell import Cell
+from cellbench.core.config import Config
+from cellbench.core.demands import Demands
+from cellbench.core.errors import BadInput
+from cellbench.core.family import Dataset, Family
+from cellbench.core.settings import Batch, Count, OneOrMore, Seed, Settings
+from cellbench.meters.cores import choose_cores
+from cellbench.meters.memory import available_mib
+
+CAPACITY = "capacity-"  # starts the recipe of a search's attempts
+_SAFE_SHARE_OF_MEMORY = 0.8
+
+
+class SearchingSettings(Settings):
+    implementations: OneOrMore[str]
+    seeds: OneOrMore[Seed]
+    batch: OneOrMore[Batch]
+    threads: Annotated[int, Field(ge=1, le=1024)] | None
+    max_batch: Count
+    memory_cap_mib: Count
+
+
+class SearchingFamily(Family):
+    def __init__(
+        self, name: str, settings: SearchingSettings, config: Config, device_kind: str
+    ) -> None:
+        super().__init__(name, settings, config, device_kind)
+        self._limits = settings
+        self._cores = choose_cores(settings.threads)
+        self._threads = settings.threads or len(self._cores)
+        self.seeds = settings.seeds
+        self.batches = [batch for batch in settings.batch if isinstance(batch, int)]
+        self._starts = [
+            int(text.partition(":")[0]) for text in settings.batch if isinstance(text, str)
+        ]
+        if len(self._starts) > 1:
+            raise BadInput(f"{self._place('batch')}: it has several searches. Keep one.")
+        if max(self._starts, default=0) > settings.max_batch:
+            raise BadInput(f"{self._place('batch')}: the search starts above max_batch. Lower it.")
+
+    def cells(self) -> list[Cell]:
+        """Round r starts at implementation r, and each runs all its batch sizes in turn."""
+        self._limit_size(
+            len(self.implementations) * len(self.recipes) * len(self.seeds) * len(self.batches)
+        )
+        cells = []
+        for recipe in self.recipes:
+            names = [n for n in self.implementations if not self.why_unsupported(n, recipe)]
+            if recipe.startswith(CAPACITY):
+                cells += [Cell(self.name, name, recipe, 0, self._starts[0]) for name in names]
+                continue
+            for turn, seed in enumerate(self.seeds):
+                rotated = (names[(turn + place) % len(names)] for place in range(len(names)))
+                cells += [
+                    Cell(self.name, n, recipe, seed, b) for n in rotated for b in self.batches
+                ]
+        return cells
+
+    def timed_benchmarks(self) -> list[tuple[str, int]]:
+        return [one for one in super().timed_benchmarks() if not one[0].startswith(CAPACITY)]
+
+    def searches(self, dataset: Dataset | None) -> list[Search]:
+        return [
+            Search(cell, min(self._limits.max_batch, self._largest_batch(cell, dataset)))
+            for cell in self.cells()
+            if cell.recipe.startswith(CAPACITY)
+        ]
+
+    def host_problems(self, cells: Sequence[Cell], dataset: Dataset | None) -> list[str]:
+        problems = []
+        if cells and self._threads > len(self._cores):
+            problems.append(
+                f"{self._place('threads')}: this machine has {len(self._cores)} cores. Lower it."
+            )
+        cap_mib = max((self.demands(cell).memory_cap_mib or 0 for cell in cells), default=0)
+        if cap_mib > (safe_mib := int(_SAFE_SHARE_OF_MEMORY * available_mib())):
+            problems.append(
+                f"{self._place('memory_cap_mib')}: a search under {cap_mib:,} MiB could take this "
+                f"machine down. Lower it to {safe_mib:,} or less."
+            )
+        return problems
+
+    def _set_recipes(self, chosen: list[str], known: list[str]) -> None:
+        self.known_recipes = [*known, *(CAPACITY + recipe for recipe in known)]
+        self.recipes = [
+            *(chosen if self.batches else ()),
+            *(CAPACITY + r for r in chosen if self._starts),
+        ]
+
+    def _attempt_demands(self) -> Demands:
+        cap_mib = self._limits.memory_cap_mib if self.device_kind == "cpu" else None
+        return Demands([], is_attempt=True, memory_cap_mib=cap_mib)
+
+    def _largest_batch(self, cell: Cell, dataset: Dataset | None) -> int:
+        return sys.maxsize
