@@ -1,6 +1,6 @@
 """How often unchanged code is called a regression, at a tolerance of 2%.
 
-python benchmarks/false_alarms.py RUNS [--busy]
+python benchmarks/false_alarms.py RUNS BUDGET_SECONDS [--busy]
 """
 
 import multiprocessing
@@ -12,10 +12,9 @@ from collections import Counter
 
 from workflow_runs import WORKLOADS, run_gate
 
-XLA_PROGRAMS = ["convolution", "recurrent_scan"]
 CONFIG = {
     "custom": {"recipes": WORKLOADS, "seeds": [1], "threads": 1},
-    "hlo": {"recipes": XLA_PROGRAMS, "seeds": [1], "threads": 1},
+    "hlo": {"recipes": ["recurrent_scan"], "seeds": [1], "threads": 1},
     "compare": [
         {"family": family, "baseline": name, "candidate": name, "tolerance": 0.02}
         for family, name in (("custom", "python"), ("hlo", "jax"))
@@ -37,6 +36,8 @@ def come_and_go():
 if __name__ == "__main__":
     if "--busy" in sys.argv:
         multiprocessing.Process(target=come_and_go, daemon=True).start()
+    for entry in CONFIG["compare"]:
+        entry["budget_seconds"] = sys.argv[2]
     tally = Counter()
     for _ in range(int(sys.argv[1])):
         checks, seconds = run_gate(CONFIG)

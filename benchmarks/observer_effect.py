@@ -31,8 +31,8 @@ from cellbench.meters.observe import Limits
 from cellbench.meters.process import environment
 from cellbench.meters.turns import Entrant, observe_turns
 
-SEEDS, TURN_SECONDS = 5, 1.5
-LOADER_SECONDS, SLICE_SECONDS = 5, 0.05
+SEEDS, TURN_SECONDS = 5, 1
+LOADER_SECONDS, SLICE_SECONDS = 4, 0.05
 LIBRARIES = ["pillow_cpu", "torchvision_cpu", "kornia_cpu", "albumentationsx_cpu", "dali_cpu"]
 HAND_WRITTEN = Path(hand_written.__file__).resolve()
 SECTIONS = {

@@ -11,7 +11,7 @@ from cellbench import WORKFLOW_ROOT
 
 WORKLOADS = {
     name: f"{Path(__file__).with_name('workloads.py').resolve()}:{name}"
-    for name in ("arithmetic", "serialise", "matmul")
+    for name in ("arithmetic", "serialise", "search", "matmul")
 }
 
 

@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 
 
 def arithmetic(context):
@@ -18,6 +19,11 @@ def arithmetic(context):
 def serialise(context):
     rows = [{"id": row, "name": f"row {row}", "scores": [row / 7] * 4} for row in range(100)]
     return lambda: json.loads(json.dumps(rows))
+
+
+def search(context):
+    text, pattern = "A cell is one file, measured on 2 cores. " * 500, re.compile(r"\b\w*e\w*\b")
+    return lambda: pattern.findall(text)
 
 
 def matmul(context):

@@ -8,7 +8,7 @@ from cellbench.core.cell import MAX_SEED, Cell
 from cellbench.core.spec import Json
 
 LOOKS = 8
-USUAL_TURN_SECONDS = 0.6
+USUAL_TURN_SECONDS = 0.4
 _FEWEST_SEEDS = 5
 _GROWTH = 1.5
 
