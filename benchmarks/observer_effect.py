@@ -99,7 +99,7 @@ def loader_ratio(library, *, tries_monitors=False):
             [sys.executable, __file__, json.dumps([library, is_cellbench, assignment])],
             env={
                 **environment(program, None),
-                "NO_ALBUMENTATIONS_UPDATE": "1",
+                "ALBUMENTATIONS_OFFLINE": "1",
                 "ALBUMENTATIONS_NO_TELEMETRY": "1",
             },
             stdout=subprocess.PIPE,

@@ -26,7 +26,7 @@ rule search:
     output:
         bench.limit_pattern,
     log:
-        bench.limit_pattern + ".log",
+        f"{bench.limit_pattern}.log",
     conda:
         "../envs/cellbench.yaml"
     resources:

@@ -1,13 +1,21 @@
+import compileall
 import os
+from pathlib import Path
 
 import pytest
 from hypothesis import settings
 
+import cellbench
 from support.fake_nvml import build_fake_nvml
 from support.project import Project
 
 settings.register_profile("seeded", derandomize=True, max_examples=60, deadline=None, database=None)
 settings.load_profile("seeded")
+
+
+def pytest_sessionstart():
+    # Where PYTHONDONTWRITEBYTECODE is set, each of the tests' many jobs would compile it anew.
+    compileall.compile_dir(Path(cellbench.__file__).parent, quiet=1)
 
 
 @pytest.fixture(autouse=True)
@@ -16,6 +24,7 @@ def isolated(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     monkeypatch.setenv("CELLBENCH_CACHE", str(tmp_path / "cache"))
     monkeypatch.setenv("CELLBENCH_LOCK", str(tmp_path / "machine.lock"))
+    monkeypatch.setenv("OMP_WAIT_POLICY", "passive")  # spinning threads would starve the other test
     for name in [name for name in os.environ if name.startswith(("CELLBENCH_SESSION", "OPENNN_"))]:
         monkeypatch.delenv(name)
 

@@ -27,6 +27,14 @@ def test_imports_point_one_way():
             assert used <= allowed, source
 
 
+def test_no_suite_imports_another():
+    suites = [folder.name for folder in (PACKAGE / "suites").glob("[!_]*/")]
+    for suite in suites:
+        for source in (PACKAGE / "suites" / suite).rglob("*.py"):
+            named = set(re.findall(r"cellbench\.suites\.(\w+)", source.read_text()))
+            assert named & set(suites) <= {suite}, source
+
+
 def test_every_config_key_is_documented():
     defaults = yaml.safe_load((WORKFLOW_ROOT / "config" / "config.yaml").read_text())
     documented = set(re.findall(r"`(\w+)`", (WORKFLOW_ROOT / "docs" / "config.md").read_text()))

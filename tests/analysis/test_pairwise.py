@@ -99,5 +99,5 @@ def test_the_fewest_workers_within_five_percent_are_named_for_the_same_code_only
 def test_a_pipeline_feeds_the_model_only_if_its_slowest_seed_does(tmp_path):
     rates = {"a": (600.0, 700.0), "b": (590.0, 900.0), "c": (500.0, 599.0)}
     records = [make_record(n, "X", seed, r) for n in rates for seed, r in enumerate(rates[n])]
-    summary = study_family(store_of(tmp_path, records), "rgb", model_rate=600).summary
+    summary = study_family(load_family(store_of(tmp_path, records), "rgb"), model_rate=600).summary
     assert list(summary["feeds_model"]) == ["yes", "borderline", "no"]

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 import numpy as np
 import ruptures
-from scipy import stats
+import scipy
 
 _SHORTEST_LEVEL = 3  # runs; fewer are taken for outliers
 _PENALTY = 2.0
@@ -18,7 +18,7 @@ def find_shifts(values: Sequence[float]) -> list[int]:
         return []
     logs = np.log(values)
     # Neighbours' differences show the noise, and hardly feel a step.
-    noise = stats.median_abs_deviation(np.diff(logs), scale="normal") / math.sqrt(2)
+    noise = scipy.stats.median_abs_deviation(np.diff(logs), scale="normal") / math.sqrt(2)
     search = ruptures.Pelt("l1", min_size=_SHORTEST_LEVEL, jump=1)
     ends = search.fit_predict(logs / max(noise, _SMALLEST_NOISE), _PENALTY * math.log(len(logs)))
     return list(map(int, ends[:-1]))

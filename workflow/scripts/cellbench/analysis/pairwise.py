@@ -5,7 +5,7 @@ import math
 
 import numpy as np
 import pandas as pd
-from scipy import stats
+import scipy
 
 from cellbench.analysis.comparison import Comparison
 from cellbench.core.spec import Json
@@ -59,7 +59,7 @@ def _ratio(above: pd.DataFrame, below: pd.DataFrame, cells: pd.DataFrame) -> Jso
     """
     logs = np.log(above["throughput_median"] / below["throughput_median"])
     if len(logs) > 1:
-        half_width = stats.sem(logs) * stats.t.ppf((1 + CONFIDENCE) / 2, len(logs) - 1)
+        half_width = scipy.stats.sem(logs) * scipy.stats.t.ppf((1 + CONFIDENCE) / 2, len(logs) - 1)
     elif len(logs) == 1:
         half_width = half_width_over_seeds(*(_seed_logs(side, cells) for side in (above, below)))
     else:
@@ -76,5 +76,5 @@ def _seed_logs(row: pd.DataFrame, cells: pd.DataFrame) -> list[float]:
 def half_width_over_seeds(above: list[float], below: list[float]) -> float:
     if min(len(set(above)), len(set(below))) < 2:
         return math.nan
-    low, high = stats.ttest_ind(above, below, equal_var=False).confidence_interval(CONFIDENCE)
+    low, high = scipy.stats.ttest_ind(above, below, equal_var=False).confidence_interval(CONFIDENCE)
     return float(high - low) / 2

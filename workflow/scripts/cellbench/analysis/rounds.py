@@ -5,7 +5,7 @@ import math
 
 import numpy as np
 import pandas as pd
-from scipy import stats
+import scipy
 
 from cellbench.analysis.comparison import Comparison, are_comparable
 from cellbench.analysis.pairwise import CONFIDENCE
@@ -36,7 +36,7 @@ def _ratio(above: pd.DataFrame, below: pd.DataFrame) -> Json:
         above, below, logs = below, above, -logs
     half_width = math.nan
     if len(logs) > 1:
-        half_width = stats.sem(logs) * stats.t.ppf((1 + CONFIDENCE) / 2, len(logs) - 1)
+        half_width = scipy.stats.sem(logs) * scipy.stats.t.ppf((1 + CONFIDENCE) / 2, len(logs) - 1)
     ratio, low, high = np.exp(logs.mean() + np.array([0, -half_width, half_width]))
     split = above.index[above["session"] != below["session"]]
     is_valid = split.empty and all((side["status"] == "valid").all() for side in (above, below))

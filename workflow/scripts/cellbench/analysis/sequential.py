@@ -9,7 +9,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
-from scipy import stats
+import scipy
 
 FALSE_ALARM_RATE = 0.05
 
@@ -34,7 +34,7 @@ def decide(
     logs = np.log(ratios)
     estimate = Estimate("unconfirmed", math.exp(logs.mean()), None, None, len(logs))
     for count in (look for look in looks if look <= len(logs)):
-        quantile = stats.t.isf(FALSE_ALARM_RATE / comparisons / len(looks) / 2, count - 1)
+        quantile = scipy.stats.t.isf(FALSE_ALARM_RATE / comparisons / len(looks) / 2, count - 1)
         half_width = quantile * logs[:count].std(ddof=1) / math.sqrt(count)
         ratio, low, high = np.exp(
             logs[:count].mean() + np.array([0, -half_width, half_width])

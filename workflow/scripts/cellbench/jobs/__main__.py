@@ -56,7 +56,13 @@ def _work_on_results(options: argparse.Namespace, _: int) -> None:
     from cellbench.jobs.publish import publish
 
     store, job = Store(options.results), options.job
-    publish(store, options.model_rates, tables=job != "plot", page=job != "compare")
+    publish(
+        store,
+        options.model_rates,
+        tables=job != "plot",
+        page=job != "compare",
+        tells_pairs=not options.before_gate,
+    )
 
 
 def main() -> None:
@@ -80,6 +86,7 @@ def main() -> None:
         else:
             job.add_argument("--results", type=Path, required=True)
             job.add_argument("--model-rates", type=json.loads, default={})
+            job.add_argument("--before-gate", action="store_true")
             job.set_defaults(work=_work_on_results)
     options = parser.parse_args()
     with exit_on_error():

@@ -6,7 +6,14 @@ from cellbench.report.tables import write_tables
 from cellbench.report.text import describe_studies
 
 
-def publish(store: Store, model_rates: dict[str, float], *, tables: bool, page: bool) -> None:
+def publish(
+    store: Store,
+    model_rates: dict[str, float],
+    *,
+    tables: bool,
+    page: bool,
+    tells_pairs: bool = True,
+) -> None:
     studies = study_folder(store, model_rates)
     if tables:
         for study in studies:
@@ -15,4 +22,4 @@ def publish(store: Store, model_rates: dict[str, float], *, tables: bool, page: 
         from cellbench.report.page import write_report  # matplotlib takes a second to import
 
         report = write_report(studies, store.root)
-        print("", describe_studies(studies), f"Report: {report}", sep="\n")
+        print("", describe_studies(studies, with_pairs=tells_pairs), f"Report: {report}", sep="\n")

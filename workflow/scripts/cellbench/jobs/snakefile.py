@@ -144,7 +144,11 @@ class Run:
     def publish_options(self) -> list[str]:
         families = self._request.matrix.families
         rates = {family.name: family.model_rate for family in families if family.model_rate}
-        return [f"--results={self._store.root}", f"--model-rates={json.dumps(rates)}"]
+        return [
+            f"--results={self._store.root}",
+            f"--model-rates={json.dumps(rates)}",
+            *(["--before-gate"] if self._is_gate_target else []),
+        ]
 
     def log(self, job: str) -> str:
         return str(self.folder.path / f"{job}.log")

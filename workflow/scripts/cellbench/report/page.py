@@ -51,6 +51,7 @@ def write_report(studies: list[Study], root: Path) -> Path:
         rank=rank,
         text=text,
         account=account,
+        describe_missing_energy=rows.describe_missing_energy,
         tabulate=rows.tabulate,
         describe_ratio=rows.describe_ratio,
         describe_capacity=rows.describe_capacity,

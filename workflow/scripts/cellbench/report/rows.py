@@ -65,8 +65,8 @@ def tabulate(comparison: Comparison) -> Table:
 
 
 def _figure_beside(row: Json, metric: str) -> str:
-    """Memory is the highest of the seeds. A metric that a recipe does not have stays blank."""
-    value = row[f"{metric}_{'max' if METRICS[metric].unit == 'MiB' else 'median'}"]
+    """A metric that a recipe does not have stays blank."""
+    value = row[f"{metric}_median"]
     is_absent = math.isnan(value) and f"{metric}: " not in row["missing"]
     return "" if is_absent else describe_figure(value)
 
@@ -87,3 +87,11 @@ def describe_capacity(capacity: Capacity) -> str:
     cap = f" under {capacity.memory_cap_mib:,} MiB" if capacity.memory_cap_mib else ""
     mark = " (diagnostic)" if capacity.reasons else ""
     return f"{capacity.implementation} {capacity.recipe}{cap}: {capacity.limit}{mark}"
+
+
+def describe_missing_energy(comparison: Comparison) -> list[str]:
+    """Why a table has no column for it."""
+    cells = comparison.cells
+    reasons = (part for text in cells["missing"] for part in text.split(" | "))
+    first = next((reason for reason in reasons if reason.startswith("energy: ")), None)
+    return [f"Missing {first}."] if first and cells["energy"].isna().all() else []

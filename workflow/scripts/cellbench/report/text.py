@@ -8,16 +8,22 @@ from cellbench.analysis.study import Study
 from cellbench.analysis.summary import distinct_phrases
 from cellbench.analysis.workers import CLOSE_TO_BEST, advise_workers
 from cellbench.core.spec import Json
-from cellbench.report.rows import as_rows, describe_capacity, describe_ratio, tabulate
+from cellbench.report.rows import (
+    as_rows,
+    describe_capacity,
+    describe_missing_energy,
+    describe_ratio,
+    tabulate,
+)
 from cellbench.report.verdict import describe_check
 
 _MOST_LINES = 12
 _TOLD_IN_FULL = tuple(f"the {gate} gate" for gate in ("model", "shape", "quality", "same_work"))
 
 
-def describe_studies(studies: list[Study]) -> str:
+def describe_studies(studies: list[Study], *, with_pairs: bool = True) -> str:
     advice = advise_workers([comparison for study in studies for comparison in study.comparisons])
-    lines = [*map(_describe_study, studies)]
+    lines = [_describe_study(study, with_pairs) for study in studies]
     if advice:
         lines.append(f"Fewest workers within {CLOSE_TO_BEST:.0%} of the best:")
         lines += [
@@ -44,7 +50,7 @@ def describe_feeding(comparison: Comparison) -> list[str]:
     return lines
 
 
-def _describe_study(study: Study) -> str:
+def _describe_study(study: Study, with_pairs: bool) -> str:
     lines = []
     for comparison in study.comparisons:
         if study.results.suite == "augment":
@@ -55,7 +61,7 @@ def _describe_study(study: Study) -> str:
             lines.append(f"  Would it keep a model fed at {study.model_rate:,g} samples/s?")
             lines += [f"    {line}" for line in describe_feeding(comparison)]
     lines += [f"{study.results.name}: {describe_capacity(one)}" for one in study.results.capacities]
-    lines += map(describe_check, study.results.comparisons)
+    lines += map(describe_check, study.results.comparisons if with_pairs else ())
     counts = study.coverage[["done", "failed", "missing"]].sum()
     tally = ", ".join(f"{count} {state}" for state, count in counts.items())
     unsupported = (study.coverage["state"] == "unsupported").sum()
@@ -119,7 +125,7 @@ def _describe_rows(comparison: Comparison, ratios: list[Json]) -> list[str]:
         ).rstrip()
         for line in grid
     ]
-    lines = [*aligned, *map(describe_ratio, ratios)]
+    lines = [*aligned, *map(describe_ratio, ratios), *describe_missing_energy(comparison)]
     failed = distinct_phrases(comparison.cells["reasons"]).split(" | ")
     lines += [reason for reason in failed if reason.startswith(_TOLD_IN_FULL)][:_MOST_LINES]
     if reasons := count_reasons(comparison):
