@@ -30,10 +30,17 @@ def run(variant, *words):
 
 
 def by_pyperf():
-    """With its default of 20 processes, on the same core."""
+    """With --fast, which is 10 processes and near cellbench's own time, on the same core."""
     with tempfile.TemporaryDirectory() as folder:
         for variant in VARIANTS:
-            options = ["--inherit-environ=WORK,PYTHONPATH", "--affinity=0", "-q", "-s", SETUP]
+            options = [
+                "--inherit-environ=WORK,PYTHONPATH",
+                "--affinity=0",
+                "--fast",
+                "-q",
+                "-s",
+                SETUP,
+            ]
             run(variant, "-m", "pyperf", "timeit", *options, "-o", f"{folder}/{variant}", "step()")
         lines = {
             variant: run(

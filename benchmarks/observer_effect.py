@@ -24,7 +24,7 @@ from scipy import stats
 
 from cellbench.core.arguments import ConfigArguments
 from cellbench.core.lock import machine_lock
-from cellbench.jobs.pair import ratio_of_turns
+from cellbench.jobs.pair_record import ratio_of_turns
 from cellbench.jobs.request import load_matrix
 from cellbench.meters.monitor import Monitor
 from cellbench.meters.observe import Limits

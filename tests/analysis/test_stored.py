@@ -9,10 +9,10 @@ import pytest
 from simulations import count_steps_found
 
 from cellbench.analysis.changes import find_shifts
+from cellbench.commands import stored
 from cellbench.core.census import Census, Pair, write_census
 from cellbench.core.errors import BadInput, CellbenchError
 from cellbench.core.store import Store
-from cellbench.jobs import stored_commands
 from support.records import make_record
 
 
@@ -38,7 +38,7 @@ def attempts(largest):
 
 def compare(before, after, tolerance=0.05):
     try:
-        stored_commands.compare(before, after, tolerance, Path("verdict.json"))
+        stored.compare(before, after, tolerance, Path("verdict.json"))
     except CellbenchError as error:
         return error.exit_status
     return 0
@@ -72,7 +72,7 @@ def test_two_cells_of_other_names_and_sessions_are_judged_and_other_work_is_refu
     assert (compare(a, b), compare(a, b, 0.2)) == (1, 0)
     assert "different sessions" in capsys.readouterr().out
     with pytest.raises(BadInput, match=r"work\.settings\.workers was 2, is now 8"):
-        stored_commands.compare(a, c, 0.05, None)
+        stored.compare(a, c, 0.05, None)
 
 
 def test_an_unfinished_run_is_no_pass_and_a_row_that_it_did_not_check_is_left_out(capsys):
@@ -97,10 +97,10 @@ def test_a_history_finds_its_step_across_subjects_and_ends_a_series_with_its_wor
         results = folder(
             f"run{run}", make_record(throughput=(80 if run >= 4 else 100) + run % 2, **changes)
         )
-        stored_commands.history(file, results, f"v{run}", None)
+        stored.history(file, results, f"v{run}", None)
     before = file.read_bytes()
     capsys.readouterr()
-    stored_commands.history(file, Path("run3"), "again", Path("trends"))
+    stored.history(file, Path("run3"), "again", Path("trends"))
     assert file.read_bytes() == before
     output = capsys.readouterr().out
     assert (
@@ -110,13 +110,13 @@ def test_a_history_finds_its_step_across_subjects_and_ends_a_series_with_its_wor
     assert "10 run(s), 4 series, 1 shift(s)" in output
     assert Path("trends/rgb__a__Flip__batch32.png").stat().st_size > 1000
     with pytest.raises(BadInput, match="--label"):
-        stored_commands.history(file, Path("run3"), None, None)
+        stored.history(file, Path("run3"), None, None)
 
 
 def test_another_file_is_never_taken_for_a_history():
     pd.DataFrame({"mine": [1]}).to_parquet("mine.parquet")
     with pytest.raises(BadInput, match="left as it is"):
-        stored_commands.history(Path("mine.parquet"), folder("a", make_record()), "v1", None)
+        stored.history(Path("mine.parquet"), folder("a", make_record()), "v1", None)
 
 
 def test_steps_are_found_and_one_bad_night_is_none():
@@ -127,7 +127,7 @@ def test_steps_are_found_and_one_bad_night_is_none():
 def test_exports_keep_each_direction_apart_and_leave_out_missing_readings(capsys):
     results, exported = folder("a", *seeds(100)), {}
     for form in ("github-bigger", "github-smaller", "bencher"):
-        stored_commands.export(results, form)
+        stored.export(results, form)
         exported[form] = json.loads(capsys.readouterr().out)
     assert [(one["name"], one["value"]) for one in exported["github-bigger"]] == [
         ("rgb/a/Flip/batch32 throughput", 101)

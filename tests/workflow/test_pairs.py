@@ -23,6 +23,16 @@ BENCH = """
     def lazy(context):
         return lambda: (number for number in range(9))
 
+    def keeps_state(context):
+        import itertools, jax
+        calls = itertools.count()
+        state, update = jax.numpy.ones((500, 500)), jax.jit(lambda x: x @ x / 500)
+        def step():
+            nonlocal state
+            assert next(calls) < 2 or state.is_ready(), "the last step was not awaited"
+            state = update(state)
+        return step
+
     def swells(context):
         assert context.params == {"bytes": 1048576, "name": "x"}
         def step():
@@ -142,7 +152,7 @@ def test_every_suite_has_pairs_and_lazy_work_is_refused(project):
     configure_drivers(
         project,
         {"old": "", "new": "fields.update({rate: 800, accuracy: 0.5})"},
-        custom={"recipes": recipes("lazy")},
+        custom={"recipes": recipes("lazy", "keeps_state"), **QUICK},
     )
     hlo = next(
         cell
@@ -155,7 +165,11 @@ def test_every_suite_has_pairs_and_lazy_work_is_refused(project):
         dense_path("jax..jax"): "turns",
         f"results/hlo/jax..jax/{hlo.recipe}/seed1/batch1.json": "turns",
     }
-    output = project.snakemake(*paths, "results/custom/python/lazy/seed1/batch1.json", ok=False)
+    lazy, stateful = (
+        f"results/custom/python/{n}/seed1/batch1.json" for n in ("lazy", "keeps_state")
+    )
+    output = project.snakemake(*paths, lazy, stateful, ok=False)
+    assert "no jax array" in project.record(stateful)["notes"][0]
     assert "returns a generator, so its work would never run" in output
     assert {path: project.record(path)["provenance"]["method"] for path in paths} == paths
     assert project.record(dense_path("old..new"))["samples"]["ratios"]["throughput"] == 0.8

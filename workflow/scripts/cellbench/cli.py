@@ -111,7 +111,7 @@ def retire(options: argparse.Namespace) -> None:
 
 def show(options: argparse.Namespace) -> None:
     """Describe a cell, or a folder of results, in words."""
-    from cellbench.jobs import show  # late: the other commands need no pandas
+    from cellbench.commands import show  # late: the other commands need no pandas
 
     show.show(options.path)
 
@@ -126,7 +126,7 @@ def gate(options: argparse.Namespace) -> None:
 
 def registry(options: argparse.Namespace) -> None:
     """Check a registry of XLA programs, and print its config_ids, one a line."""
-    from cellbench.jobs.xla_commands import list_registry
+    from cellbench.commands.xla import list_registry
 
     filters = (options.workflow, options.name, options.label)
     list_registry(options.file, *filters, options.baseline, as_matrix=options.github_matrix)
@@ -134,30 +134,30 @@ def registry(options: argparse.Namespace) -> None:
 
 def baseline(options: argparse.Namespace) -> None:
     """Propose XLA baselines from stored runs, and say which benchmarks are steady."""
-    from cellbench.jobs.xla_commands import propose_baselines
+    from cellbench.commands.xla import propose_baselines
 
     propose_baselines(load_matrix(config_arguments(options)), options.results, writes=options.write)
 
 
 def compare(options: argparse.Namespace) -> None:
     """Judge two stored cells, or two results folders: the first is the baseline."""
-    from cellbench.jobs import stored_commands
+    from cellbench.commands import stored
 
-    stored_commands.compare(options.baseline, options.candidate, options.tolerance, options.output)
+    stored.compare(options.baseline, options.candidate, options.tolerance, options.output)
 
 
 def history(options: argparse.Namespace) -> None:
     """Add a results folder to a Parquet history, and find where its levels shifted."""
-    from cellbench.jobs import stored_commands
+    from cellbench.commands import stored
 
-    stored_commands.history(options.file, options.add, options.label, options.plots)
+    stored.history(options.file, options.add, options.label, options.plots)
 
 
 def export(options: argparse.Namespace) -> None:
     """Print a results folder for github-action-benchmark or Bencher."""
-    from cellbench.jobs import stored_commands
+    from cellbench.commands import stored
 
-    stored_commands.export(options.results, options.format)
+    stored.export(options.results, options.format)
 
 
 def _share(text: str) -> float:

@@ -20,6 +20,11 @@ def choose_cores(count: int | None, cpus: Path = _CPUS) -> list[int]:
     return sorted(ranked[: count or len(best)])
 
 
+def lack_of_cores(threads: int | None, place: str) -> list[str]:
+    cores = len(usable_cores())
+    return [f"{place}: this machine has {cores} cores. Lower it."] if (threads or 0) > cores else []
+
+
 def _read(cpus: Path, core: int, name: str) -> str | None:
     with suppress(OSError):  # most virtual machines have no cpufreq
         return (cpus / f"cpu{core}" / name).read_text().strip()

@@ -8,7 +8,7 @@ from cellbench.meters.channel import CellFailed
 JAX_PLUGINS = ["jax_cuda12_plugin", "jax_cuda13_plugin"]
 
 
-def start_jax(device: str, xla_flags: str) -> None:
+def start_jax(device: str, xla_flags: str, *, is_inline: bool = False) -> None:
     import jax
 
     # Flags from the caller's environment are in no spec, so they must change no number.
@@ -17,6 +17,9 @@ def start_jax(device: str, xla_flags: str) -> None:
     os.environ["XLA_PYTHON_CLIENT_PREALLOCATE"] = "false"
     jax.config.update("jax_platforms", device)
     jax.config.update("jax_enable_compilation_cache", False)
+    jax.config.update(
+        "jax_cpu_enable_async_dispatch", not is_inline
+    )  # read when the backend starts
     try:
         jax.devices()
     except (RuntimeError, AssertionError) as error:

@@ -13,7 +13,7 @@ from cellbench.core.demands import Demands
 from cellbench.core.errors import BadInput
 from cellbench.core.family import Dataset, Family
 from cellbench.core.settings import Batch, Count, OneOrMore, Seed, Settings
-from cellbench.meters.cores import choose_cores
+from cellbench.meters.cores import choose_cores, lack_of_cores
 from cellbench.meters.memory import available_mib
 
 CAPACITY = "capacity-"  # starts the recipe of a search's attempts
@@ -76,11 +76,7 @@ class SearchingFamily(Family):
         ]
 
     def host_problems(self, cells: Sequence[Cell], dataset: Dataset | None) -> list[str]:
-        problems = []
-        if cells and self._threads > len(self._cores):
-            problems.append(
-                f"{self._place('threads')}: this machine has {len(self._cores)} cores. Lower it."
-            )
+        problems = lack_of_cores(self._threads, self._place("threads")) if cells else []
         cap_mib = max((self.demands(cell).memory_cap_mib or 0 for cell in cells), default=0)
         if cap_mib > (safe_mib := int(_SAFE_SHARE_OF_MEMORY * available_mib())):
             problems.append(

@@ -1,7 +1,6 @@
 """The measuring process of a user's function. It needs only the standard library."""
 
 import inspect
-import os
 import random
 import statistics
 import sys
@@ -14,12 +13,13 @@ from cellbench.meters.channel import CellFailed, Reporter
 from cellbench.meters.step_times import Step, StepPlan, time_steps
 from cellbench.meters.user_code import load_function
 
+Wait = Callable[[Any], object]  # it is given the step's result
+
 _CONTEXT_KEYS = ("seed", "batch", "device", "params", "threads")
 _PLAN_KEYS = ("warmup_steps", "steps", "warmup_seconds", "seconds")
 
 
 def main(assignment: Json, reporter: Reporter) -> Json:
-    os.environ["JAX_CPU_ENABLE_ASYNC_DISPATCH"] = "false"  # or a step would end before its work
     build = load_function(assignment["source"], assignment["function"])
     name = f"{assignment['source']}:{assignment['function']}"
     recipe = SimpleNamespace(name=assignment["name"], stages=())
@@ -36,11 +36,10 @@ def main(assignment: Json, reporter: Reporter) -> Json:
             f"the step of {name} returns a {type(first).__name__}, so its work would never run; "
             "make the step consume it"
         )
-    if context.device == "cuda" and _hides_jax_work(first):
-        raise CellFailed(f"the step of {name} must return its jax arrays, to be waited for")
+    waits, notes = _waits(first, context.device)
     del first
     plan = StepPlan(**{key: assignment[key] for key in _PLAN_KEYS})
-    times = time_steps(_synchronised(step, context.device), plan, reporter)
+    times = time_steps(_synchronised(step, waits), plan, reporter)
     metrics = {
         "throughput": context.batch / statistics.fmean(times.wall_seconds),
         **times.metrics(),
@@ -52,15 +51,9 @@ def main(assignment: Json, reporter: Reporter) -> Json:
     return {
         "metrics": metrics,
         "samples": times.samples(),
-        "notes": [grouped] if times.steps_per_sample > 1 and not reporter.takes_turns else [],
+        "notes": notes
+        + ([grouped] if times.steps_per_sample > 1 and not reporter.takes_turns else []),
     }
-
-
-def _hides_jax_work(result: object) -> bool:
-    jax = sys.modules.get("jax")
-    if not jax or not jax.live_arrays():
-        return False
-    return not any(isinstance(leaf, jax.Array) for leaf in jax.tree.leaves(result))
 
 
 def _seed(seed: int) -> None:
@@ -71,16 +64,24 @@ def _seed(seed: int) -> None:
         torch.manual_seed(seed)
 
 
-def _synchronised(step: Step, device: str) -> Step:
-    """The step, then a wait for each library in use that works ahead of Python."""
-    waits: list[Callable[[Any], object]] = []
-    if jax := sys.modules.get("jax"):
-        waits.append(jax.block_until_ready)
+def _waits(result: object, device: str) -> tuple[list[Wait], list[str]]:
+    """A wait for each library in use that works ahead of Python, and notes on what may escape."""
+    waits: list[Wait] = []
+    notes = []
+    if (jax := sys.modules.get("jax")) and jax.live_arrays():
+        if any(isinstance(leaf, jax.Array) for leaf in jax.tree.leaves(result)):
+            waits.append(jax.block_until_ready)
+        else:
+            waits.append(lambda _: jax.block_until_ready(jax.live_arrays()))
+            notes.append("the step returns no jax array, so a result that it drops is not awaited")
     if device == "cuda" and (torch := sys.modules.get("torch")) and torch.cuda.is_initialized():
         waits.append(lambda _: torch.cuda.synchronize())
     if device == "cuda" and (cupy := sys.modules.get("cupy")):
         waits.append(lambda _: cupy.cuda.runtime.deviceSynchronize())
+    return waits, notes
 
+
+def _synchronised(step: Step, waits: list[Wait]) -> Step:
     def step_and_wait() -> None:
         result = step()
         for wait in waits:

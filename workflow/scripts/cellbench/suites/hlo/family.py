@@ -18,7 +18,7 @@ from cellbench.core.record import Record
 from cellbench.core.settings import match_name
 from cellbench.core.spec import Json, digest
 from cellbench.core.verdict import Check
-from cellbench.meters.cores import choose_cores
+from cellbench.meters.cores import choose_cores, lack_of_cores
 from cellbench.meters.jax_start import JAX_PLUGINS
 from cellbench.suites.hlo.artifact import BadArtifact, hash_artifact, read_artifact
 from cellbench.suites.hlo.bare import bare_benchmarks
@@ -210,10 +210,7 @@ class HloFamily(Family):
         problems = [
             f"{self.name}/{cell.recipe}: its batch must be 1." for cell in cells if cell.batch != 1
         ]
-        if cells and (self.settings.threads or 0) > len(self._cores):
-            problems.append(
-                f"{self._place('threads')}: this machine has {len(self._cores)} cores. Lower it."
-            )
+        problems += lack_of_cores(self.settings.threads, self._place("threads")) if cells else []
         try:
             read_baselines(self.settings.baseline)
         except BadInput as error:

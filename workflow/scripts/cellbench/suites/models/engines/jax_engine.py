@@ -17,9 +17,8 @@ State = dict[str, Any]
 
 class JaxEngine:
     def __init__(self, setup: Setup) -> None:
-        start_jax(setup.device, setup.xla_flags)
         # Otherwise a CPU could overlap steps that do not depend on each other.
-        jax.config.update("jax_cpu_enable_async_dispatch", False)
+        start_jax(setup.device, setup.xla_flags, is_inline=True)
         jax.config.update(
             "jax_default_matmul_precision", "highest" if setup.precision == "strict" else "default"
         )

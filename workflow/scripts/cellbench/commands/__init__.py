@@ -1,0 +1,1 @@
+"""The parts of the `cellbench` command that are loaded only when it is their turn."""
