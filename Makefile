@@ -10,7 +10,7 @@ run: install  ## Measure the default matrix, or your own: make run CONFIG=my.yam
 	@$(BIN)/snakemake --cores 1 $(if $(CONFIG),--configfile "$(CONFIG)")
 
 test: install-all
-	$(BIN)/pytest --numprocesses 2
+	$(BIN)/pytest --numprocesses 2 --dist worksteal
 
 lint: install-all
 	$(BIN)/ruff check
