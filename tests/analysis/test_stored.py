@@ -4,6 +4,7 @@ import json
 from dataclasses import replace
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
 import pytest
 from simulations import count_steps_found
@@ -122,6 +123,11 @@ def test_another_file_is_never_taken_for_a_history():
 def test_steps_are_found_and_one_bad_night_is_none():
     assert count_steps_found(20) >= 18
     assert find_shifts([1, 1.01, 0.99, 1, 3, 1.01, 1, 0.99, 1.02, 1]) == []
+
+
+def test_a_short_steady_series_seldom_shifts():
+    series = 1 + np.random.default_rng(1).normal(0, 0.02, (200, 8))
+    assert sum(bool(find_shifts(list(values))) for values in series) <= 6
 
 
 def test_exports_keep_each_direction_apart_and_leave_out_missing_readings(capsys):

@@ -9,6 +9,7 @@ import scipy
 
 _SHORTEST_LEVEL = 3  # runs; fewer are taken for outliers
 _PENALTY = 2.0
+_FEW_RUNS = 15  # with fewer, the noise is poorly known, so a shift must be plainer
 _SMALLEST_NOISE = 0.003  # or a series that hardly varies would shift at every rounding
 
 
@@ -20,5 +21,6 @@ def find_shifts(values: Sequence[float]) -> list[int]:
     # Neighbours' differences show the noise, and hardly feel a step.
     noise = scipy.stats.median_abs_deviation(np.diff(logs), scale="normal") / math.sqrt(2)
     search = ruptures.Pelt("l1", min_size=_SHORTEST_LEVEL, jump=1)
-    ends = search.fit_predict(logs / max(noise, _SMALLEST_NOISE), _PENALTY * math.log(len(logs)))
+    penalty = _PENALTY * math.log(len(logs)) * (1 + (_FEW_RUNS / len(logs)) ** 2)
+    ends = search.fit_predict(logs / max(noise, _SMALLEST_NOISE), penalty)
     return list(map(int, ends[:-1]))
