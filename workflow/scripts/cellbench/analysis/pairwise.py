@@ -59,13 +59,17 @@ def _ratio(above: pd.DataFrame, below: pd.DataFrame, cells: pd.DataFrame) -> Jso
     """
     logs = np.log(above["throughput_median"] / below["throughput_median"])
     if len(logs) > 1:
-        half_width = scipy.stats.sem(logs) * scipy.stats.t.ppf((1 + CONFIDENCE) / 2, len(logs) - 1)
+        half_width = half_width_of_mean(logs)
     elif len(logs) == 1:
         half_width = half_width_over_seeds(*(_seed_logs(side, cells) for side in (above, below)))
     else:
         half_width = math.nan
     ratio, low, high = np.exp(logs.mean() + np.array([0, -half_width, half_width]))
     return {"recipes": len(logs), "ratio": ratio, "low": low, "high": high}
+
+
+def half_width_of_mean(logs: "pd.Series[float]") -> float:
+    return float(scipy.stats.sem(logs) * scipy.stats.t.ppf((1 + CONFIDENCE) / 2, len(logs) - 1))
 
 
 def _seed_logs(row: pd.DataFrame, cells: pd.DataFrame) -> list[float]:

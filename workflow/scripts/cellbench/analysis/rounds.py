@@ -5,10 +5,9 @@ import math
 
 import numpy as np
 import pandas as pd
-import scipy
 
 from cellbench.analysis.comparison import Comparison, are_comparable
-from cellbench.analysis.pairwise import CONFIDENCE
+from cellbench.analysis.pairwise import half_width_of_mean
 from cellbench.core.spec import Json
 
 COLUMNS = [
@@ -34,9 +33,7 @@ def _ratio(above: pd.DataFrame, below: pd.DataFrame) -> Json:
     logs = np.log(above["throughput"] / below["throughput"])
     if logs.mean() < 0:
         above, below, logs = below, above, -logs
-    half_width = math.nan
-    if len(logs) > 1:
-        half_width = scipy.stats.sem(logs) * scipy.stats.t.ppf((1 + CONFIDENCE) / 2, len(logs) - 1)
+    half_width = half_width_of_mean(logs) if len(logs) > 1 else math.nan
     ratio, low, high = np.exp(logs.mean() + np.array([0, -half_width, half_width]))
     split = above.index[above["session"] != below["session"]]
     is_valid = split.empty and all((side["status"] == "valid").all() for side in (above, below))

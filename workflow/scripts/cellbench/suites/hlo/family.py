@@ -114,8 +114,7 @@ class HloFamily(Family):
 
     def why_unsupported(self, implementation: str, recipe: str) -> str | None:
         benchmark, locate = self.benchmarks[recipe], self.config.layers.locate
-        known = [*self.benchmarks, *(one.name for one in self.benchmarks.values())]
-        listed = self._rows[implementation].listed_recipes(implementation, known, locate)
+        listed = self._rows[implementation].listed_recipes(implementation, self._names, locate)
         if listed and recipe not in listed and benchmark.name not in listed:
             return "it is not among the recipes that the implementation lists"
         return self._host.why_not(benchmark)
@@ -216,6 +215,10 @@ class HloFamily(Family):
         except BadInput as error:
             problems.append(str(error))
         return problems
+
+    @functools.cached_property
+    def _names(self) -> list[str]:
+        return [*self.benchmarks, *(one.name for one in self.benchmarks.values())]
 
     @functools.cached_property
     def _host(self) -> Host:
