@@ -1,5 +1,6 @@
 """Plain loops, written as each library advises, to hold cellbench's cells against."""
 
+import gc
 import importlib.util
 import itertools
 from pathlib import Path
@@ -62,9 +63,17 @@ def torchvision_cpu():
 
 def kornia_cpu():
     import kornia
+    import kornia_rs
+    import torch
 
     resize = kornia.augmentation.Resize((SIZE, SIZE), align_corners=False)
-    return lambda path: resize(kornia.io.load_image(path, kornia.io.ImageLoadType.RGB32))[0].half()
+
+    @torch.inference_mode()
+    def load(path):
+        image = kornia_rs.io.decode_image_jpegturbo(Path(path).read_bytes(), "rgb")
+        return resize(torch.from_numpy(image).permute(2, 0, 1).float().div_(255))[0].half()
+
+    return load
 
 
 def albumentationsx_cpu():
@@ -100,7 +109,9 @@ def image_batches(library, paths, batch, workers):
     scale = 1 if library == "kornia_cpu" else 255
     mean, std = (scale * torch.tensor(v).half().view(3, 1, 1) for v in (MEAN, STD))
     loader = torch.utils.data.DataLoader(Images(), batch, num_workers=workers)
-    return (images.half().sub_(mean).div_(std) for images in loader)
+    output = torch.empty(batch, 3, SIZE, SIZE, dtype=torch.float16)
+    gc.freeze()  # as Python's manual advises before a fork
+    return (output.copy_(images).sub_(mean).div_(std) for images in loader)
 
 
 def dali_batches(paths, batch, workers):

@@ -1,10 +1,10 @@
 """Whether cellbench bends what it measures: its time for a unit of work over a plain loop's.
 
-python benchmarks/observer_effect.py
+python benchmarks/observer_effect.py [ROW...]
 
 Steps take turns as a pair cell's do. Loaders cannot pause, so both run at once, and their whole
-process trees are stopped in turn. The monitors are tried in the same way, on a loader that keeps
-every core busy.
+process trees are stopped in turn. The monitors are switched on and off in turn, beside one loader
+that keeps every core busy.
 """
 
 import json
@@ -14,6 +14,7 @@ import subprocess
 import sys
 import tempfile
 import time
+from contextlib import contextmanager
 from pathlib import Path
 from types import SimpleNamespace
 
@@ -32,7 +33,7 @@ from cellbench.meters.process import environment
 from cellbench.meters.turns import Entrant, observe_turns
 
 SEEDS, TURN_SECONDS = 5, 1
-LOADER_SECONDS, SLICE_SECONDS = 4, 0.05
+WARMUP_BATCHES, LOADER_SECONDS, MONITOR_SECONDS, SLICE_SECONDS = 100, 6, 20, 0.05
 LIBRARIES = ["pillow_cpu", "torchvision_cpu", "kornia_cpu", "albumentationsx_cpu", "dali_cpu"]
 HAND_WRITTEN = Path(hand_written.__file__).resolve()
 SECTIONS = {
@@ -75,63 +76,96 @@ def step_ratio(family_name, seed):
     return ratio_of_turns(*(one.findings["samples"]["wall_seconds"] for one in both))
 
 
-def feed(library, is_cellbench, assignment):
-    """In a child: prints the time of each batch."""
+def feed(library, is_cellbench, assignment, times_file):
+    """In a child: writes the time of each batch."""
     from cellbench.suites.augment import loader, measure
     from cellbench.suites.augment.data.manifest import read_manifest
 
     context = measure.Context.from_json(assignment["context"])
-    files = read_manifest(Path(assignment["manifest"])).files * 100
+    files = read_manifest(Path(assignment["manifest"])).files * 500
     measure.set_up(context)
     if is_cellbench:
         batches = loader.open_batches(measure.Backend(**assignment["backend"]), context, files)
     else:
         paths = [file.path for file in files]
         batches = hand_written.image_batches(library, paths, context.batch, context.workers)
-    for _ in batches:
-        print(time.monotonic(), flush=True)
+    with Path(times_file).open("w") as times:
+        for _ in batches:
+            print(time.monotonic(), file=times, flush=True)
 
 
-def loader_ratio(library, *, tries_monitors=False):
+@contextmanager
+def loader(library, is_cellbench):
+    """Warmed up and stopped. Its list gets the time of each batch when the block ends."""
     program, assignment = describe("rgb", lambda cell: cell.implementation == library)
-    children = [
-        subprocess.Popen(
-            [sys.executable, __file__, json.dumps([library, is_cellbench, assignment])],
-            env={
-                **environment(program, None),
-                "ALBUMENTATIONS_OFFLINE": "1",
-                "ALBUMENTATIONS_NO_TELEMETRY": "1",
-            },
-            stdout=subprocess.PIPE,
+    offline = {"ALBUMENTATIONS_OFFLINE": "1", "ALBUMENTATIONS_NO_TELEMETRY": "1"}
+    with tempfile.NamedTemporaryFile("r") as times:
+        child = subprocess.Popen(
+            [sys.executable, __file__, json.dumps([library, is_cellbench, assignment, times.name])],
+            env={**environment(program, None), **offline},
             stderr=subprocess.DEVNULL,
             start_new_session=True,
         )
-        for is_cellbench in (tries_monitors, True)
-    ]
-    try:
-        for child in children:
-            for _ in range(20):
-                child.stdout.readline()
+        batch_times = []
+        try:
+            while Path(times.name).read_text().count("\n") < WARMUP_BATCHES:
+                assert child.poll() is None, f"{library} failed"
+                time.sleep(0.05)
             os.killpg(child.pid, signal.SIGSTOP)
-        root, monitor = psutil.Process(children[1].pid), Monitor([], is_external=False)
-        watched = SimpleNamespace(tree=lambda: [root, *root.children(recursive=True)])
-        started, running = time.monotonic(), [0.0, 0.0]
-        while time.monotonic() - started < LOADER_SECONDS:
-            for side in (0, 1, 1, 0):
-                resumed = time.monotonic()
-                os.killpg(children[side].pid, signal.SIGCONT)
-                if side and tries_monitors:
-                    monitor.sample(watched, "poll")
-                time.sleep(max(0, resumed + SLICE_SECONDS - time.monotonic()))
-                os.killpg(children[side].pid, signal.SIGSTOP)
-                running[side] += time.monotonic() - resumed
-    finally:
-        for child in children:
+            yield child.pid, batch_times
+        finally:
             os.killpg(child.pid, signal.SIGKILL)
-    counts = [sum(float(line) > started for line in child.stdout) for child in children]
-    for child in children:
-        child.wait()
-    return (running[1] / counts[1]) / (running[0] / counts[0])
+            child.wait()
+        batch_times += map(float, times)
+
+
+def take_turns(run_slice, seconds):
+    """For each of two sides, when its slices started and ended."""
+    spans, deadline = ([], []), time.monotonic() + seconds
+    while time.monotonic() < deadline:
+        for side in (0, 1, 1, 0):
+            started = time.monotonic()
+            run_slice(side)
+            spans[side].append((started, time.monotonic()))
+    return spans
+
+
+def seconds_per_batch(batch_times, spans):
+    done = np.interp(spans, batch_times, range(len(batch_times)))
+    return np.diff(spans).sum() / np.diff(done).sum()
+
+
+def loader_ratio(library):
+    with loader(library, False) as plain, loader(library, True) as cell:
+
+        def run_slice(side):
+            os.killpg((plain, cell)[side][0], signal.SIGCONT)
+            time.sleep(SLICE_SECONDS)
+            os.killpg((plain, cell)[side][0], signal.SIGSTOP)
+
+        spans = take_turns(run_slice, LOADER_SECONDS)
+    plain_seconds, cell_seconds = (
+        np.diff(own).sum() / sum(moment > own[0][0] for moment in batch_times)
+        for own, (_, batch_times) in zip(spans, (plain, cell), strict=True)
+    )
+    return cell_seconds / plain_seconds
+
+
+def monitor_ratio():
+    """The monitors' timers run on in the other side's slices, which can only overstate the cost."""
+    with loader("albumentationsx_cpu", True) as (pid, batch_times):
+        root, monitor = psutil.Process(pid), Monitor([], is_external=False)
+        watched = SimpleNamespace(tree=lambda: [root, *root.children(recursive=True)])
+        monitor.sample(watched, "window_opened")
+
+        def run_slice(is_watched):
+            if is_watched:
+                monitor.sample(watched, "poll")
+            time.sleep(SLICE_SECONDS)
+
+        os.killpg(pid, signal.SIGCONT)
+        spans = take_turns(run_slice, MONITOR_SECONDS)
+    return seconds_per_batch(batch_times, spans[1]) / seconds_per_batch(batch_times, spans[0])
 
 
 def report(name, ratios):
@@ -144,15 +178,15 @@ def report(name, ratios):
     )
 
 
+ROWS = {
+    **{name: lambda seed, name=name: step_ratio(name, seed) for name in ("dense", "hlo")},
+    "monitors": lambda _: monitor_ratio(),
+    **{name: lambda _, name=name: loader_ratio(name) for name in LIBRARIES},
+}
+
 if __name__ == "__main__":
-    if len(sys.argv) > 1:
+    if sys.argv[-1].startswith("["):
         feed(*json.loads(sys.argv[1]))
     else:
-        for name in ("dense", "hlo"):
-            report(name, [step_ratio(name, seed) for seed in range(SEEDS)])
-        report(
-            "monitors",
-            [loader_ratio("albumentationsx_cpu", tries_monitors=True) for _ in range(SEEDS)],
-        )
-        for library in LIBRARIES:
-            report(library, [loader_ratio(library) for _ in range(SEEDS)])
+        for name in sys.argv[1:] or ROWS:
+            report(name, list(map(ROWS[name], range(SEEDS))))
