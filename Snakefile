@@ -18,17 +18,24 @@ workflow.register_resource("machine", 1)
 
 include: "rules/prepare.smk"
 include: "rules/build.smk"
-include: "rules/validate.smk"
-include: "rules/measure.smk"
 include: "rules/compare.smk"
 include: "rules/plot.smk"
+
+
+if bench.is_on_cluster:
+
+    include: "rules/cluster.smk"
+
+else:
+
+    include: "rules/validate.smk"
+    include: "rules/measure.smk"
 
 
 rule all:
     default_target: True
     input:
-        bench.folder.plan_file,
-        bench.report,
+        lambda wildcards: bench.goal(checkpoints),
 
 
 for target in bench.derived_targets:
@@ -37,7 +44,7 @@ for target in bench.derived_targets:
         name:
             target
         input:
-            rules.all.input,
+            lambda wildcards: bench.goal(checkpoints),
 
 
 for target in bench.cell_targets:

@@ -14,6 +14,19 @@ families: [rgb]
 implementations: {}
 compare: []
 
+cloud:
+  project: null
+  zones: []
+  machine_type: g2-standard-16
+  spot: false
+  image: projects/deeplearning-platform-release/global/images/family/common-cu129-ubuntu-2404-nvidia-580
+  disk_gb: 200
+  network: global/networks/default
+  service_account: default
+  max_hours: 24
+  label: null
+  pip: []
+
 rgb:
   data: sample
   sha256: null

@@ -1,4 +1,4 @@
-# The environment of every job under --sdm conda. Its pins are those of constraints.txt.
+# Under --sdm conda, the environment of users' own functions. Its pins are those of constraints.txt.
 # AlbumentationsX is left out for its licence: add albumentationsx[headless] to use it.
 channels: [conda-forge]
 dependencies:

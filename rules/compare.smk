@@ -1,16 +1,13 @@
 rule compare:
     """Derive the tables from the results folder."""
     input:
-        bench.folder.plan_file,
-        lambda wildcards: bench.cells_due(checkpoints),
-        bench.limit_files,
-        bench.seeds_files,
+        lambda wildcards: bench.measured(checkpoints),
     output:
         bench.tables,
     log:
         bench.log("compare"),
     conda:
-        "../envs/cellbench.yaml"
+        bench.host_environment
     resources:
         machine=1,
     params:
@@ -28,7 +25,7 @@ rule gate:
     log:
         bench.log("gate"),
     conda:
-        "../envs/cellbench.yaml"
+        bench.host_environment
     resources:
         machine=1,
     params:

@@ -8,7 +8,7 @@ rule measure:
         bench.cell_log_pattern,
     priority: bench.priority
     conda:
-        "../envs/cellbench.yaml"
+        bench.host_environment
     resources:
         machine=1,
     params:
@@ -28,7 +28,7 @@ rule search:
     log:
         f"{bench.limit_pattern}.log",
     conda:
-        "../envs/cellbench.yaml"
+        bench.host_environment
     resources:
         machine=1,
     params:
@@ -48,7 +48,7 @@ rule add_seeds:
     log:
         bench.log("add_seeds"),
     conda:
-        "../envs/cellbench.yaml"
+        bench.host_environment
     resources:
         machine=1,
     params:

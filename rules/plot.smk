@@ -8,7 +8,7 @@ rule plot:
     log:
         bench.log("plot"),
     conda:
-        "../envs/cellbench.yaml"
+        bench.host_environment
     resources:
         machine=1,
     params:
@@ -23,7 +23,7 @@ rule replot:
     log:
         bench.log("replot"),
     conda:
-        "../envs/cellbench.yaml"
+        bench.host_environment
     resources:
         machine=1,
     params:

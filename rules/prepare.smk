@@ -5,7 +5,7 @@ rule prepare:
     log:
         bench.log("prepare"),
     conda:
-        "../envs/cellbench.yaml"
+        bench.host_environment
     resources:
         machine=1,
     params:

@@ -8,7 +8,7 @@ checkpoint validate:
     log:
         bench.log("validate"),
     conda:
-        "../envs/cellbench.yaml"
+        bench.host_environment
     resources:
         machine=1,
     params:
@@ -27,7 +27,7 @@ rule preflight:
     log:
         bench.log("preflight"),
     conda:
-        "../envs/cellbench.yaml"
+        bench.host_environment
     resources:
         machine=1,
     params:

@@ -25,6 +25,9 @@ def isolated(tmp_path, monkeypatch):
     monkeypatch.setenv("CELLBENCH_CACHE", str(tmp_path / "cache"))
     monkeypatch.setenv("CELLBENCH_LOCK", str(tmp_path / "machine.lock"))
     monkeypatch.setenv("OMP_WAIT_POLICY", "passive")  # spinning threads would starve the other test
+    # Whatever goes wrong, no test finds real credentials or asks a metadata server for some.
+    monkeypatch.setenv("GOOGLE_APPLICATION_CREDENTIALS", str(tmp_path / "no credentials"))
+    monkeypatch.setenv("NO_GCE_CHECK", "true")
     for name in [name for name in os.environ if name.startswith(("CELLBENCH_SESSION", "OPENNN_"))]:
         monkeypatch.delenv(name)
 
@@ -32,6 +35,15 @@ def isolated(tmp_path, monkeypatch):
 @pytest.fixture
 def project(tmp_path):
     return Project(tmp_path / "my project")
+
+
+@pytest.fixture
+def storage(monkeypatch):
+    from support.cloud import storage_emulator
+
+    with storage_emulator() as emulator:
+        monkeypatch.setenv("STORAGE_EMULATOR_HOST", emulator.address)
+        yield emulator
 
 
 @pytest.fixture(scope="session")

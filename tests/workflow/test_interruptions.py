@@ -8,34 +8,34 @@ import subprocess
 import psutil
 import pytest
 
-from support.project import cell_path, wait_for
+from support.project import wait_for
 
 # Seed 2 waits for a file, so that a test can act while it is being measured.
-BACKEND = """
-    import pathlib, sys, time
-    import numpy as np
+FUNCTION = """
+    import pathlib, time
 
     def build(context):
-        if "preflight" not in sys.orig_argv[2]:
-            with open("events", "a") as events:
-                events.write(f"{context.seed}\\n")
+        with open("events", "a") as events:
+            events.write(f"{context.seed}\\n")
         while context.seed == 2 and not pathlib.Path("go").exists():
             time.sleep(0.01)
-        return lambda path: np.zeros((32, 32, 3), np.uint8)
+        return lambda: None
 """
-CELLS = [cell_path("mine", "Rotate", seed=seed) for seed in (1, 2)]
+CELLS = [f"results/custom/python/wait/seed{seed}/batch1.json" for seed in (1, 2)]
+
+
+def configure(project, seeds):
+    project.write("mine.py", FUNCTION)
+    custom = {"recipes": {"wait": "mine.py:build"}, "seeds": seeds, "seconds": 0}
+    project.configure(families=["custom"], custom=custom)
 
 
 @pytest.fixture
 def halfway(project):
     """A run that has stored its first cell and is inside its second."""
-    project.write("mine.py", BACKEND)
-    mine = {"mine": {"backend": "mine.py:build"}}
-    project.configure(
-        {"implementations": "mine", "recipes": "Rotate", "seeds": [1, 2]}, implementations=mine
-    )
+    configure(project, [1, 2])
     events = project.write("events", "")
-    run = project.start_snakemake()
+    run = project.start_snakemake(*CELLS)
     wait_for(lambda: events.read_text() == "1\n2\n")
     yield run
     project.write("go", "")
@@ -50,7 +50,7 @@ def test_a_killed_run_resumes(project, halfway, sent):
     # This waits for the machine lock, so it ends only once the hung measuring process is gone.
     assert project.status()["missing"] == CELLS[1:]
     project.write("go", "")
-    project.snakemake()
+    project.snakemake(*CELLS)
     assert list(project.cells()) == CELLS
     assert project.cells()[CELLS[0]] == before[CELLS[0]]
 
@@ -59,7 +59,7 @@ def test_a_killed_run_resumes(project, halfway, sent):
 def test_a_second_run_waits_and_measures_nothing_twice(project, halfway, is_orphaned):
     if is_orphaned:
         halfway.kill()
-    second = project.start_snakemake()
+    second = project.start_snakemake(*CELLS)
     assert any("Waiting for" in line for line in second.stdout)
     project.write("go", "")
     output = second.stdout.read()
@@ -73,12 +73,13 @@ def test_finished_jobs_leave_no_timers_to_wake_the_scheduler_beside_a_cell(halfw
 
 
 def test_snakemakes_own_flags_cannot_touch_a_cell(project):
+    configure(project, [1])
     project.snakemake()
     before = project.cells()
     for words in (
         ["--forceall"],
-        [cell_path(), "--forceall"],
-        ["--forcerun", "measure", cell_path()],
+        [CELLS[0], "--forceall"],
+        ["--forcerun", "measure", CELLS[0]],
         ["results/report.html", "--delete-all-output"],
     ):
         project.snakemake(*words)
@@ -89,19 +90,20 @@ def test_a_full_disk_loses_nothing(project):
     namespace = ["unshare", "--mount", "--map-root-user"]
     if subprocess.run([*namespace, "true"], capture_output=True).returncode:
         pytest.skip("no mount namespace for a small disk")
-    project.configure({"seeds": [1, 2]})
-    first, whole = (shlex.join(project.snakemake_command(*w)) for w in ([cell_path()], ["-F"]))
+    configure(project, [1, 2])
+    project.write("go", "")
+    first, whole = (shlex.join(project.snakemake_command(*w)) for w in ([CELLS[0]], ["-F"]))
     script = f"""
         set -e
         mkdir results && mount -t tmpfs -o size=4m tmpfs results
         {first}
-        cp {cell_path()} before.json
+        cp {CELLS[0]} before.json
         cat /dev/zero > results/filler || true
         if {whole}; then exit 9; fi
         rm results/filler
         {whole}
-        cmp {cell_path()} before.json
-        test -s {cell_path(seed=2)}
+        cmp {CELLS[0]} before.json
+        test -s {CELLS[1]}
     """
     output = project.run([*namespace, "sh", "-c", script], 0)
     assert "No space left on device. Stored cells are intact" in output

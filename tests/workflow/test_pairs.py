@@ -161,7 +161,7 @@ def test_every_suite_has_pairs_and_lazy_work_is_refused(project):
     )
     paths = {
         dense_path("old..new"): "launches",
-        "results/rgb/pillow_cpu..pillow_cpu/HorizontalFlip/seed1/batch2.json": "launches",
+        "results/rgb/pillow_cpu..pillow_cpu/Transpose/seed1/batch2.json": "launches",
         dense_path("jax..jax"): "turns",
         f"results/hlo/jax..jax/{hlo.recipe}/seed1/batch1.json": "turns",
     }

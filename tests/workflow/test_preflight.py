@@ -107,7 +107,7 @@ def test_a_backend_that_is_not_installed_stops_the_run_with_its_install_command(
     project.run([sys.executable, "-m", "venv", "--without-pip", "bare"], 0)
     bare = {"bare": {"backend": "dali_cpu", "python": "bare/bin/python"}}
     project.configure({"implementations": ["pillow_cpu", "bare"]}, implementations=bare)
-    assert re.search(r"bare/bin/python'? -m pip install .*\[dali\]", project.snakemake(ok=False))
+    assert re.search(r"bare/bin/python'? -m pip install .*nvidia-dali", project.snakemake(ok=False))
     assert project.cells() == {}
 
 
@@ -144,4 +144,5 @@ def test_the_lock_files_agree_and_a_disagreement_is_named(tmp_path):
     found = [
         re.search(r"'(\w+).*' in (\S+)\. ", text).groups() for text in lock_file_problems(tmp_path)
     ]
-    assert found == [("ruff", "pyproject.toml"), ("pillow", "envs/cellbench.yaml")]
+    assert {("ruff", "pyproject.toml"), ("pillow", "envs/pillow.yaml")} <= {*found}
+    assert {name for name, _ in found} == {"ruff", "pillow"}

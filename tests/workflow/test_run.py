@@ -83,7 +83,7 @@ def test_a_backend_that_raises_crashes_or_hangs_costs_its_own_cell(project):
     project.configure(
         {"implementations": "mine", "recipes": "Rotate", "seeds": [1, 2, 3, 4]},
         implementations={"mine": {"backend": "pipe lines/mine.py:build"}},
-        timeout_seconds=15,
+        timeout_seconds=12,
     )
     listing = project.snakemake(ok=False).partition("3 cell(s) failed:")[2]
     assert re.search("ValueError: bad luck.*worker.*it hung", listing, re.DOTALL)

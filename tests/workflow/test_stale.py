@@ -9,10 +9,10 @@ MINE = {"mine": {"backend": "mine.py:build"}}
 
 def test_a_stale_or_damaged_cell_stops_the_run_until_it_is_retired(project):
     project.write("mine.py", GRAY_BACKEND)
-    rgb = {"implementations": ["pillow_cpu", "mine"], "recipes": "RandomCrop224"}
+    rgb = {"implementations": ["pillow_cpu", "mine"], "recipes": "Transpose"}
     project.configure(rgb, implementations=MINE)
-    project.snakemake()
-    pillow, mine = (cell_path(name, "RandomCrop224") for name in ("pillow_cpu", "mine"))
+    pillow, mine = (cell_path(name, "Transpose") for name in ("pillow_cpu", "mine"))
+    project.snakemake(pillow, mine)
     stored = project.cells()
 
     def assert_stops(path, cause, *target):
@@ -50,7 +50,7 @@ def test_a_stale_or_damaged_cell_stops_the_run_until_it_is_retired(project):
 def test_an_edit_during_the_run_fails_the_cell(project):
     project.write("mine.py", GRAY_BACKEND + "    open(__file__, 'a').write('edited = True\\n')\n")
     project.configure({"implementations": "mine"}, implementations=MINE)
-    assert "its code changed during the run" in project.snakemake(cell_path("mine"), ok=False)
+    assert "its code changed during the run" in project.snakemake(cell_path("mine", "Rotate"), ok=False)
     assert project.cells() == {}
 
 

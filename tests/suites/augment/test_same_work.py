@@ -20,6 +20,7 @@ from cellbench.suites.augment.preflight.run import preflight_pairs
 from support.images import context_of, file_of
 
 ROWS = {name: Row(name) for name in LIBRARIES}
+REFERENCES = ["torchvision_cpu", "pillow_cpu", "kornia_cpu"]
 BILINEAR = Image.Resampling.BILINEAR
 RESIZED = "image.transform((224, 224), 1, (0, 0, *image.size), 2)"  # EXTENT, BILINEAR
 
@@ -43,7 +44,7 @@ def findings_of(row, recipes, patch=None):
     contexts = [context_of(recipe, size=224, batch=2) for recipe in recipes]
     contexts = {("row", context.recipe.name): context for context in contexts}
     files = [file_of(open_photograph("chelsea.png"))]
-    findings = preflight_pairs(contexts, {**ROWS, "row": row}, files, run_steps)
+    findings = preflight_pairs(contexts, {**ROWS, "row": row}, REFERENCES, files, run_steps)
     return {recipe: finding for (_, recipe), finding in findings.items()}
 
 

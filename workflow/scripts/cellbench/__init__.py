@@ -4,5 +4,7 @@ from pathlib import Path
 
 __version__ = "0.1.0"
 
-# The folder that holds the Snakefile and config/.
-WORKFLOW_ROOT = Path(__file__).resolve().parents[3]
+PACKAGE_ROOT = Path(__file__).resolve().parent
+# The folder that holds the Snakefile and config/. A wheel carries it inside the package.
+_CARRIED = PACKAGE_ROOT / "workflow"
+WORKFLOW_ROOT = _CARRIED if _CARRIED.is_dir() else PACKAGE_ROOT.parents[2]

@@ -9,6 +9,10 @@ from pathlib import Path
 from typing import Any
 
 from cellbench import __version__
+from cellbench.commands.cells import check, retire, status
+from cellbench.core.bucket import check_address, is_bucket_address, local_copy
+from cellbench.core.extras import need_extra
+from cellbench.core.mirror import pull
 from cellbench.core.arguments import add_config_options, config_arguments
 from cellbench.core.errors import BadInput, exit_on_error, refuse
 from cellbench.core.lock import machine_lock
@@ -22,91 +26,20 @@ from cellbench.report.verdict import describe_verdict
 from cellbench.suites.hlo.schema import WORKFLOWS
 
 
-def check(options: argparse.Namespace) -> None:
-    """Say whether a run may start, and list all that would stop it."""
-    matrix = load_matrix(config_arguments(options), allow_problems=True)
-    request = Request.of(matrix, [], with_matrix=True)
-    anywhere = obstacles_anywhere(request)
-    if options.anywhere:
-        refuse(anywhere)
-        print(f"All that can be checked on any machine holds. Cells: {len(request.cells)}.")
-        return
-    with machine_lock(exclusive=False):
-        survey = Survey(request)
-    for warning in survey.warnings():
-        print(f"Warning: {warning}.", file=sys.stderr)
-    refuse(
-        [
-            f"({'anywhere' if obstacle in anywhere else 'on this host'}) {obstacle}"
-            for obstacle in survey.obstacles()
-        ]
-    )
-    for family, dataset in survey.datasets.items():
-        print(f"{family}: {dataset.description}")
-        for name, why in dataset.left_out.items():
-            print(f"  left out: {name!r}: {why}")
-    due = len({*survey.missing, *survey.stale} & {*request.cells})
-    print(
-        f"A run may start. Device: {survey.request.matrix.device_kind}. "
-        f"Cells: {len(survey.request.cells) - due} stored, {due} to measure."
-    )
+def init(options: argparse.Namespace) -> None:
+    """Make a project folder, in which snakemake --cores 1 runs the main job."""
+    from cellbench.commands import init
+
+    init.init(options.folder.expanduser())
 
 
-def status(options: argparse.Namespace) -> None:
-    """List the cells of the matrix that are done, missing, failed and stale."""
-    survey = _survey(options)
-    store = survey.request.matrix.store
-    failed = {cell: why for cell in survey.missing if (why := store.last_failure(cell))}
-    not_done = {*survey.missing, *survey.stale}
-    groups = {
-        "done": [cell for cell in survey.cells if cell not in not_done],
-        "missing": [cell for cell in survey.missing if cell not in failed],
-        "failed": list(failed),
-        "stale": list(survey.stale),
-    }
-    paths = {state: [str(store.path(cell)) for cell in cells] for state, cells in groups.items()}
-    reasons = {str(store.path(cell)): why for cell, why in (failed | survey.stale).items()}
-    unsupported = {
-        f"{family.name}/{name}/{recipe}": why
-        for family in survey.request.matrix.families
-        for name, recipe in itertools.product(family.implementations, family.recipes)
-        if (why := family.why_unsupported(name, recipe))
-    }
-    if options.json:
-        more = {"reasons": reasons, "unsupported": unsupported, "unchecked": survey.unknowns}
-        print(json.dumps(paths | more, indent=1))
-        return
-    for pair, why in unsupported.items():
-        print(f"unsupported {pair}: {why}")
-    for state, listed in paths.items():
-        for path in listed:
-            print(f"{state:<8}{path}", *([reasons[path]] if path in reasons else []), sep="\n\t")
-    for unknown in survey.unknowns:
-        print(f"Not checked here: {unknown}")
-    pairs = len({(cell.family, cell.pair) for cell in survey.request.cells})
-    tally = ", ".join(f"{len(listed)} {state}" for state, listed in paths.items())
-    print(f"Pairs: {pairs} supported, {len(unsupported)} unsupported. Cells: {tally}.")
+def launch(options: argparse.Namespace) -> None:
+    """Run a matrix on one Google Cloud VM, into a gs:// store."""
+    request = Request.of(load_matrix(config_arguments(options)), [], with_matrix=True)
+    need_extra("cloud", "google.cloud.compute_v1", "cellbench launch")
+    from cellbench.cloud import launch
 
-
-def retire(options: argparse.Namespace) -> None:
-    """Move stale and damaged cells, or the cells named, to retired/. Nothing is deleted."""
-    if options.cells:
-        matrix = load_matrix(config_arguments(options))
-        store, cells = matrix.store, list(dict.fromkeys(map(matrix.locate_cell, options.cells)))
-        for cell in cells:
-            if not store.has(cell):
-                raise BadInput(f"{store.path(cell)} does not exist. Check the path.")
-    else:
-        survey = _survey(options)
-        store, cells = survey.request.matrix.store, list(survey.stale)
-        for unknown in survey.unknowns:
-            print(f"Not checked here: {unknown}")
-    if not cells:
-        print("No cell is stale.")
-        return
-    folder = store.retire(cells)
-    print(*(f"retired {store.path(cell)}" for cell in cells), sep="\n")
-    print(f"Moved {len(cells)} cell(s) to {folder}. The next run measures them again.")
+    launch.launch(request, is_dry_run=options.dry_run, retries=options.retry)
 
 
 def show(options: argparse.Namespace) -> None:
@@ -167,10 +100,16 @@ def _share(text: str) -> float:
         raise argparse.ArgumentTypeError(str(error)) from None
 
 
-def _survey(options: argparse.Namespace) -> Survey:
-    matrix = load_matrix(config_arguments(options))
-    with machine_lock(exclusive=False):
-        return Survey(Request.of(matrix, [], with_matrix=True))
+def _results(text: str) -> Path:
+    """A path, or the fresh local copy of a gs:// store."""
+    if not is_bucket_address(text):
+        return Path(text)
+    try:
+        address = check_address(text)
+    except ValueError as error:
+        raise argparse.ArgumentTypeError(str(error)) from None
+    pull(Store(local_copy(address), address))
+    return local_copy(address)
 
 
 def _parser() -> argparse.ArgumentParser:
@@ -192,20 +131,27 @@ def _parser() -> argparse.ArgumentParser:
         command.set_defaults(run=run)
         return command
 
+    command = add(init, "my-benchmarks")
+    command.add_argument("folder", type=Path, metavar="DIR", help="none of its files is replaced")
+    anywhere: dict[str, Any] = {"action": "store_true", "help": "only the checks that need no GPU, data or backend"}
     command = add(check, "--configfile config/rgb-l4.yaml")
-    command.add_argument(
-        "--anywhere", action="store_true", help="only the checks that need no GPU, data or backend"
-    )
+    command.add_argument("--anywhere", **anywhere)
     add_config_options(command)
     command = add(status, "--json --config 'rgb={recipes: all}'")
     command.add_argument("--json", action="store_true", help="print the lists as JSON")
+    command.add_argument("--anywhere", **anywhere)
     add_config_options(command)
     command = add(show, "results/rgb/pillow_cpu/Resize/seed137/batch32.json")
-    command.add_argument("path", type=Path, metavar="PATH", help="a cell's file, or a folder")
+    command.add_argument("path", type=_results, metavar="PATH", help="a cell's file, or a folder")
     command = add(gate, "results")
-    command.add_argument("results", type=Path, metavar="RESULTS", help="a results folder")
+    command.add_argument("results", type=_results, metavar="RESULTS", help="a results folder")
     command = add(retire, "--configfile my.yaml")
     command.add_argument("cells", nargs="*", type=Path, metavar="CELL", help="stale or not")
+    command.add_argument("--anywhere", **anywhere)
+    add_config_options(command)
+    command = add(launch, "--dry-run --configfile config/rgb-l4.yaml cloud.yaml")
+    command.add_argument("--dry-run", action="store_true", help="print what would be made")
+    command.add_argument("--retry", action="store_true", help="even after the same bootstrap failed")
     add_config_options(command)
     command = add(registry, "config/hlo/registry.yml --workflow presubmit")
     command.add_argument("file", type=Path, metavar="FILE", help="in text-proto or YAML")
@@ -224,15 +170,15 @@ def _parser() -> argparse.ArgumentParser:
     )
     command = add(baseline, "--write --configfile config/hlo.yaml --config 'hlo={baseline: b.yml}'")
     command.add_argument(
-        "results", nargs="*", type=Path, metavar="RESULTS", help="folders; by default the config's"
+        "results", nargs="*", type=_results, metavar="RESULTS", help="folders; by default the config's"
     )
     command.add_argument(
         "--write", action="store_true", help="update hlo.baseline, keeping its comments"
     )
     add_config_options(command)
     command = add(compare, "results-main results --tolerance 0.1")
-    command.add_argument("baseline", type=Path, metavar="A")
-    command.add_argument("candidate", type=Path, metavar="B")
+    command.add_argument("baseline", type=_results, metavar="A")
+    command.add_argument("candidate", type=_results, metavar="B")
     command.add_argument("--tolerance", type=_share, default=0.05, help="0.05 unless given")
     command.add_argument(
         "--output",
@@ -242,11 +188,11 @@ def _parser() -> argparse.ArgumentParser:
     )
     command = add(history, "history.parquet --add results --plots trends")
     command.add_argument("file", type=Path, metavar="FILE", help="the history")
-    command.add_argument("--add", type=Path, metavar="RESULTS", help="a folder to add as a run")
+    command.add_argument("--add", type=_results, metavar="RESULTS", help="a folder to add as a run")
     command.add_argument("--label", help="the run's name; by default its commit")
     command.add_argument("--plots", type=Path, metavar="FOLDER", help="draw the trends here")
     command = add(export, "results --format bencher")
-    command.add_argument("results", type=Path, metavar="RESULTS", help="a results folder")
+    command.add_argument("results", type=_results, metavar="RESULTS", help="a results folder")
     command.add_argument(
         "--format", required=True, choices=("github-smaller", "github-bigger", "bencher")
     )
@@ -254,8 +200,8 @@ def _parser() -> argparse.ArgumentParser:
 
 
 def main() -> None:
-    options = _parser().parse_args()
     sys.stdout.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
     with exit_on_error():
+        options = _parser().parse_args()
         restore_abandoned_clocks()
         options.run(options)

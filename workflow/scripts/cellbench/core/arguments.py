@@ -1,4 +1,4 @@
-"""--configfile and --config, as Snakemake takes them."""
+"""--configfile, --config and --sdm, as Snakemake takes them."""
 
 import argparse
 from dataclasses import dataclass
@@ -7,14 +7,16 @@ from pathlib import Path
 
 @dataclass(frozen=True)
 class ConfigArguments:
-    """What follows --configfile and --config on a command line."""
+    """What follows those options on a command line."""
 
     files: tuple[Path, ...] = ()
     overrides: tuple[str, ...] = ()
+    uses_conda: bool = False
 
     def words(self) -> list[str]:
         files = ["--configfile", *map(str, self.files)] if self.files else []
-        return files + (["--config", *self.overrides] if self.overrides else [])
+        overrides = ["--config", *self.overrides] if self.overrides else []
+        return files + overrides + (["--sdm", "conda"] if self.uses_conda else [])
 
 
 def add_config_options(parser: argparse.ArgumentParser) -> None:
@@ -37,7 +39,13 @@ def add_config_options(parser: argparse.ArgumentParser) -> None:
         metavar="KEY=VALUE",
         help="single settings, such as device=cpu or 'rgb={workers: 4}'",
     )
+    parser.add_argument(
+        "--sdm",
+        "--software-deployment-method",
+        choices=["conda"],
+        help="the cells are measured in the conda environments that Snakemake built here",
+    )
 
 
 def config_arguments(options: argparse.Namespace) -> ConfigArguments:
-    return ConfigArguments(tuple(options.configfile), tuple(options.config))
+    return ConfigArguments(tuple(options.configfile), tuple(options.config), bool(options.sdm))

@@ -6,9 +6,11 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Annotated, Literal
 
-from pydantic import AfterValidator, BeforeValidator, Field
+from pydantic import AfterValidator, BeforeValidator, Field, PlainValidator
 
 from cellbench.core.arguments import ConfigArguments
+from cellbench.core.bucket import check_address, is_bucket_address, local_copy
+from cellbench.core.cloud import CloudSettings
 from cellbench.core.errors import BadInput, suggest
 from cellbench.core.implementation import Implementation, parse_implementation
 from cellbench.core.layers import Layers
@@ -20,9 +22,11 @@ from cellbench.core.settings import (
     Share,
     UserPath,
     ZeroOrMore,
+    expand_path,
     parse_settings,
 )
 from cellbench.core.spec import Json
+from cellbench.core.store import Store
 
 
 def _check_device(device: str) -> str:
@@ -72,8 +76,15 @@ class CompareEntry(Settings):
     turn_seconds: Annotated[float, Field(gt=0, le=3600)] = USUAL_TURN_SECONDS
 
 
+def _as_store(value: object) -> Store:
+    if is_bucket_address(value):
+        address = check_address(str(value))
+        return Store(local_copy(address), address)
+    return Store(_check_results(expand_path(value)))
+
+
 class SharedSettings(Settings):
-    results: Annotated[UserPath, AfterValidator(_check_results)]
+    results: Annotated[Store, PlainValidator(_as_store)]
     cache: UserPath
     device: Annotated[str, AnyCase, AfterValidator(_check_device)]
     accept: Annotated[Literal["diagnostic", "valid"], AnyCase]
@@ -84,6 +95,7 @@ class SharedSettings(Settings):
     families: ZeroOrMore[str]
     compare: ZeroOrMore[object]
     implementations: dict[Name, object]
+    cloud: object
 
 
 @dataclass(frozen=True)
@@ -93,6 +105,7 @@ class Config:
     shared: SharedSettings
     implementations: dict[str, Implementation]
     compare: list[CompareEntry]
+    cloud: CloudSettings
     sections: Json  # by family; each suite checks its own
 
 
@@ -121,4 +134,5 @@ def load_config(arguments: ConfigArguments, families: Mapping[str, Collection[st
         name: parse_implementation(name, entry, backends, shared.cache, layers.locate)
         for name, entry in shared.implementations.items()
     }
-    return Config(arguments, layers, shared, implementations, compare, sections)
+    cloud = parse_settings(CloudSettings, shared.cloud, ("cloud",), layers.locate)
+    return Config(arguments, layers, shared, implementations, compare, cloud, sections)

@@ -11,6 +11,7 @@ from cellbench.core.capacity import Search
 from cellbench.core.cell import Cell
 from cellbench.core.config import Config
 from cellbench.core.demands import Demands
+from cellbench.core.environments import USERS_ENVIRONMENT, in_environment
 from cellbench.core.errors import BadInput
 from cellbench.core.implementation import Implementation
 from cellbench.core.preflight import Finding, PairName
@@ -57,6 +58,7 @@ class Family(ABC):
         self.config_problems: list[str] = []  # those that leave the rest of the matrix usable
         self.model_rate: float | None = None  # samples/s that a row must reach to be of use
         self.gate_limits: dict[str, float] = {}  # of the gates across cells, by name
+        self._own_entries: dict[str, Implementation] = {}
 
     @abstractmethod
     def cells(self) -> list[Cell]:
@@ -82,6 +84,26 @@ class Family(ABC):
 
     @abstractmethod
     def demands(self, cell: Cell) -> Demands: ...
+
+    def extra(self, implementation: str) -> str:
+        """The extra, and the file in envs/, that bring its libraries. Empty if there is none."""
+        return ""
+
+    def conda_environment(self, implementation: str) -> str | None:
+        """The name of its file in envs/, under --sdm conda, unless it has a Python of its own."""
+        entry = self._own_entries.get(implementation)
+        if not self.config.arguments.uses_conda or (entry and (entry.python or entry.is_external)):
+            return None
+        return USERS_ENVIRONMENT if entry and entry.function else self.extra(implementation) or None
+
+    def deploy(self, implementation: str, program: Program) -> Program:
+        """The program, in its conda environment if it has one."""
+        name = self.conda_environment(implementation)
+        return in_environment(program, name) if name else program
+
+    def share(self, cell: Cell) -> str:
+        """Names the cluster job that measures it. Rows that take rounds in turn need one node."""
+        return self.name
 
     def refresh(self) -> None:  # noqa: B027 (most fetch nothing that changes)
         """Ask the network whether what was fetched has changed. Only the prepare job calls it."""
@@ -130,7 +152,7 @@ class Family(ABC):
     def _own_implementations(self, built_in: Iterable[str]) -> dict[str, Implementation]:
         """Those of the user's implementations whose backend this family has."""
         taken = ("all", *map(str.casefold, built_in))
-        own = {
+        self._own_entries = own = {
             name: entry
             for name, entry in self.config.implementations.items()
             if entry.backend in self.backends or (self.takes_files and entry.function)

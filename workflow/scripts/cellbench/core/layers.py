@@ -13,6 +13,9 @@ from cellbench.core.spec import Json
 from cellbench.core.yaml_file import Document, KeyPath, parse_yaml, read_yaml
 
 DEFAULTS_FILE = WORKFLOW_ROOT / "config" / "config.yaml"
+# In a folder with this mark, config/config.yaml is the project's own. Any workflow may have one.
+PROJECT_MARK = Path(".cellbench")
+PROJECT_FILE = Path("config", "config.yaml")
 
 
 @dataclass(frozen=True)
@@ -22,6 +25,9 @@ class Layers:
     @classmethod
     def read(cls, arguments: ConfigArguments) -> "Layers":
         documents = [read_config_file(DEFAULTS_FILE)]
+        if PROJECT_MARK.is_file() and PROJECT_FILE.exists():
+            project = read_yaml(PROJECT_FILE)
+            documents += [read_config_file(PROJECT_FILE)] if project.content else []
         if cache := os.environ.get("CELLBENCH_CACHE"):
             documents.append(Document("CELLBENCH_CACHE", {"cache": cache}))
         documents += map(read_config_file, arguments.files)

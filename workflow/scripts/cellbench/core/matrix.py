@@ -12,14 +12,13 @@ from cellbench.core.errors import BadInput, suggest
 from cellbench.core.family import Family
 from cellbench.core.planning import Pairing, plan_pairs
 from cellbench.core.settings import match_name
-from cellbench.core.store import Store
 from cellbench.core.yaml_file import KeyPath
 
 
 class Matrix:
     def __init__(self, config: Config, kinds: Mapping[str, type[Family]], device_kind: str) -> None:
         self.config = config
-        self.store = Store(config.shared.results)
+        self.store = config.shared.results
         self.device_kind = device_kind
         self.locked_mhz = config.shared.lock_clocks if device_kind == "cuda" else {}
         self._kinds = kinds

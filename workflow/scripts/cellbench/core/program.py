@@ -1,10 +1,8 @@
 """How an implementation is started, and what its identity is read from."""
 
-import shlex
 from collections.abc import Callable
 from dataclasses import dataclass, field
 
-from cellbench import WORKFLOW_ROOT
 from cellbench.core.spec import Json
 
 # Snakemake sets most of these to the job's threads, whatever the caller had.
@@ -40,11 +38,8 @@ class Program:
     # An external program. The module then only launches it, and `env` is for that launch alone.
     binary: str | None = None
     build: Json = field(default_factory=dict)  # what is known of how the binary was built
+    conda_prefix: str | None = None  # under --sdm conda, the environment in which it must run
 
 
 # Takes a named program through untimed steps, given its assignment, and returns their outcomes.
 RunSteps = Callable[[str, Program, Json, list[Json]], list[Json]]
-
-
-def install_command(python: str, extra: str) -> str:
-    return shlex.join([python, "-m", "pip", "install", "-e", f"{WORKFLOW_ROOT}[{extra}]"])

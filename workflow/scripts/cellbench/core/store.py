@@ -7,7 +7,8 @@ from dataclasses import dataclass
 from datetime import UTC, datetime
 from pathlib import Path
 
-from cellbench.core.atomic import create_file, encode_json
+from cellbench.core.atomic import create_file, encode_json, replace_file
+from cellbench.core.bucket import Bucket
 from cellbench.core.cell import Cell
 from cellbench.core.record import DamagedRecord, Record, read_record
 from cellbench.core.spec import Json
@@ -23,6 +24,7 @@ def unique_stamp() -> str:
 @dataclass(frozen=True)
 class Store:
     root: Path
+    address: str | None = None  # of the gs:// store, of which the root is then a copy
 
     def path(self, cell: Cell) -> Path:
         return self.root / cell.path
@@ -61,13 +63,27 @@ class Store:
             raise DamagedRecord(f"it is misplaced: its content belongs at {record.cell.path}")
         return record
 
+    def outbox_path(self, cell: Cell) -> Path:
+        """This file exists while the cell waits for its upload."""
+        return self.root / "logs" / "outbox" / cell.path
+
+    def unsent(self) -> list[Cell]:
+        return Store(self.root / "logs" / "outbox").every_cell()
+
+    def every_cell(self) -> list[Cell]:
+        return [cell for family in self.families() for cell in self.cells(family)]
+
     def add(self, record: Record) -> None:
+        if self.address:
+            replace_file(self.outbox_path(record.cell), b"")
         create_file(self.path(record.cell), encode_json(record.to_json()))
 
     def retire(self, cells: list[Cell]) -> Path:
         """Move cells into a new folder under retired/, and return that folder."""
         folder = self.root / "retired" / unique_stamp()
         for cell in cells:
+            if self.address:
+                Bucket(self.address).move(str(cell.path), f"retired/{folder.name}/{cell.path}")
             (folder / cell.path).parent.mkdir(parents=True, exist_ok=True)
             self.path(cell).rename(folder / cell.path)
         return folder

@@ -5,6 +5,7 @@ Each imports only what it needs, since the measure job starts once for every cel
 
 import argparse
 import json
+import os
 from contextlib import nullcontext
 from pathlib import Path
 
@@ -18,7 +19,7 @@ from cellbench.jobs.transcript import copy_output_to
 from cellbench.meters.clock_lock import restore_abandoned_clocks
 
 _MEASURING = ("measure", "search", "add_seeds")
-_ON_A_REQUEST = ("prepare", "build", "validate", "preflight", "gate")
+_ON_A_REQUEST = ("prepare", "build", "validate", "plan_shares", "preflight", "gate")
 _ON_RESULTS = ("compare", "plot", "replot")
 
 
@@ -40,9 +41,14 @@ def _work_on_request(options: argparse.Namespace, lock_descriptor: int) -> None:
 
     matrix = load_matrix(config_arguments(options))
     request = Request.of(matrix, options.cell, with_matrix=options.with_matrix)
+    request = request.narrowed(options.share)
     run = RunFolder(options.run)
     if options.job == "preflight":
         preflight.preflight(request, run, lock_descriptor, is_target=options.every_pair)
+    elif options.job == "plan_shares":
+        from cellbench.jobs.shares import plan_shares
+
+        plan_shares(request, run, options.target, options.with_matrix)
     elif options.job == "gate":
         from cellbench.jobs.gate import gate
 
@@ -55,7 +61,7 @@ def _work_on_request(options: argparse.Namespace, lock_descriptor: int) -> None:
 def _work_on_results(options: argparse.Namespace, _: int) -> None:
     from cellbench.jobs.publish import publish
 
-    store, job = Store(options.results), options.job
+    store, job = Store(options.results, options.address), options.job
     publish(
         store,
         options.model_rates,
@@ -65,8 +71,15 @@ def _work_on_results(options: argparse.Namespace, _: int) -> None:
     )
 
 
+def _note_environment(options: argparse.Namespace, _: int) -> None:
+    from cellbench.core.environments import note_prefix
+
+    note_prefix(options.output.stem, os.environ.get("CONDA_PREFIX", ""))
+    options.output.touch()
+
+
 def main() -> None:
-    parser = argparse.ArgumentParser(prog="python -m cellbench.jobs")
+    parser = argparse.ArgumentParser(prog="run_job.py")
     jobs = parser.add_subparsers(dest="job", required=True)
     for name in _MEASURING:
         job = jobs.add_parser(name)
@@ -81,16 +94,29 @@ def main() -> None:
             job.add_argument("--cell", type=Path, action="append", default=[])
             job.add_argument("--with-matrix", action="store_true")
             job.add_argument("--every-pair", action="store_true")
+            job.add_argument("--share")
+            job.add_argument("--target", action="append", default=[])
             add_config_options(job)
             job.set_defaults(work=_work_on_request)
         else:
             job.add_argument("--results", type=Path, required=True)
+            job.add_argument("--address")
             job.add_argument("--model-rates", type=json.loads, default={})
             job.add_argument("--before-gate", action="store_true")
             job.set_defaults(work=_work_on_results)
+    job = jobs.add_parser("environment")
+    job.add_argument("--output", type=Path, required=True)
+    job.add_argument("--log", type=Path, required=True)
+    job.set_defaults(work=_note_environment)
+    jobs.add_parser("share").add_argument("file", type=Path)
     options = parser.parse_args()
     with exit_on_error():
         restore_abandoned_clocks()
+        if options.job == "share":
+            from cellbench.jobs.shares import run_share
+
+            run_share(options.file)
+            return
         if options.job in _MEASURING:
             with copy_output_to(options.log) if options.log else nullcontext():
                 _measure(options)

@@ -4,6 +4,7 @@ from dataclasses import replace
 
 from cellbench.analysis.checks import gate_checks
 from cellbench.analysis.results import load_family
+from cellbench.core.mirror import pull, push
 from cellbench.core.verdict import OUTCOMES, PASS, Check, Verdict
 from cellbench.jobs.request import Request
 from cellbench.report.verdict import describe_verdict, write_verdict
@@ -11,6 +12,7 @@ from cellbench.report.verdict import describe_verdict, write_verdict
 
 def gate(request: Request) -> None:
     matrix, checks = request.matrix, []
+    pull(matrix.store)
     asked = {*request.cells, *request.stored_followers()}
     for family in dict.fromkeys([*matrix.involved_families, *request.by_family()]):
         cells = {cell for cell in request.cells if cell.family == family.name and not cell.is_pair}
@@ -24,6 +26,7 @@ def gate(request: Request) -> None:
     verdict = Verdict(checks)
     write_verdict(verdict, matrix.store.verdict_path)
     print("", describe_verdict(verdict), f"Verdict: {matrix.store.verdict_path}", sep="\n")
+    push(matrix.store)
     verdict.raise_unless_passed()
 
 

@@ -2,13 +2,13 @@
 
 import sys
 import time
-from pathlib import Path
 
 from cellbench.core.capacity import OUT_OF_MEMORY
 from cellbench.core.cell import Cell
 from cellbench.core.errors import CellbenchError, describe_os_error
 from cellbench.core.lock import machine_lock
 from cellbench.core.metrics import describe_figure
+from cellbench.core.mirror import try_push
 from cellbench.core.record import Record
 from cellbench.core.store import Store
 from cellbench.jobs.launch import measure_alone
@@ -21,7 +21,7 @@ from cellbench.meters.observe import log_tail
 
 def measure(run: RunFolder, cell: Cell) -> None:
     task = run.read_task(cell)
-    store = Store(Path(task.results))
+    store = task.store
     with machine_lock(exclusive=True) as lock_descriptor:
         if store.has(cell):  # by an orphan of an earlier run, while this job waited
             return
@@ -34,6 +34,12 @@ def measure(run: RunFolder, cell: Cell) -> None:
 
 def attempt(task: Task, store: Store, lock_descriptor: int) -> str:
     """Store the cell, or why there is none, and say how it went. Needs the machine's lock."""
+    outcome = _attempt_here(task, store, lock_descriptor)
+    try_push(store)
+    return outcome
+
+
+def _attempt_here(task: Task, store: Store, lock_descriptor: int) -> str:
     path = store.log_path(task.cell)
     try:
         path.parent.mkdir(parents=True, exist_ok=True)

@@ -13,7 +13,8 @@ from cellbench.meters.conda import ensure_environment
 def prepare(request: Request, run: RunFolder) -> None:
     datasets = {}
     for family in request.by_family():
-        family.refresh()
+        if not request.share:  # a node may have no network
+            family.refresh()
         dataset = family.prepare()
         datasets[family.name] = {**asdict(dataset), "manifest": str(dataset.manifest)}
         say(f"{family.name}: {dataset.description}")

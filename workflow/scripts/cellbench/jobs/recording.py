@@ -12,10 +12,11 @@ from cellbench.core.record import Record, describe_failed_gates
 from cellbench.core.spec import Json
 from cellbench.jobs.run_folder import Task
 from cellbench.meters import machine
+from cellbench.meters.channel import CellFailed
 from cellbench.meters.clocks import clock_gate
 from cellbench.meters.nvml import Gpu
 from cellbench.meters.observe import Observation
-from cellbench.meters.trees import Tree, read_trees
+from cellbench.meters.trees import Tree, read_tree
 
 
 @dataclass(frozen=True)
@@ -38,6 +39,7 @@ def record_out_of_memory(task: Task, circumstances: Circumstances, message: str)
 def record_observation(
     task: Task, circumstances: Circumstances, observation: Observation
 ) -> Record:
+    _check_interpreter(task, observation.interpreter)
     findings = {"gates": {}, "notes": [], "threads": {}, "provenance": {}, **observation.findings}
     metered, demands = observation.metered, task.demands
     # The process gives a text for a missing reading. Where both have a metric, its own holds.
@@ -82,9 +84,19 @@ def record_observation(
     )
 
 
+def _check_interpreter(task: Task, ran: Json) -> None:
+    prefix = task.program.conda_prefix or ran["prefix"]
+    version = task.subject.spec.get("python", ran["version"])
+    if Path(ran["prefix"]).resolve() != Path(prefix).resolve() or ran["version"] != version:
+        raise CellFailed(
+            f"it ran in Python {ran['version']} of {ran['prefix']}, "
+            f"not in Python {version} of {prefix}"
+        )
+
+
 def _bare_record(task: Task, circumstances: Circumstances) -> Record:
     """All that does not come from the process."""
-    [own_tree] = read_trees([cellbench.WORKFLOW_ROOT], Path(task.results))
+    own_tree = read_tree(cellbench.WORKFLOW_ROOT, Path(task.results))
     program = task.program
     optional = {
         "is_attempt": task.demands.is_attempt,

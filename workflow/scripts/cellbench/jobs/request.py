@@ -31,6 +31,7 @@ class Request:
     named: list[Cell]
     first_attempts: list[Cell]  # of the capacity searches
     plans: list[PairPlan]
+    share: str | None = None  # the cluster job to which it is narrowed
 
     @classmethod
     def of(cls, matrix: Matrix, paths: Sequence[Path], *, with_matrix: bool) -> "Request":
@@ -39,6 +40,35 @@ class Request:
         families = matrix.families if with_matrix else []
         firsts = [search.first for family in families for search in family.searches(None)]
         return cls(matrix, list(cells), named, firsts, matrix.pairing.plans if with_matrix else [])
+
+    def shares(self) -> dict[str, list[Cell]]:
+        """The cells of each cluster job."""
+        shares: dict[str, list[Cell]] = {}
+        for cell in self.cells:
+            shares.setdefault(self.matrix.family(cell.family).share(cell), []).append(cell)
+        return shares
+
+    def narrowed(self, share: str | None) -> "Request":
+        if share is None:
+            return self
+        cells = self.shares().get(share, [])
+        own = set(cells)
+        return Request(
+            self.matrix,
+            cells,
+            [cell for cell in self.named if cell in own],
+            [cell for cell in self.first_attempts if cell in own],
+            [plan for plan in self.plans if plan.first in own],
+            share,
+        )
+
+    def conda_environments(self) -> list[str]:
+        names = (
+            family.conda_environment(implementation)
+            for family, cells in self.by_family().items()
+            for implementation in {cell.implementation for cell in cells}
+        )
+        return sorted(set(filter(None, names)))
 
     @property
     def leaders(self) -> list[Cell]:

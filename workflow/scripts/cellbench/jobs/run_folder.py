@@ -11,6 +11,7 @@ from cellbench.core.demands import Demands
 from cellbench.core.pairing import PairPlan
 from cellbench.core.program import Program
 from cellbench.core.spec import Json, Spec
+from cellbench.core.store import Store
 from cellbench.meters.subject import Subject
 
 
@@ -39,6 +40,11 @@ class Task:
     # Of a pair cell: each side's task, and the seconds of turns, if they can take turns.
     sides: list["Task"] = field(default_factory=list)
     turn_seconds: float | None = None
+    address: str | None = None  # of a gs:// store
+
+    @property
+    def store(self) -> Store:
+        return Store(Path(self.results), self.address)
 
     @property
     def whole_assignment(self) -> Json:
@@ -93,6 +99,12 @@ class RunFolder:
     @property
     def seeds_file(self) -> Path:
         return self.path / "seeds.json"
+
+    def environment_file(self, name: str) -> Path:
+        return self.path / "environments" / f"{name}.ready"
+
+    def share_file(self, name: str) -> Path:
+        return self.path / "shares" / f"{name}.json"
 
     def write_pair_plans(self, plans: list[PairPlan]) -> None:
         replace_file(self.path / "pairs.json", encode_json(list(map(asdict, plans))))

@@ -22,7 +22,7 @@ _MOST_FAILURES_OF_A_SEED = 3
 def search_capacity(run: RunFolder, first: Cell) -> None:
     """It always starts from the first attempt, so a resumed search takes the same path."""
     task = run.read_task(first)
-    store = Store(Path(task.results))
+    store = task.store
     search = Search(first, read_census(store, first.family).searches[str(first.path)])
     attempts: dict[int, str] = {}
     while batch := next_batch(search, attempts):
@@ -47,7 +47,7 @@ def add_seeds(run: RunFolder) -> None:
         at = min(waiting, key=lambda index: (len(records[index]), index))
         plan, entry = plans[at], _entry(plans[at])
         cell = plan.cells(len(records[at]) + 1)[-1]
-        is_free = Store(Path(tasks[at].results)).has(cell)
+        is_free = tasks[at].store.has(cell)
         has_failed = len(records[at]) < len(plan.listed_seeds)  # in its own job
         if not is_free and (has_failed or spent_seconds.get(entry, 0) >= plan.budget_seconds):
             waiting.remove(at)
@@ -69,7 +69,7 @@ def _entry(plan: PairPlan) -> tuple[str, str]:
 
 def _ensure(task: Task, cell: Cell, label: str) -> Record | None:
     """A cell like the task's own, from the store or measured now. None if it failed."""
-    store = Store(Path(task.results))
+    store = task.store
     with machine_lock(exclusive=True) as lock_descriptor:
         if not store.has(cell):
             say(f"[{label}] {cell}: {attempt(task.at(cell), store, lock_descriptor)}")

@@ -1,4 +1,4 @@
-"""What the Snakefile and the rules ask. The one module that knows Snakemake's insides.
+"""What the Snakefile and the rules ask. With command_line.py, it alone knows Snakemake's insides.
 
 Snakemake deletes, restores and touches the outputs of its jobs, and even `update()` can lose
 one: after a failure it copies back a backup that a full disk has cut short. So a stored cell is
@@ -21,17 +21,23 @@ from typing import Any
 from snakemake.cli import get_argument_parser
 from snakemake.logging import logger
 
-import cellbench
+from cellbench import PACKAGE_ROOT
 from cellbench.core.arguments import ConfigArguments
 from cellbench.core.cell import PATH_TEMPLATE, Cell
-from cellbench.core.errors import BadInput, exit_on_error, suggest
+from cellbench.core.errors import BadInput, exit_on_error, say, suggest
 from cellbench.core.layers import read_config_file
 from cellbench.core.lock import file_lock
+from cellbench.core.mirror import push
 from cellbench.core.store import Store, unique_stamp
 from cellbench.core.verdict import Check, Verdict
+from cellbench.jobs.command_line import RULES, WHOLE_MATRIX_RULES, check_config_files, command_line, config_arguments, uses_cluster
+from cellbench.jobs.shares import SHARE_VARIABLE, Share, gpus_needed
 from cellbench.jobs.request import Request, load_matrix
 from cellbench.jobs.run_folder import RunFolder
+from cellbench.meters.observe import log_tail
 from cellbench.report.verdict import write_verdict
+
+__all__ = ["Run", "check_config_files"]  # a user's copy of the profile takes the check from here
 
 TABLES = (
     "cells.csv",
@@ -41,55 +47,37 @@ TABLES = (
     "pairwise.csv",
     "gates.json",
 )
-_WHOLE_MATRIX_RULES = (
-    "all",
-    "prepare",
-    "build",
-    "validate",
-    "preflight",
-    "compare",
-    "plot",
-    "gate",
-)
-_RULES = (*_WHOLE_MATRIX_RULES, "replot")
 _CHATTER = ("Assuming unrestricted", "Building DAG", "Using shell", "Conda environments: ignored")
 _ECHOES_OF_A_FAILURE = ("CalledProcessError", "Exiting because a job")
-
-
-@functools.cache
-def _command_line() -> argparse.Namespace:
-    """Snakemake tells a workflow its targets only after the rules have been read."""
-    options: argparse.Namespace = get_argument_parser().parse_known_args()[0]
-    return options
-
-
-def check_config_files() -> None:
-    """Called by the default profile, before Snakemake reads these files with no limits."""
-    with exit_on_error():
-        for path in _command_line().configfile or ():
-            if not Path(path).exists() and (str(path) in _RULES or Cell.from_path(Path(path))):
-                raise BadInput(f"--configfile took '{path}' for a file. Put targets before it.")
-            read_config_file(Path(path))
 
 
 class Run:
     def __init__(self, workflow: Any) -> None:
         self._workflow = workflow
         self._locks = ExitStack()
-        options = _command_line()
-        targets = list(map(str, options.targets or ["all"]))
+        options = command_line()
+        share_file = os.environ.pop(SHARE_VARIABLE, None)
+        self._share = share = Share.read(Path(share_file)) if share_file else None
+        self.is_on_cluster = not share and uses_cluster()
+        targets = share.targets if share else list(map(str, options.targets or ["all"]))
+        self._targets = targets
         paths = [*targets, *(options.forcerun or ()), *(options.until or ())]
         self._paths = [
             path
             for path in dict.fromkeys(paths)
-            if path not in (*_RULES, "measure", "search", "add_seeds")
+            if path not in (*RULES, "measure", "search", "add_seeds", "share", "environment")
         ]
         self._is_preflight_target = "preflight" in targets
         self._is_gate_target = "gate" in targets
         with exit_on_error():
-            matrix = load_matrix(_config_arguments(workflow.config_settings))
+            matrix = load_matrix(share.arguments if share else config_arguments(workflow))
+            if self.is_on_cluster and matrix.config.shared.device == "auto":
+                raise BadInput(
+                    f"{matrix.config.layers.locate(('device',))}: auto would ask this host, and "
+                    "not a node. Add --config device=cuda, or device=cpu."
+                )
             self._store = store = matrix.store
-            if self._is_gate_target and not options.dryrun:
+            if self._is_gate_target and not (options.dryrun or share):
                 _withdraw_verdict(store)
             self.report = str(store.root / "report.html")
             self.tables = [
@@ -97,9 +85,15 @@ class Run:
             ]
             self.derived_targets = [path for path in self._paths if self._is_derived(path)]
             self.cell_targets = [path for path in self._paths if path not in self.derived_targets]
-            self._with_matrix = bool(self.derived_targets or {*targets} & {*_WHOLE_MATRIX_RULES})
+            self._with_matrix = bool(self.derived_targets or {*targets} & {*WHOLE_MATRIX_RULES})
             cell_paths = list(map(Path, self.cell_targets))
-            self._request = Request.of(matrix, cell_paths, with_matrix=self._with_matrix)
+            if share:
+                cell_paths, self._with_matrix = list(map(Path, share.paths)), share.with_matrix
+                self.cell_targets, self.derived_targets = [], []
+            self._cell_paths = cell_paths
+            request = Request.of(matrix, cell_paths, with_matrix=self._with_matrix)
+            self._request = request.narrowed(share and share.name)
+            environments = [] if share else request.conda_environments()
         self._position = {cell: at for at, cell in enumerate(self._request.cells)}
         self.folder = RunFolder(store.root / "logs" / "runs" / unique_stamp())
         self.limit_pattern = str(self.folder.limit_file("{first}"))
@@ -107,7 +101,11 @@ class Run:
         self.seeds_files = (
             [self.folder.seeds_file] if self._is_gate_target and self._request.plans else []
         )
-        has_sources = any(
+        if self.is_on_cluster:  # those jobs run on the nodes
+            self.limit_files, self.seeds_files = [], []
+        self.environment_pattern = str(self.folder.environment_file("{name}"))
+        self.environment_files = list(map(self.folder.environment_file, environments))
+        has_sources = bool(environments) or any(
             (entry.source and entry.is_external) or entry.conda
             for entry in matrix.config.implementations.values()
         )
@@ -122,13 +120,28 @@ class Run:
     @property
     def job(self) -> list[str]:
         """The start of every job's command."""
-        python = (
-            "python" if self._workflow.deployment_settings.deployment_method else sys.executable
-        )
-        scripts = str(Path(cellbench.__file__).parents[1])
-        search_path = os.pathsep.join(filter(None, [scripts, os.environ.get("PYTHONPATH")]))
-        # -P: a user's random.py in the working folder must not shadow the real one.
-        return ["env", f"PYTHONPATH={search_path}", python, "-P", "-m", "cellbench.jobs"]
+        # -P: no folder goes on the path, whose files could shadow the standard library's.
+        return [sys.executable, "-P", str(PACKAGE_ROOT / "run_job.py")]
+
+    @staticmethod
+    def host_environment(wildcards: Any) -> None:
+        """For a rule's `conda`: jobs run in Snakemake's own Python. Only backends get their own."""
+
+    @property
+    def target_options(self) -> list[str]:
+        return [f"--target={target}" for target in self._targets]
+
+    def gpus(self, wildcards: Any) -> int:
+        return gpus_needed(self._request, wildcards.share)
+
+    def measured(self, checkpoints: Any) -> list[str | Path]:
+        """All that comes before the tables."""
+        cells = self.cells_due(checkpoints)
+        return [self.folder.plan_file, *cells, *self.limit_files, *self.seeds_files]
+
+    def goal(self, checkpoints: Any) -> list[str | Path]:
+        """A cluster job only measures."""
+        return self.measured(checkpoints) if self._share else [self.folder.plan_file, self.report]
 
     @property
     def request_options(self) -> list[str]:
@@ -136,7 +149,8 @@ class Run:
             f"--run={self.folder.path}",
             *(["--with-matrix"] if self._with_matrix else []),
             *(["--every-pair"] if self._is_preflight_target else []),
-            *(f"--cell={path}" for path in self.cell_targets),
+            *(f"--cell={path}" for path in self._cell_paths),
+            *([f"--share={self._share.name}"] if self._share else []),
             *self._request.matrix.config.arguments.words(),
         ]
 
@@ -146,6 +160,7 @@ class Run:
         rates = {family.name: family.model_rate for family in families if family.model_rate}
         return [
             f"--results={self._store.root}",
+            *([f"--address={self._store.address}"] if self._store.address else []),
             f"--model-rates={json.dumps(rates)}",
             *(["--before-gate"] if self._is_gate_target else []),
         ]
@@ -155,12 +170,16 @@ class Run:
 
     def cells_due(self, checkpoints: Any, target: str | None = None) -> list[str]:
         """The cells that need a job: all of the request, or the one that a target names."""
+        wanted = Cell.from_path(Path(target)) if target else None
+        if self.is_on_cluster:
+            shares = self._request.shares().items()
+            names = [name for name, cells in shares if not wanted or wanted in cells]
+            return [str(self.folder.share_file(name).with_suffix(".done")) for name in names]
         if self._workflow.execution_settings is None or self._workflow.dryrun:
             due = self._cells_missing_now
         else:
             checkpoints.validate.get()
             due = self._cells_planned
-        wanted = Cell.from_path(Path(target)) if target else None
         return [str(self._store.path(cell)) for cell in due if wanted in (None, cell)]
 
     def priority(self, wildcards: Any) -> int:
@@ -173,12 +192,15 @@ class Run:
             # With a rate limit, each job leaves a timer that wakes the scheduler every second for
             # the rest of the run. After a hundred cells, that takes 5% of two cores.
             self._workflow.scheduler.job_rate_limiter = None
-        if self._request.cells:
+        if self._request.cells and not self._share:  # the submitting run holds it
             lock = file_lock(self._store.root / "logs" / "run.lock", "another run in this folder")
             with exit_on_error():
                 self._locks.enter_context(lock)
 
     def on_success(self) -> None:
+        if self._store.address and self._store.unsent() and not self._share:
+            with exit_on_error():
+                push(self._store)
         for cell in self._request.named:
             print(self._store.path(cell))
 
@@ -191,18 +213,29 @@ class Run:
             for cell in self._cells_planned
             if not self._store.has(cell) and (reason := self._store.last_failure(cell))
         ]
+        if self.is_on_cluster:
+            self._report_unfinished_shares()
         if not failures:
             return
         if self.seeds_files:
             options = [f"--run={self.folder.path}", f"--log={self.log('add_seeds')}"]
             subprocess.run([*self.job, "add_seeds", *options])
-        if self._with_matrix:
+        if self._with_matrix and not (self._share or self.is_on_cluster):
             replot = ["replot", *self.publish_options, f"--log={self.log('replot')}"]
             subprocess.run([*self.job, *replot])
-        if self._is_gate_target:
+        if self._is_gate_target and not (self._share or self.is_on_cluster):
             subprocess.run([*self.job, "gate", f"--log={self.log('gate')}", *self.request_options])
         print(f"\n{len(failures)} cell(s) failed:", *failures, sep="\n", file=sys.stderr)
         print("The same command tries them again, and keeps the rest.", file=sys.stderr)
+
+    def _report_unfinished_shares(self) -> None:
+        """No report is made, as such a job may not have checked its stored cells."""
+        for name in self._request.shares():
+            file = self.folder.share_file(name)
+            if not file.with_suffix(".done").exists():
+                last_lines = log_tail(file.with_suffix(".log")).strip().splitlines()[-12:]
+                say("\n  ".join([f"The job {name} did not finish.", *last_lines]))
+                say(f"  Log: {file.with_suffix('.log')}. The same command goes on from here.")
 
     @functools.cached_property
     def _cells_missing_now(self) -> list[Cell]:
@@ -214,7 +247,7 @@ class Run:
 
     def _is_derived(self, path: str) -> bool:
         if not re.search(r"[/.]", path):
-            raise BadInput(f"unknown target '{path}'. {suggest(path, _RULES)}")
+            raise BadInput(f"unknown target '{path}'. {suggest(path, RULES)}")
         derived = {Path(known).resolve() for known in (self.report, *self.tables)}
         return Path(path).resolve() in derived
 
@@ -225,6 +258,8 @@ class Run:
             return False
         if not self._has_started:
             return not str(record.msg).startswith(_CHATTER)
+        if "submitted with SLURM jobid" in str(record.msg):
+            return True
         is_echo = any(phrase in str(record.msg) for phrase in _ECHOES_OF_A_FAILURE)
         return record.levelno >= logging.ERROR and not is_echo
 
@@ -233,16 +268,3 @@ def _withdraw_verdict(store: Store) -> None:
     """An earlier pass must not outlive a run that stops early."""
     pending = Check("cellbench", "run", "unconfirmed", "the run ended before its verdict")
     write_verdict(Verdict([pending]), store.verdict_path)
-
-
-def _config_arguments(settings: Any) -> ConfigArguments:
-    def text(value: object) -> str:
-        if value is None:
-            return ""
-        if isinstance(value, str):
-            return value
-        # Snakemake reads every nested scalar as text, null included.
-        return json.dumps(value, ensure_ascii=False).replace('"null"', "null")
-
-    overrides = tuple(f"{key}={text(value)}" for key, value in settings.config.items())
-    return ConfigArguments(tuple(settings.configfiles), overrides)

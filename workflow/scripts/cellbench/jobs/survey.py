@@ -30,19 +30,19 @@ class Survey:
     """Looks at everything, so that all obstacles are reported at once.
 
     What cannot be found out (no GPU here, no data) goes into `unknowns`, and stored cells are
-    compared on the rest.
+    compared on the rest. With `anywhere`, nothing is asked of this machine.
     """
 
-    def __init__(self, request: Request) -> None:
+    def __init__(self, request: Request, *, anywhere: bool = False) -> None:
         self.request = request
         self._matrix = request.matrix
         self._shared = request.matrix.config.shared
-        self.unknowns: list[str] = []
-        self._gpu = self._find(partial(select_gpu, self._shared.device))
+        self.unknowns = ["the hardware, the data and the backends."] if anywhere else []
+        self._gpu = None if anywhere else self._find(partial(select_gpu, self._shared.device))
         self.hardware = None if self.unknowns else hardware(self._gpu)
         self.datasets: dict[str, Dataset] = {}
         self._identities: dict[tuple[str, str, str | None], tuple[Program, Subject]] = {}
-        for family, cells in request.by_family().items():
+        for family, cells in () if anywhere else request.by_family().items():
             self._look_at(family, cells)
         store = self._matrix.store
         self.missing = [cell for cell in request.cells if not store.has(cell)]
@@ -64,7 +64,7 @@ class Survey:
             sources = {
                 Path(f) for _, subject in self._identities.values() for f in subject.source_folders
             }
-            obstacles += _dirty_trees(sorted(sources), self._shared.results)
+            obstacles += _dirty_trees(sorted(sources), self._shared.results.root)
             obstacles += self._unreadable_gpu_memory()
         to_measure = (*self.missing, *self.stale, *self.request.leaders)
         due = {side for cell in to_measure for side in cell.sides}
@@ -72,7 +72,7 @@ class Survey:
             own = [cell for cell in cells if cell in due]
             obstacles += family.host_problems(own, self.datasets.get(family.name))
         if self.stale and self._shared.on_stale == "stop":
-            obstacles.append(self._describe_stale())
+            obstacles.append(self.describe_stale())
         return list(dict.fromkeys(obstacles))
 
     def warnings(self) -> list[str]:
@@ -113,7 +113,7 @@ class Survey:
     ) -> None:
         _, name, source = key
         ensure_environment(name, self._matrix.config.implementations.get(name))
-        program = family.program(name, dataset)
+        program = family.deploy(name, family.program(name, dataset))
         program = replace(program, source=source or program.source)
         self._identities[key] = program, read_subject(name, program)
 
@@ -164,11 +164,13 @@ class Survey:
             return f"stale: accept is valid, and it is diagnostic ({'; '.join(record.reasons)})"
         return None
 
-    def _describe_stale(self) -> str:
+    def describe_stale(self) -> str:
         store = self._matrix.store
         lines = [f"{store.path(cell)}\n    {why}" for cell, why in self.stale.items()]
         named = [str(store.path(cell)) for cell in self.request.named if cell in self.stale]
         retire = self.request.command("cellbench", "retire", *named)
+        if self.request.share:  # the host that submits cannot see what is stale here
+            retire = "--config on_stale=retire"
         return (
             f"{len(lines)} stored cell(s) cannot be used:\n{indented_list(lines)}\n"
             "Either keep them and measure into another folder, with --config results=NEW_FOLDER,\n"
@@ -176,12 +178,12 @@ class Survey:
         )
 
 
-def obstacles_anywhere(request: Request) -> list[str]:
+def obstacles_anywhere(request: Request, *, needs_clean_tree: bool = True) -> list[str]:
     """Those that need no GPU, data or backend to be seen."""
     shared = request.matrix.config.shared
     obstacles = list(request.matrix.config_problems)
     if shared.accept == "valid":
-        obstacles += _dirty_trees([Path.cwd()], shared.results)
+        obstacles += _dirty_trees([Path.cwd()] if needs_clean_tree else [], shared.results.root)
         obstacles += lock_file_problems(WORKFLOW_ROOT)
     return obstacles
 

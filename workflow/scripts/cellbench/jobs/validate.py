@@ -1,16 +1,18 @@
 """The validate job: checks the machine and the stored cells, and plans the measurements."""
 
 import itertools
-from dataclasses import asdict
+from dataclasses import asdict, replace
 
 import yaml
 
 from cellbench import WORKFLOW_ROOT
 from cellbench.core.atomic import replace_file
 from cellbench.core.cell import Cell
-from cellbench.core.census import Census, Pair, subject_name, write_census
+from cellbench.core.census import Census, Pair, read_census, subject_name, write_census
 from cellbench.core.errors import refuse, say
 from cellbench.core.family import Family
+from cellbench.core.lock import file_lock
+from cellbench.core.mirror import pull, push
 from cellbench.core.pairing import USUAL_TURN_SECONDS
 from cellbench.core.spec import recipe_version
 from cellbench.jobs.request import Request
@@ -21,6 +23,7 @@ from cellbench.jobs.survey import Survey
 def validate(request: Request, run: RunFolder) -> None:
     matrix = request.matrix
     replace_file(run.config_file, yaml.safe_dump(matrix.config.layers.merged()).encode())
+    pull(matrix.store)
     survey = Survey(request)
     refuse(survey.obstacles())
     for warning in survey.warnings():
@@ -29,16 +32,27 @@ def validate(request: Request, run: RunFolder) -> None:
         folder = matrix.store.retire(list(survey.stale))
         say(f"Moved {len(survey.stale)} stale or damaged cell(s) to {folder}")
     for family in request.by_family():
-        write_census(matrix.store, family.name, _census(family, survey))
+        _update_census(family, survey)
     due = [cell for cell in request.cells if not matrix.store.has(cell)]
     for cell in dict.fromkeys([*due, *request.leaders]):
         run.write_task(_task(cell, survey, cells_due=len(due)))
     run.write_pair_plans(request.plans)
+    push(matrix.store)
     run.write_plan(due)
     say(
         f"Device: {matrix.device_kind}. Cells: {len(request.cells) - len(due)} stored, "
         f"{len(due)} to measure."
     )
+
+
+def _update_census(family: Family, survey: Survey) -> None:
+    """A cluster job knows only its own subjects, so it keeps those of the others."""
+    store, census = survey.request.matrix.store, _census(family, survey)
+    with file_lock(store.root / "logs" / "census.lock", "another job of this run"):
+        if survey.request.share:
+            subjects = read_census(store, family.name).subjects | census.subjects
+            census = replace(census, subjects=subjects)
+        write_census(store, family.name, census)
 
 
 def _census(family: Family, survey: Survey) -> Census:
@@ -100,7 +114,8 @@ def _task(cell: Cell, survey: Survey, cells_due: int) -> Task:
         command=request.command(
             "snakemake", "-s", snakefile, "--cores", "1", str(matrix.store.path(cell))
         ),
-        results=str(shared.results),
+        results=str(matrix.store.root),
+        address=matrix.store.address,
         # Never `auto`: a GPU that vanishes must fail the cell, not turn it into a CPU cell.
         device=matrix.device_kind if shared.device == "auto" else shared.device,
         accept=shared.accept,

@@ -4,6 +4,7 @@ It makes cellbench importable without putting the host's other packages on the p
 workers run this file again, which gives them the same.
 """
 
+import gc
 import importlib
 import importlib.util
 import os
@@ -37,6 +38,8 @@ def _serve(module: str, descriptor: int) -> None:
     }
     try:
         assignment = request["assignment"]
+        if assignment.get("is_untimed"):  # a quarter of an import goes to the collector
+            gc.set_threshold(100_000)
         reporter = Reporter(channel, takes_turns=assignment.get("takes_turns", False))
         findings = importlib.import_module(module).main(assignment, reporter)
         sys.stdout.flush()

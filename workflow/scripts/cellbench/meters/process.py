@@ -53,7 +53,7 @@ class MeasuringProcess:
 
 
 def environment(program: Program, gpu_uuid: str | None) -> dict[str, str]:
-    variables = {**os.environ, **({} if program.binary else program.env)}
+    variables = {**_inherited(program.conda_prefix), **({} if program.binary else program.env)}
     if program.trees:
         search_path = filter(None, [*program.trees, variables.get("PYTHONPATH")])
         # A __pycache__ would make the user's tree dirty.
@@ -66,6 +66,18 @@ def environment(program: Program, gpu_uuid: str | None) -> dict[str, str]:
         "CUDA_VISIBLE_DEVICES": gpu_uuid or "",
         "PYTHONFAULTHANDLER": "1",
         "PYTHONUNBUFFERED": "1",
+    }
+
+
+def _inherited(conda_prefix: str | None) -> dict[str, str]:
+    if not conda_prefix:
+        return dict(os.environ)
+    foreign = ("PYTHONPATH", "PYTHONHOME", "VIRTUAL_ENV")
+    return {
+        **{name: value for name, value in os.environ.items() if name not in foreign},
+        "CONDA_PREFIX": conda_prefix,
+        "PATH": os.pathsep.join([f"{conda_prefix}/bin", *os.get_exec_path()]),
+        "PYTHONNOUSERSITE": "1",
     }
 
 

@@ -27,7 +27,7 @@ def run_steps(
     outcomes: dict[int, Json] = {}
     faults_in_a_row = 0
     while left := [index for index in range(len(steps)) if index not in outcomes]:
-        request = {**assignment, "steps": [steps[index] for index in left]}
+        request = {**assignment, "is_untimed": True, "steps": [steps[index] for index in left]}
         has_imported = False
         try:
             with process.start(program, gpu_uuid, log, lock_descriptor) as child:

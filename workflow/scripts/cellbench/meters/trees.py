@@ -6,6 +6,8 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
 
+COMMIT_FILE = ".source-commit"  # in a source archive, in place of .git
+
 
 @dataclass(frozen=True)
 class Tree:
@@ -27,7 +29,7 @@ class Tree:
 def read_trees(folders: Iterable[Path], results: Path) -> list[Tree]:
     """One entry for each repository that holds a folder. What a run writes does not count."""
     tops = {_top(folder.resolve()) or folder.resolve(): None for folder in folders}
-    return [_read_tree(top, results.resolve()) for top in tops]
+    return [read_tree(top, results) for top in tops]
 
 
 def unignored_files(folder: Path) -> list[Path]:
@@ -48,11 +50,16 @@ def _git(folder: Path, words: list[str]) -> "subprocess.CompletedProcess[str]":
 
 
 def _top(folder: Path) -> Path | None:
-    return next((path for path in (folder, *folder.parents) if (path / ".git").exists()), None)
+    marks = (path / name for path in (folder, *folder.parents) for name in (".git", COMMIT_FILE))
+    return next((mark.parent for mark in marks if mark.exists()), None)
 
 
-def _read_tree(top: Path, results: Path) -> Tree:
+def read_tree(top: Path, results: Path) -> Tree:
+    """Of this very folder, and not of a repository around it."""
+    results = results.resolve()
     if not (top / ".git").exists():
+        if (top / COMMIT_FILE).is_file():
+            return Tree(str(top), (top / COMMIT_FILE).read_text().strip(), "clean", "an archive")
         return Tree(str(top), None, "none")
     command = ["status", "--porcelain=v2"]
     command += ["--branch", "--no-renames", "--untracked-files=normal", "-z", "--", "."]

@@ -12,6 +12,8 @@ from pathlib import Path
 from cellbench.core.cell import Cell
 from cellbench.core.config import Config
 from cellbench.core.demands import Demands
+from cellbench.core.environments import find_prefix
+from cellbench.core.extras import is_installed
 from cellbench.core.family import Dataset, Family
 from cellbench.core.preflight import Finding, PairName
 from cellbench.core.program import Program, RunSteps
@@ -22,7 +24,7 @@ from cellbench.suites.augment.catalog import builtin_recipes, user_recipes
 from cellbench.suites.augment.context import Context
 from cellbench.suites.augment.data.manifest import read_manifest
 from cellbench.suites.augment.implementations import known_rows
-from cellbench.suites.augment.libraries import LIBRARIES
+from cellbench.suites.augment.libraries import LIBRARIES, REFERENCES
 from cellbench.suites.augment.settings import RgbSettings
 
 SHARED_MEMORY = Path("/dev/shm")
@@ -74,7 +76,7 @@ class RgbFamily(Family):
         from cellbench.suites.augment.data.prepare import prepare_images
 
         shared = self.config.shared
-        return prepare_images(self._settings, shared.cache / "rgb", shared.results, self._place)
+        return prepare_images(self._settings, shared.cache / "rgb", shared.results.root, self._place)
 
     def work(self, cell: Cell) -> Json:
         stages = self._recipes[cell.recipe].stages
@@ -87,6 +89,13 @@ class RgbFamily(Family):
         return self._rows[implementation].program(
             _kinds(dataset.manifest) if dataset else Counter()
         )
+
+    def extra(self, implementation: str) -> str:
+        library = self._rows[implementation].library
+        return library.name if library else "torch"
+
+    def share(self, cell: Cell) -> str:
+        return f"{self.name}-{cell.implementation}"
 
     def assignment(self, cell: Cell, dataset: Dataset) -> Json:
         row = self._rows[cell.implementation]
@@ -103,9 +112,8 @@ class RgbFamily(Family):
         from cellbench.suites.augment.preflight.run import preflight_pairs
 
         contexts = {cell.pair: self._context(cell) for cell in cells}
-        return preflight_pairs(
-            contexts, self._rows, read_manifest(dataset.manifest).files, run_steps
-        )
+        files, references = read_manifest(dataset.manifest).files, self._references()
+        return preflight_pairs(contexts, self._rows, references, files, run_steps)
 
     def takes_turns(self, implementation: str) -> bool:
         return False
@@ -126,6 +134,16 @@ class RgbFamily(Family):
         settings = self._settings
         biases = window_biases(settings.window(), settings.workers, settings.prefetch)
         return biases + self._lack_of_cores()
+
+    def _references(self) -> list[str]:
+        """Those of the same_work gate that can run here."""
+
+        def is_ready(name: str) -> bool:
+            if environment := self.conda_environment(name):
+                return bool(find_prefix(environment))
+            return all(map(is_installed, ("torch", *LIBRARIES[name].imports)))
+
+        return list(filter(is_ready, REFERENCES))
 
     def _lack_of_cores(self) -> list[str]:
         workers, cores = self._settings.workers, len(usable_cores())

@@ -5,7 +5,8 @@ from collections import Counter
 from dataclasses import dataclass, field
 
 from cellbench.core.implementation import Implementation
-from cellbench.core.program import Program, install_command
+from cellbench.core.extras import install_command
+from cellbench.core.program import Program
 from cellbench.core.settings import Locate
 from cellbench.core.spec import Json
 from cellbench.suites.augment.context import Recipe

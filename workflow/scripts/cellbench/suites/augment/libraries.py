@@ -53,6 +53,7 @@ LIBRARIES = {
         "dali", ("nvidia.dali", "nvidia.nvimgcodec"), sample_bytes=0, on_device=True
     ),
 }
+REFERENCES = ("torchvision_cpu", "pillow_cpu", "kornia_cpu")  # of the same_work gate, best first
 
 
 @functools.cache

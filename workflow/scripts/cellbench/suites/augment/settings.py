@@ -6,7 +6,7 @@ from typing import Annotated, Any, Literal
 
 from pydantic import Field
 
-from cellbench.core.settings import AnyCase, Count, OneOrMore, Seed, Settings, Sha256, UserPath
+from cellbench.core.settings import AnyCase, Count, OneOrMore, Seed, Settings, Sha256
 from cellbench.core.spec import Json
 from cellbench.meters.window import Window, steady_window
 
@@ -14,7 +14,7 @@ Deviation = Annotated[float, Field(gt=0)]
 
 
 class RgbSettings(Settings):
-    data: UserPath
+    data: Annotated[str, Field(min_length=1)]
     sha256: Sha256 | None
     limit: Count | None
     selection: Annotated[Literal["random", "first"], AnyCase]

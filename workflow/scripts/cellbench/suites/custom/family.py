@@ -10,6 +10,7 @@ from pydantic import Field
 from cellbench.core.cell import Cell
 from cellbench.core.config import Config
 from cellbench.core.demands import Demands
+from cellbench.core.environments import USERS_ENVIRONMENT
 from cellbench.core.errors import BadInput
 from cellbench.core.family import Dataset
 from cellbench.core.implementation import Implementation, split_function
@@ -106,6 +107,10 @@ class CustomFamily(SearchingFamily):
             # What another environment has installed must not lose to the working folder's copy.
             near_last=bool(row.python or row.source),
         )
+
+    def conda_environment(self, implementation: str) -> str | None:
+        is_ours = self.config.arguments.uses_conda and not self._rows[implementation].python
+        return USERS_ENVIRONMENT if is_ours else None
 
     def assignment(self, cell: Cell, dataset: Dataset) -> Json:
         work = self.work(cell)

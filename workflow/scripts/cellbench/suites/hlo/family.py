@@ -13,7 +13,8 @@ from cellbench.core.download import download, is_address
 from cellbench.core.errors import BadInput, refuse, suggest
 from cellbench.core.family import Dataset, Family
 from cellbench.core.implementation import Implementation
-from cellbench.core.program import Program, install_command
+from cellbench.core.extras import install_command
+from cellbench.core.program import Program
 from cellbench.core.record import Record
 from cellbench.core.settings import match_name
 from cellbench.core.spec import Json, digest
@@ -168,6 +169,9 @@ class HloFamily(Family):
             trees=row.trees,
             cores=None if is_cuda else self._cores,
         )
+
+    def extra(self, implementation: str) -> str:
+        return "jax"
 
     def assignment(self, cell: Cell, dataset: Dataset) -> Json:
         return {

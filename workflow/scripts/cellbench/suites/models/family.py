@@ -13,7 +13,8 @@ from cellbench.core.demands import Demands
 from cellbench.core.family import Dataset
 from cellbench.core.implementation import Implementation
 from cellbench.core.preflight import Finding, PairName
-from cellbench.core.program import Program, RunSteps, install_command
+from cellbench.core.extras import install_command
+from cellbench.core.program import Program, RunSteps
 from cellbench.core.spec import Json
 from cellbench.meters.jax_start import JAX_PLUGINS
 from cellbench.suites.models import rows, settings
@@ -118,12 +119,16 @@ class ModelFamily(SearchingFamily):
             imports=["numpy", *rows.IMPORTS.get(row.backend, ())],
             plugins=JAX_PLUGINS if (row.backend, self.device_kind) == ("jax", "cuda") else [],
             source=None,
-            install_command=install_command(row.interpreter, row.backend.removesuffix("_compiled")),
+            install_command=install_command(row.interpreter, self.extra(implementation)),
             cores=self._cores if self.device_kind == "cpu" else None,
             trees=[] if binary else row.trees,
             binary=str(binary) if binary else None,
             build=describe_build(binary) if binary else {},
         )
+
+    def extra(self, implementation: str) -> str:
+        row = self._rows[implementation]
+        return "" if row.is_external else row.backend.removesuffix("_compiled")
 
     def assignment(self, cell: Cell, dataset: Dataset) -> Json:
         from cellbench.suites.models.architecture import parameter_count

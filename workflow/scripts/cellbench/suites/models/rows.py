@@ -38,7 +38,7 @@ def find_binary(name: str, entry: Implementation, kind: str, config: Config) -> 
             entry.target.replace("{family}", kind),
             list(words),
             config.shared.cache,
-            config.shared.results,
+            config.shared.results.root,
             config.layers.locate(("implementations", name, "source")),
         )
     variables = (f"OPENNN_{kind.upper()}_OPENNN_BIN", "OPENNN_BIN")

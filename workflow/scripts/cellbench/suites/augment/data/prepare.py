@@ -12,9 +12,11 @@ from functools import partial
 from pathlib import Path
 
 from cellbench.core.atomic import encode_json, replace_file
+from cellbench.core.download import download, is_address
 from cellbench.core.errors import BadInput
 from cellbench.core.family import Dataset
 from cellbench.core.lock import file_lock
+from cellbench.core.settings import expand_path
 from cellbench.core.spec import digest, hash_file
 from cellbench.suites.augment.data.images import NotAnImage, image_kind
 from cellbench.suites.augment.data.manifest import ImageFile, Manifest, read_manifest, shuffle_key
@@ -29,8 +31,8 @@ _SELECTION_SEED = 0
 def prepare_images(
     settings: RgbSettings, cache: Path, results: Path, place: Callable[[str], str]
 ) -> Dataset:
-    data, cache = settings.data.absolute(), cache.absolute()
-    is_sample = str(settings.data).casefold() == "sample"
+    data, cache = _locate(settings.data, cache.parent, place("data")), cache.absolute()
+    is_sample = settings.data.casefold() == "sample"
     if settings.sha256 and (is_sample or data.is_dir()):
         raise BadInput(f"{place('sha256')}: only a tar archive is checked by sha256. Remove it.")
     if is_sample:
@@ -41,7 +43,7 @@ def prepare_images(
         folder = Folder(data, skipped=[cache, results])
         identity, build = [label, digest(folder.stamps)], partial(_select, folder, settings)
     elif data.is_file():
-        label, status = str(data), data.stat()
+        label, status = settings.data if is_address(settings.data) else str(data), data.stat()
         stamp = digest([settings.sha256, status.st_size, status.st_mtime_ns, status.st_ctime_ns])
         identity, build = [label, stamp], partial(_unpack, data, settings, place)
     else:
@@ -61,6 +63,13 @@ def prepare_images(
         manifest=path,
         left_out=manifest.left_out,
     )
+
+
+def _locate(data: str, cache: Path, place: str) -> Path:
+    try:
+        return download(data, cache) if is_address(data) else expand_path(data).absolute()
+    except ValueError as error:
+        raise BadInput(f"{place}: {error}.") from None
 
 
 def _cached(

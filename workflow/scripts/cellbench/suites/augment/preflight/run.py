@@ -40,11 +40,12 @@ class _TrialFailed(Exception):
 def preflight_pairs(
     contexts: Mapping[PairName, Context],
     rows: Mapping[str, Row],
+    references: list[str],
     files: list[ImageFile],
     run_steps: RunSteps,
 ) -> dict[PairName, Finding]:
     with tempfile.TemporaryDirectory() as folder:
-        preflight = _Preflight(rows, Path(folder))
+        preflight = _Preflight(rows, references, Path(folder))
         # Batches come before trials, so that no worker is forked after a library has done work.
         for (name, _), context in contexts.items():
             preflight.add_batch(name, context, files)
@@ -55,7 +56,8 @@ def preflight_pairs(
 
 
 class _Preflight:
-    def __init__(self, rows: Mapping[str, Row], folder: Path) -> None:
+    def __init__(self, rows: Mapping[str, Row], references: list[str], folder: Path) -> None:
+        self._references = references
         self._rows = rows
         self._folder = folder
         self._steps: dict[str, dict[str, Json]] = defaultdict(dict)  # by row, then by key
@@ -69,7 +71,7 @@ class _Preflight:
     def add_trials(self, name: str, context: Context) -> None:
         self._add_trial(name, self._preview(name, context), context)
         for check in self._checks(name, context):
-            references = same_work.references_for(check, self._rows[name].library)
+            references = same_work.references_for(check, self._rows[name].library, self._references)
             for probe in check.probes:
                 self._add_trial(name, probe.trial, context)
                 trials = itertools.chain(probe.expected, *probe.omissions.values())
@@ -91,7 +93,7 @@ class _Preflight:
             unassessed = same_work.gate("not assessed", "it gave no good batch")
             return Finding({"shape": shape, "same_work": unassessed}, batch.get("error"), None)
         evidence = same_work.Evidence(
-            partial(self._output, name), self._output, lambda picture: picture.pixels(self._folder)
+            self._references, partial(self._output, name), self._output, lambda picture: picture.pixels(self._folder)
         )
         try:
             gate = same_work.judge(self._checks(name, context), self._rows[name].library, evidence)

@@ -1,6 +1,5 @@
 """The `same_work` gate: judges a row's outputs against a reference library's."""
 
-import importlib.util
 from collections.abc import Callable
 from dataclasses import dataclass
 
@@ -16,13 +15,13 @@ from cellbench.suites.augment.preflight.probes import Check, Probe, Trial
 from cellbench.suites.augment.preflight.signatures import SIGNATURES, Levels, pixels
 
 LIMIT_LEVELS = 1.0
-REFERENCES = ("torchvision_cpu", "pillow_cpu", "kornia_cpu")
 
 _UNCHANGED_LEVELS = 0.05
 
 
 @dataclass(frozen=True)
 class Evidence:
+    references: list[str]  # those that can run here, best first
     own: Callable[[Trial], Levels]
     reference: Callable[[str, Trial], Levels]
     source: Callable[[Picture], Levels]
@@ -41,7 +40,7 @@ def why_similar(check: Check, library: Library | None) -> str | None:
     return None
 
 
-def references_for(check: Check, library: Library | None) -> list[str]:
+def references_for(check: Check, library: Library | None, references: list[str]) -> list[str]:
     """The installed references that have these stages, and match their meaning.
 
     A library is held to the first. A user's chain may match the second, as it can amplify rounding.
@@ -50,9 +49,8 @@ def references_for(check: Check, library: Library | None) -> list[str]:
         return []
     able = [
         name
-        for name in REFERENCES
-        if all(map(importlib.util.find_spec, ("torch", *LIBRARIES[name].imports)))
-        and not LIBRARIES[name].why_unsupported(Recipe("", check.stages))
+        for name in references
+        if not LIBRARIES[name].why_unsupported(Recipe("", check.stages))
         and not why_similar(check, LIBRARIES[name])
     ]
     return able[: 1 if library else 2]
@@ -73,7 +71,7 @@ def _judge_check(check: Check, library: Library | None, evidence: Evidence) -> J
         return gate("different", f"{name} leaves the image unchanged")
     if reason := why_similar(check, library):
         return gate("similar", f"{name} changes the image, but {reason}")
-    references = references_for(check, library)
+    references = references_for(check, library, evidence.references)
     if not references:
         return gate("not assessed", f"no installed library has all of {name}, to compare it with")
 

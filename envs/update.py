@@ -1,0 +1,43 @@
+"""Writes one conda file for each backend, from pyproject.toml and the installed, pinned versions.
+
+.venv/bin/python envs/update.py
+"""
+
+import importlib.metadata
+from pathlib import Path
+
+from packaging.requirements import Requirement
+from packaging.utils import canonicalize_name
+
+from cellbench.core.environments import USERS_ENVIRONMENT
+from cellbench.core.extras import requirements
+
+NOT_BACKENDS = ("", "dev", "slurm", "gcs", "cloud", USERS_ENVIRONMENT)
+HEAD = """\
+# Written by envs/update.py, with the pins of constraints.txt.
+channels: [conda-forge]
+dependencies:
+  - python=3.11
+  - pip
+  - pip:
+"""
+
+
+def pins(texts: list[str], extras: frozenset[str] = frozenset()) -> set[str]:
+    """With all that they need in turn, but for what only some systems need."""
+    found = set()
+    for need in map(Requirement, texts):
+        if need.marker and not any(need.marker.evaluate({"extra": e}) for e in ("", *extras)):
+            continue
+        is_for_linux = "linux" in str(need.marker).lower()
+        if not is_for_linux or need.name.startswith("nvidia-dali"):
+            installed = importlib.metadata.distribution(need.name)
+            found.add(f"{canonicalize_name(need.name)}=={installed.version}")
+            found |= pins(installed.requires or [], frozenset(need.extras))
+    return found
+
+
+for extra, texts in requirements().items():
+    if extra not in NOT_BACKENDS:
+        lines = (f"      - {pin}\n" for pin in sorted(pins([*texts, "numpy"])))
+        Path(__file__).with_name(f"{extra}.yaml").write_text(HEAD + "".join(lines))

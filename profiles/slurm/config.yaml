@@ -1,0 +1,15 @@
+# snakemake --profile profiles/slurm --config device=cuda. See docs/cluster.md.
+executor: slurm
+jobs: 20
+local-cores: 1
+latency-wait: 30
+slurm-jobname-prefix: cellbench
+# sbatch --wrap would lose the quotes of a --config.
+slurm-pass-command-as-script: true
+
+default-resources:
+  runtime: 720  # minutes; after that, the same command goes on with the missing cells
+  mem_mb: 0  # no request, so that the partition's default holds
+  # slurm_partition: gpu
+  # slurm_account: my-account
+  # constraint: a100

@@ -1,0 +1,131 @@
+import json
+import os
+import shutil
+import site
+import subprocess
+import sys
+
+import pytest
+
+from cellbench import cli
+from cellbench.cloud import launch
+from cellbench.meters.trees import Tree
+from support.cloud import ComputeStandIn, serve_json
+
+CLOUD = {"project": "my-project", "label": "mine"}
+OURS = {"cellbench": "mine"}
+
+
+@pytest.fixture
+def compute(project, storage, monkeypatch):
+    project.write("step.py", "def build(context):\n    return lambda: sum(range(99))\n")
+    custom = {"recipes": {"add": "step.py:build"}, "seeds": [1], "seconds": 0}
+    project.configure(results="gs://bench/run", cloud=CLOUD, families=["custom"], custom=custom)
+    project.commit()
+    monkeypatch.chdir(project.root)
+    # The clone under test may have changes of its own.
+    monkeypatch.setattr(launch, "read_tree", lambda top, _: Tree(str(top), "c" * 40, "clean"))
+    stand_in = ComputeStandIn()
+    with serve_json(stand_in.answer) as address:
+        monkeypatch.setenv("CELLBENCH_COMPUTE_EMULATOR", address)
+        yield stand_in
+
+
+@pytest.fixture
+def command(monkeypatch, capsys):
+    """In this process, as the client takes seconds to import."""
+
+    def run(name, *words, status=0):
+        monkeypatch.setattr(sys, "argv", ["cellbench", name, *words, "--configfile", "my.yaml"])
+        try:
+            cli.main()
+            found = 0
+        except SystemExit as end:
+            found = end.code
+        printed = "".join(capsys.readouterr())
+        assert found == status, printed
+        return printed
+
+    return run
+
+
+def boot(compute, folder, *, has_packages):
+    """Runs the VM's real script. Its packages are this environment's, and it has no index."""
+    [vm] = compute.instances.values()
+    tools = folder / "tools"
+    tools.mkdir(parents=True)
+    for name in ("poweroff", "systemctl", "apt-get"):
+        (tools / name).write_text(f'#!/bin/sh\ntouch "{folder}/{name}"\n')
+        (tools / name).chmod(0o755)
+    env = {
+        **os.environ,
+        "PATH": os.pathsep.join([str(tools), os.path.dirname(sys.executable), os.environ["PATH"]]),  # noqa: PTH120
+        "CELLBENCH_VM_FOLDER": str(folder / "work"),
+        "PIP_NO_INDEX": "1",
+        "PYTHONPATH": os.pathsep.join(site.getsitepackages() if has_packages else []),
+    }
+    assert shutil.which("poweroff", path=env["PATH"]) == str(tools / "poweroff")
+    subprocess.run(["bash", "-c", vm["metadata"]["items"][0]["value"]], env=env, timeout=300)
+    assert (folder / "poweroff").exists()
+    vm["status"] = "TERMINATED"
+
+
+def test_a_launch_fails_its_bootstrap_is_retried_on_request_and_completes(
+    compute, command, storage, tmp_path
+):
+    compute.faults["europe-west4-a"] = "ZONE_RESOURCE_POOL_EXHAUSTED_WITH_DETAILS"
+    assert "Started cellbench-mine in us-central1-a" in command("launch")
+    [vm] = compute.instances.values()
+    assert vm["machineType"] == "zones/us-central1-a/machineTypes/g2-standard-16"
+    assert vm["scheduling"]["provisioningModel"] == "STANDARD"
+    assert "is RUNNING" in command("launch", status=2)
+
+    boot(compute, tmp_path / "first vm", has_packages=False)
+    assert "No matching distribution" in command("status")
+    assert "--retry" in command("launch", status=2)
+    assert "Deleting the stopped cellbench-mine" in command("launch", "--retry")
+
+    boot(compute, tmp_path / "second vm", has_packages=True)
+    status = json.loads(command("status", "--json"))
+    assert (status["launch"]["state"], len(status["done"])) == ("finished", 1), status
+    [record] = map(json.loads, storage.cells().values())
+    commit = subprocess.check_output(["git", "rev-parse", "HEAD"], text=True).strip()
+    assert [tree["commit"] for tree in record["provenance"]["trees"]] == [commit]
+    assert (record["provenance"]["cellbench"]["commit"], record["status"]) == ("c" * 40, "valid")
+    assert "run/report.html" in storage.names()
+    assert "no VM is started" in command("launch")
+    assert len(compute.tried) == 4
+
+
+def test_only_its_own_stopped_vms_are_reclaimed_and_a_dry_run_changes_nothing(
+    compute, command, storage
+):
+    compute.add("cellbench-mine", "us-central1-b", "SUSPENDED", OURS)
+    compute.add("a-copy", "us-central1-b", "TERMINATED", OURS)
+    compute.add("cellbench-mine", "us-central1-a", "TERMINATED", {})
+    compute.add("cellbench-other", "us-central1-a", "RUNNING", {"cellbench": "other"})
+    before = dict(compute.instances)
+    assert "g2-standard-16" in command("launch", "--dry-run")
+    assert (compute.instances, storage.names()) == (before, [])
+    command("launch")
+    assert before.keys() - compute.instances.keys() == {("us-central1-b", "cellbench-mine")}
+
+
+def test_quota_and_permission_stop_at_once_and_no_capacity_after_all_zones(compute, command):
+    compute.faults = dict.fromkeys(compute.zones, "QUOTA_EXCEEDED")
+    assert "Ask for more quota" in command("launch", status=4)
+    compute.faults = dict.fromkeys(compute.zones, "ZONE_RESOURCE_POOL_EXHAUSTED")
+    region = ["--config", "cloud={zones: us-central1}"]
+    assert "none of 2 zone(s)" in command("launch", *region, status=4)
+    assert compute.tried == ["europe-west4-a", "us-central1-a", "us-central1-b"]
+    compute.is_forbidden = True
+    assert "Compute Instance Admin" in command("launch", status=4)
+
+
+def test_all_that_a_vm_would_lack_is_refused_together(compute, command, project):
+    project.write("step.py", "changed")
+    words = ["--config", "results=here", "device=auto", "families=rgb", "rgb={data: ~/photos}"]
+    printed = command("launch", *words, status=2)
+    for phrase in ("dirty tree", "results=gs://", "auto would ask", "would not have"):
+        assert phrase in printed
+    assert not compute.tried

@@ -1,0 +1,36 @@
+import json
+import sys
+from pathlib import Path
+
+import pytest
+
+from cellbench import WORKFLOW_ROOT
+from cellbench.core.environments import note_prefix
+from cellbench.core.errors import BadInput
+from cellbench.suites.augment.libraries import LIBRARIES
+
+
+@pytest.mark.conda
+def test_a_backend_runs_in_its_own_environment(project):
+    hlo = {"recipes": ["layer_norm"], "seeds": [1], "repeats": 2, "threads": 1}
+    project.configure(families=["hlo"], hlo=hlo)
+    project.snakemake("--sdm", "conda")
+    [(content, _)] = project.cells().values()
+    provenance = json.loads(content)["provenance"]
+    prefix = Path(provenance["interpreter"]["prefix"])
+    assert prefix.is_relative_to(project.root) and (prefix / "conda-meta").is_dir()
+    assert not list(prefix.glob("lib/*/site-packages/snakemake"))
+    assert provenance["command"].endswith("--sdm conda")
+    assert "1 done" in project.cellbench("status", "--sdm", "conda")
+
+
+def test_an_environment_that_is_not_condas_or_not_built_is_refused(project):
+    with pytest.raises(BadInput, match="activated no conda environment"):
+        note_prefix("jax", str(project.root))
+    printed = project.cellbench("check", "--sdm", "conda", status=2)
+    assert "envs/pillow.yaml is not built" in printed and sys.executable not in printed
+
+
+def test_every_backend_has_an_environment():
+    names = {"torch", "jax", *(library.name for library in LIBRARIES.values())}
+    assert names <= {file.stem for file in WORKFLOW_ROOT.glob("envs/*.yaml")}

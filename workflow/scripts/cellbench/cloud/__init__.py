@@ -1,0 +1,1 @@
+"""`cellbench launch`: a matrix on one Google Cloud VM."""

@@ -1,0 +1,35 @@
+"""What cellbench and its extras need, as pyproject.toml lists it."""
+
+import functools
+import importlib.util
+import shlex
+import sys
+import tomllib
+
+from cellbench import WORKFLOW_ROOT
+from cellbench.core.errors import BadInput
+
+
+@functools.cache
+def requirements() -> dict[str, list[str]]:
+    """By extra. Those of cellbench itself are under the empty name."""
+    project = tomllib.loads((WORKFLOW_ROOT / "pyproject.toml").read_text())["project"]
+    return {"": project["dependencies"], **project["optional-dependencies"]}
+
+
+def install_command(python: str, extra: str) -> str:
+    """It names the libraries, as no index has cellbench."""
+    return shlex.join([python, "-m", "pip", "install", *requirements()[extra]])
+
+
+def is_installed(module: str) -> bool:
+    try:
+        return bool(importlib.util.find_spec(module))
+    except ModuleNotFoundError:  # its parent package
+        return False
+
+
+def need_extra(extra: str, module: str, purpose: str) -> None:
+    if not is_installed(module):
+        command = install_command(sys.executable, extra)
+        raise BadInput(f"{purpose} needs the extra '{extra}'. Install it with: {command}")
