@@ -27,7 +27,7 @@ def measure_known_cost(sample_seconds, stalls, **rgb):
         "rgb": {"implementations": stalls, "recipes": "Resize", **rgb},
     }
     with tempfile.TemporaryDirectory() as folder:
-        run = _snakemake("all", config, folder)
+        run = run_snakemake("all", config, folder)
         if run.returncode:
             sys.exit(run.stderr)
         paths = Path(folder).glob("results/rgb*/*/*/seed*/batch*.json")
@@ -39,14 +39,14 @@ def run_gate(config):
     """The verdict's checks, and the seconds that the whole command took."""
     with tempfile.TemporaryDirectory() as folder:
         started = time.monotonic()
-        run = _snakemake("gate", {"device": "cpu", **config}, folder)
+        run = run_snakemake("gate", {"device": "cpu", **config}, folder)
         seconds = time.monotonic() - started
         if "Verdict:" not in run.stdout:
             sys.exit(run.stderr)
         return json.loads(Path(folder, "results/verdict.json").read_bytes())["checks"], seconds
 
 
-def _snakemake(target, config, folder):
+def run_snakemake(target, config, folder):
     Path(folder, "config.json").write_text(json.dumps(config))
     command = [sys.executable, "-m", "snakemake", "-s", WORKFLOW_ROOT / "Snakefile"]
     command += ["--cores", "1", target, "--configfile", "config.json"]

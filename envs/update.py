@@ -11,8 +11,9 @@ from packaging.utils import canonicalize_name
 
 from cellbench.core.environments import USERS_ENVIRONMENT
 from cellbench.core.extras import requirements
+from cellbench.suites.augment.modalities import MODALITIES
 
-NOT_BACKENDS = ("", "dev", "slurm", "gcs", "cloud", USERS_ENVIRONMENT)
+NOT_BACKENDS = ("", "dev", "slurm", "gcs", "cloud", USERS_ENVIRONMENT, *MODALITIES)
 HEAD = """\
 # Written by envs/update.py, with the pins of constraints.txt.
 channels: [conda-forge]
@@ -39,5 +40,8 @@ def pins(texts: list[str], extras: frozenset[str] = frozenset()) -> set[str]:
 
 for extra, texts in requirements().items():
     if extra not in NOT_BACKENDS:
+        for family, modality in MODALITIES.items():
+            if any(library.name == extra for library in modality.libraries.values()):
+                texts = [*texts, *requirements().get(family, [])]
         lines = (f"      - {pin}\n" for pin in sorted(pins([*texts, "numpy"])))
         Path(__file__).with_name(f"{extra}.yaml").write_text(HEAD + "".join(lines))

@@ -7,7 +7,7 @@ import pytest
 from cellbench import WORKFLOW_ROOT
 from cellbench.core.environments import note_prefix
 from cellbench.core.errors import BadInput
-from cellbench.suites.augment.libraries import LIBRARIES
+from cellbench.suites.augment.modalities import MODALITIES
 
 
 @pytest.mark.conda
@@ -32,5 +32,5 @@ def test_an_environment_that_is_not_condas_or_not_built_is_refused(project):
 
 
 def test_every_backend_has_an_environment():
-    names = {"torch", "jax", *(library.name for library in LIBRARIES.values())}
+    names = {"torch", "jax", *(library.name for one in MODALITIES.values() for library in one.libraries.values())}
     assert names <= {file.stem for file in WORKFLOW_ROOT.glob("envs/*.yaml")}

@@ -116,9 +116,10 @@ def _start(compute: Compute, config: Config, zones: list[str], label: str, scrip
 
 def _requirements(request: Request) -> list[str]:
     extras = {
-        family.extra(cell.implementation)
+        extra
         for family, cells in request.by_family().items()
         for cell in cells
+        for extra in (family.extra(cell.implementation), family.data_extra)
     }
     needs = [text for extra in ("", "gcs", *sorted(extras)) for text in requirements()[extra]]
     return list(dict.fromkeys([*needs, *request.matrix.config.cloud.pip]))

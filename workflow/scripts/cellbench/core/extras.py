@@ -17,9 +17,10 @@ def requirements() -> dict[str, list[str]]:
     return {"": project["dependencies"], **project["optional-dependencies"]}
 
 
-def install_command(python: str, extra: str) -> str:
+def install_command(python: str, *extras: str) -> str:
     """It names the libraries, as no index has cellbench."""
-    return shlex.join([python, "-m", "pip", "install", *requirements()[extra]])
+    needs = (text for extra in extras for text in requirements()[extra])
+    return shlex.join([python, "-m", "pip", "install", *needs])
 
 
 def is_installed(module: str) -> bool:

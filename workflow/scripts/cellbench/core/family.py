@@ -56,6 +56,7 @@ class Family(ABC):
         self.config = config
         self.device_kind = device_kind
         self.config_problems: list[str] = []  # those that leave the rest of the matrix usable
+        self.data_extra = ""  # the extra that reads its files, if it needs one
         self.model_rate: float | None = None  # samples/s that a row must reach to be of use
         self.gate_limits: dict[str, float] = {}  # of the gates across cells, by name
         self._own_entries: dict[str, Implementation] = {}

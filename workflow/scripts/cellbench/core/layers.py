@@ -2,6 +2,7 @@
 
 import functools
 import os
+import re
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -62,7 +63,8 @@ def _parse_override(text: str) -> Document:
         raise BadInput(f"--config {text}: write KEY=VALUE, as in --config device=cpu.")
     is_yaml = value.lstrip().startswith(("{", "[", '"', "'"))
     content = parse_yaml(value, f"--config {key}").content if is_yaml else value or None
-    return Document("--config", {key: content})
+    # Snakemake takes no key that starts with a digit, so _9ch stands for 9ch.
+    return Document("--config", {re.sub(r"^_(?=\d)", "", key): content})
 
 
 def _merge(below: Any, above: Any) -> Any:

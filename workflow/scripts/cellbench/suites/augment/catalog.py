@@ -12,57 +12,67 @@ from cellbench.core.settings import Locate, Settings, check_name, match_name, pa
 from cellbench.core.spec import Json
 from cellbench.core.yaml_file import KeyPath, read_yaml
 from cellbench.suites.augment.context import Recipe, Stage
+from cellbench.suites.augment.modalities import MODALITIES
 from cellbench.suites.augment.operations import OPERATIONS
 from cellbench.suites.augment.parameters import range_of
 
-CATALOG_FILE = WORKFLOW_ROOT / "config" / "recipes" / "rgb.yaml"
+
+@functools.cache
+def builtin_recipes(family: str = "rgb") -> dict[str, Recipe]:
+    modality = MODALITIES[family]
+    return {
+        name: recipe
+        for name, recipe in _read_catalog(modality.catalog).items()
+        if all(stage.name in modality.operations for stage in recipe.stages)
+    }
 
 
 @functools.cache
-def builtin_recipes() -> dict[str, Recipe]:
-    document = read_yaml(CATALOG_FILE)
+def _read_catalog(family: str) -> dict[str, Recipe]:
+    document = read_yaml(WORKFLOW_ROOT / "config" / "recipes" / f"{family}.yaml")
 
     def locate(keys: KeyPath) -> str:
         return f"{document.place(keys)}: {'.'.join(key for key in keys if isinstance(key, str))}"
 
     return {
-        name: parse_recipe(name, chain, (name,), locate, defaults={})
+        name: parse_recipe(name, chain, (name,), locate, {}, family)
         for name, chain in document.content.items()
     }
 
 
-def default_params() -> Json:
+def default_params(family: str = "rgb") -> Json:
     """For each operation, its parameters in the first recipe that uses it."""
-    stages = [stage for recipe in builtin_recipes().values() for stage in recipe.stages]
+    stages = [stage for recipe in builtin_recipes(family).values() for stage in recipe.stages]
     return {stage.name: stage.params for stage in reversed(stages)}
 
 
-def user_recipes(entries: Sequence[object], locate: Locate) -> dict[str, Recipe]:
+def user_recipes(entries: Sequence[object], locate: Locate, family: str) -> dict[str, Recipe]:
     """The recipes that a config's list defines, among the names that it chooses."""
     recipes: dict[str, Recipe] = {}
     for index, entry in enumerate(entries):
         if not isinstance(entry, str | dict):
             raise BadInput(f"{locate((index,))}: give a recipe's name, or 'Name: [operations]'.")
         for name, chain in entry.items() if isinstance(entry, dict) else ():
-            if name.casefold() in map(str.casefold, ["all", *builtin_recipes(), *recipes]):
+            if name.casefold() in map(str.casefold, ["all", *builtin_recipes(family), *recipes]):
                 raise BadInput(f"{locate((index, name))}: this name is taken. Choose another.")
             try:
                 check_name(name)
             except ValueError as error:
                 raise BadInput(f"{locate((index, name))}: {error}.") from None
-            recipes[name] = parse_recipe(name, chain, (index, name), locate, default_params())
+            recipes[name] = parse_recipe(name, chain, (index, name), locate, default_params(family), family)
     return recipes
 
 
-def parse_recipe(name: str, chain: object, keys: KeyPath, locate: Locate, defaults: Json) -> Recipe:
+def parse_recipe(name: str, chain: object, keys: KeyPath, locate: Locate, defaults: Json, family: str = "rgb") -> Recipe:
     if not isinstance(chain, list):
         raise BadInput(f"{locate(keys)}: a recipe is a list, such as [RandomCrop, VerticalFlip].")
+    known = list(MODALITIES[family].operations)
     stages = tuple(
-        _parse_stage(entry, (*keys, at), locate, defaults) for at, entry in enumerate(chain)
+        _parse_stage(entry, (*keys, at), locate, defaults, known) for at, entry in enumerate(chain)
     )
     sizing = [stage for stage in stages if stage.changes_size]
     if not sizing or not OPERATIONS[sizing[-1].name].gives_output_size:
-        able = [known for known, operation in OPERATIONS.items() if operation.gives_output_size]
+        able = [one for one in known if OPERATIONS[one].gives_output_size]
         raise BadInput(
             f"{locate(keys)}: its samples would differ in size. "
             f"The last change of size must be one of {', '.join(able)}."
@@ -70,7 +80,7 @@ def parse_recipe(name: str, chain: object, keys: KeyPath, locate: Locate, defaul
     return Recipe(name, stages)
 
 
-def _parse_stage(entry: object, keys: KeyPath, locate: Locate, defaults: Json) -> Stage:
+def _parse_stage(entry: object, keys: KeyPath, locate: Locate, defaults: Json, known: list[str]) -> Stage:
     entry = {entry: None} if isinstance(entry, str) else entry
     if not isinstance(entry, dict) or len(entry) != 1:
         raise BadInput(
@@ -80,7 +90,7 @@ def _parse_stage(entry: object, keys: KeyPath, locate: Locate, defaults: Json) -
     [(written, given)] = entry.items()
     if written.casefold() in ("normalize", "totensor"):
         raise BadInput(f"{locate(keys)}: leave {written} out, as every recipe ends with it.")
-    name = match_name(written, list(OPERATIONS), "operation", locate(keys))
+    name = match_name(written, known, "operation", locate(keys))
     operation = OPERATIONS[name]
     if isinstance(given, dict | None):
         given = {**defaults.get(name, {}), **(given or {})}

@@ -1,6 +1,6 @@
 """What a backend's `build` is told."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from types import SimpleNamespace
 from typing import Any
 
@@ -42,6 +42,20 @@ class Context:
     start_method: str
     warmup_batches: int
     measured_batches: int
+    family: str = "rgb"
+    kinds: list[str] = field(default_factory=list)  # of all the files, by content
+    frames: int = 0  # of a clip
+    value_range: list[float] = field(default_factory=list)  # of a volume; empty for its own
+
+    @property
+    def sample_shape(self) -> tuple[int, ...]:
+        depth = [self.frames] if self.frames else [self.size] * (self.family == "volume")
+        return len(self.mean), *depth, self.size, self.size
+
+    @property
+    def is_float(self) -> bool:
+        """Whether 8 bits cannot hold a sample. All files are treated alike, to make one batch."""
+        return self.family == "volume" or any("int16" in kind for kind in self.kinds)
 
     @classmethod
     def from_json(cls, content: Json) -> "Context":
@@ -49,6 +63,6 @@ class Context:
         return cls(**{**content, "recipe": Recipe(content["recipe"]["name"], stages)})
 
     def arguments(self, stage: Stage) -> SimpleNamespace:
-        """A stage's parameters with `p` and `size`, as a backend's builders take them."""
+        """A stage's parameters with `p`, `size` and `is_float`, as a backend's builders take them."""
         params = {k: tuple(v) if isinstance(v, list) else v for k, v in stage.params.items()}
-        return SimpleNamespace(**params, p=stage.p, size=self.size)
+        return SimpleNamespace(**params, p=stage.p, size=self.size, is_float=self.is_float)

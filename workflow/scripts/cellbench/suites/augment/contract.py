@@ -30,9 +30,10 @@ def shape_gate(
     forms: Collection[Form], last: torch.Tensor, context: Context, is_users: bool
 ) -> Json:
     """Judges the form of every batch, and the values of the last."""
-    promised = Form(context.device, torch.float16, (context.batch, 3, context.size, context.size))
+    promised = Form(context.device, torch.float16, (context.batch, *context.sample_shape))
     faults = [f"a batch is {form}, not {promised}" for form in forms if form != promised]
-    extremes = torch.stack([last.amin((0, 2, 3)), last.amax((0, 2, 3))])  # NaN carries through
+    axes = (0, *range(2, last.ndim))
+    extremes = torch.stack([last.amin(axes), last.amax(axes)])  # NaN carries through
     if not torch.isfinite(extremes).all():
         faults.append("the output holds NaN or infinite values")
     elif is_users:

@@ -1,4 +1,4 @@
-"""The `rgb` family's answers to the core's questions."""
+"""The augmentation families' answers to the core's questions."""
 
 import functools
 import itertools
@@ -13,7 +13,8 @@ from cellbench.core.cell import Cell
 from cellbench.core.config import Config
 from cellbench.core.demands import Demands
 from cellbench.core.environments import find_prefix
-from cellbench.core.extras import is_installed
+from cellbench.core.extras import is_installed, need_extra
+from cellbench.core.errors import BadInput
 from cellbench.core.family import Dataset, Family
 from cellbench.core.preflight import Finding, PairName
 from cellbench.core.program import Program, RunSteps
@@ -23,34 +24,48 @@ from cellbench.meters.window import window_biases
 from cellbench.suites.augment.catalog import builtin_recipes, user_recipes
 from cellbench.suites.augment.context import Context
 from cellbench.suites.augment.data.manifest import read_manifest
-from cellbench.suites.augment.implementations import known_rows
-from cellbench.suites.augment.libraries import LIBRARIES, REFERENCES
-from cellbench.suites.augment.settings import RgbSettings
+from cellbench.suites.augment.implementations import Row
+from cellbench.suites.augment.modalities import MODALITIES
+from cellbench.suites.augment.settings import AugmentSettings, MultichannelSettings, VideoSettings, VolumeSettings
 
 SHARED_MEMORY = Path("/dev/shm")
 
 
-class RgbFamily(Family):
+class AugmentFamily(Family):
     suite = "augment"
-    settings_model = RgbSettings
-    backends = tuple(LIBRARIES)
     takes_files = True
 
-    def __init__(self, name: str, settings: RgbSettings, config: Config, device_kind: str) -> None:
+    def __init__(
+        self, name: str, settings: AugmentSettings, config: Config, device_kind: str
+    ) -> None:
         super().__init__(name, settings, config, device_kind)
-        self._settings = settings
+        self._kind = kind = name.partition("@")[0]
+        self._modality, self._settings = MODALITIES[kind], settings
+        self.data_extra = kind if self._modality.readers else ""
         self.model_rate = settings.model_rate
         self.seeds, self.batches = settings.seeds, settings.batch
-        own = user_recipes(settings.recipes, lambda keys: self._place("recipes", *keys))
-        self._recipes = builtin_recipes() | own
+        for key in ("mean", "std"):
+            if len(getattr(settings, key)) not in (1, settings.channel_count):
+                raise BadInput(
+                    f"{self._place(key)}: give one value, or one for each of the "
+                    f"{settings.channel_count} channel(s)."
+                )
+        own = user_recipes(settings.recipes, lambda keys: self._place("recipes", *keys), kind)
+        self._recipes = builtin_recipes(kind) | own
         self.known_recipes = list(self._recipes)
-        self._rows = known_rows(
-            self._own_implementations(LIBRARIES), self.known_recipes, config.layers.locate
-        )
+        self._rows = {name: Row(name, family=kind) for name in self._modality.libraries}
+        for own_name, entry in self._own_implementations(self._rows).items():
+            source, backend = entry.function or (None, entry.backend)
+            self._rows[own_name] = Row(
+                backend, source, entry.interpreter, entry.env, entry.recipes, entry.trees, kind
+            )
         self.known_implementations = list(self._rows)
         self.implementations = self._choose(
             "implementations", enumerate(settings.implementations), self.known_implementations
         )
+        # Only where it is listed: a function for one family names recipes that the others lack.
+        for own_name in self._own_entries.keys() & self.implementations:
+            self._own_entries[own_name].listed_recipes(own_name, self.known_recipes, config.layers.locate)
         named = [
             (index, name)
             for index, entry in enumerate(settings.recipes)
@@ -73,26 +88,26 @@ class RgbFamily(Family):
 
     def prepare(self) -> Dataset:
         # Imported late: listing cells and replotting need no image library.
-        from cellbench.suites.augment.data.prepare import prepare_images
+        from cellbench.suites.augment.data.prepare import prepare_files
 
-        shared = self.config.shared
-        return prepare_images(self._settings, shared.cache / "rgb", shared.results.root, self._place)
+        for module in self._modality.readers:
+            need_extra(self._kind, module, f"the family {self._kind}")
+        if missing := self._modality.missing_parts():
+            raise BadInput(f"the family {self._kind} is not runnable: it lacks {', '.join(missing)}.")
+        return prepare_files(self._kind, self._settings, self.config.shared, self._place)
 
     def work(self, cell: Cell) -> Json:
         stages = self._recipes[cell.recipe].stages
         return {
-            "settings": self._settings.work(),
+            "settings": self._settings.work() | self._settings.of_the_data(),
             "recipe": [{"name": s.name, "params": s.params, "p": s.p} for s in stages],
         }
 
     def program(self, implementation: str, dataset: Dataset | None) -> Program:
-        return self._rows[implementation].program(
-            _kinds(dataset.manifest) if dataset else Counter()
-        )
+        return self._rows[implementation].program(_kinds(dataset.manifest) if dataset else ())
 
     def extra(self, implementation: str) -> str:
-        library = self._rows[implementation].library
-        return library.name if library else "torch"
+        return self._rows[implementation].extra
 
     def share(self, cell: Cell) -> str:
         return f"{self.name}-{cell.implementation}"
@@ -101,7 +116,7 @@ class RgbFamily(Family):
         row = self._rows[cell.implementation]
         return {
             "backend": row.backend_json(),
-            "context": asdict(self._context(cell)),
+            "context": asdict(self._context(cell, dataset)),
             "manifest": str(dataset.manifest),
             "notes": [*self.warnings(), *row.describe_decoding(_kinds(dataset.manifest))],
         }
@@ -111,7 +126,7 @@ class RgbFamily(Family):
     ) -> dict[PairName, Finding]:
         from cellbench.suites.augment.preflight.run import preflight_pairs
 
-        contexts = {cell.pair: self._context(cell) for cell in cells}
+        contexts = {cell.pair: self._context(cell, dataset) for cell in cells}
         files, references = read_manifest(dataset.manifest).files, self._references()
         return preflight_pairs(contexts, self._rows, references, files, run_steps)
 
@@ -122,7 +137,7 @@ class RgbFamily(Family):
         return Demands(["throughput", *(["peak_gpu_memory"] if self.device_kind == "cuda" else [])])
 
     def host_problems(self, cells: Sequence[Cell], dataset: Dataset | None) -> list[str]:
-        problems = self._lack_of_shared_memory(cells)
+        problems = self._lack_of_shared_memory(cells, dataset)
         if self.config.shared.accept == "valid" and cells:
             problems += [
                 f"{self.name}: {crowding}. Lower workers, or set accept: diagnostic."
@@ -141,18 +156,18 @@ class RgbFamily(Family):
         def is_ready(name: str) -> bool:
             if environment := self.conda_environment(name):
                 return bool(find_prefix(environment))
-            return all(map(is_installed, ("torch", *LIBRARIES[name].imports)))
+            return all(map(is_installed, ("torch", *self._modality.libraries[name].imports)))
 
-        return list(filter(is_ready, REFERENCES))
+        return list(filter(is_ready, self._modality.references))
 
     def _lack_of_cores(self) -> list[str]:
         workers, cores = self._settings.workers, len(usable_cores())
         return [f"{workers} workers share {cores} cores"] if workers > cores else []
 
-    def _lack_of_shared_memory(self, cells: Sequence[Cell]) -> list[str]:
+    def _lack_of_shared_memory(self, cells: Sequence[Cell], dataset: Dataset | None) -> list[str]:
         if not SHARED_MEMORY.is_dir():
             return []
-        needed = max(map(self._queue_bytes, cells), default=0)
+        needed = max((self._queue_bytes(cell, dataset) for cell in cells), default=0)
         free = shutil.disk_usage(SHARED_MEMORY).free
         if needed <= free:
             return []
@@ -162,16 +177,41 @@ class RgbFamily(Family):
             "prefetch, or enlarge it (docker run --shm-size)."
         ]
 
-    def _queue_bytes(self, cell: Cell) -> int:
-        settings, library = self._settings, self._rows[cell.implementation].library
+    def _queue_bytes(self, cell: Cell, dataset: Dataset | None) -> int:
+        context, library = self._context(cell, dataset), self._rows[cell.implementation].library
         # The consumer holds one batch beside the full queue.
-        batches = settings.workers * settings.prefetch + 1 if settings.workers else 0
+        batches = context.workers * context.prefetch + 1 if context.workers else 0
         value_bytes = library.sample_bytes if library else 1
-        return batches * cell.batch * 3 * settings.size**2 * value_bytes
+        value_bytes = 2 if value_bytes and context.is_float else value_bytes
+        return batches * cell.batch * math.prod(context.sample_shape) * value_bytes
 
-    def _context(self, cell: Cell) -> Context:
-        recipe = self._recipes[cell.recipe]
-        return Context(recipe, cell.seed, cell.batch, self.device_kind, **self._settings.work())
+    def _context(self, cell: Cell, dataset: Dataset | None) -> Context:
+        kinds = _kinds(dataset.manifest) if dataset else Counter()
+        return Context(
+            self._recipes[cell.recipe],
+            cell.seed,
+            cell.batch,
+            self.device_kind,
+            family=self._kind,
+            kinds=[kind for kind, _ in kinds.most_common()],
+            **self._settings.work(),
+        )
+
+
+class RgbFamily(AugmentFamily):
+    settings_model, backends = AugmentSettings, tuple(MODALITIES["rgb"].libraries)
+
+
+class MultichannelFamily(AugmentFamily):
+    settings_model, backends = MultichannelSettings, tuple(MODALITIES["9ch"].libraries)
+
+
+class VideoFamily(AugmentFamily):
+    settings_model, backends = VideoSettings, tuple(MODALITIES["video"].libraries)
+
+
+class VolumeFamily(AugmentFamily):
+    settings_model, backends = VolumeSettings, tuple(MODALITIES["volume"].libraries)
 
 
 @functools.cache

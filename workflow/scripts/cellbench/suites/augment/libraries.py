@@ -1,7 +1,9 @@
-"""The built-in implementations, and what each supports."""
+"""The built-in implementations of each family, and what each supports."""
 
 import ast
+import fnmatch
 import functools
+from collections.abc import Collection
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -11,10 +13,15 @@ from cellbench.suites.augment.context import Recipe
 
 @dataclass(frozen=True)
 class Library:
-    name: str  # of its file in backends/, and of its extra
+    module: str  # in backends/
     imports: tuple[str, ...]
     sample_bytes: int = 1  # of shared memory, for each value that a worker sends
     on_device: bool = False  # whether stages run on the GPU
+
+    @property
+    def name(self) -> str:
+        """Also of its extra, and of its file in envs/."""
+        return self.module.rpartition(".")[2]
 
     def why_unsupported(self, recipe: Recipe) -> str | None:
         for stage in recipe.stages:
@@ -34,31 +41,63 @@ class Library:
                 return str(self.table("NOT_ON_DEVICE")[stage.name])
         return None
 
+    def foreign_kinds(self, kinds: Collection[str]) -> list[str]:
+        """The kinds of file that it leaves to another decoder."""
+        tables = _constants(self.module)
+        own = tables.get("DECODES", ["*"])
+        own = tables.get("GPU_DECODES", own) if self.on_device else own
+        if tables.get("ONE_DECODER") and len(kinds) > 1:
+            own = []
+        return [kind for kind in kinds if not any(fnmatch.fnmatchcase(kind, one) for one in own)]
+
     def table(self, name: str) -> Any:
         """A constant of the backend's file. It is parsed, as the library may not be installed."""
-        return _constants(self.name).get(name, {})
+        return _constants(self.module).get(name, {})
 
+
+_AX = ("albumentations", "albucore", "cv2", "simplejpeg")
+_KORNIA = ("kornia", "kornia_rs")
+_DALI = ("nvidia.dali", "nvidia.nvimgcodec")
 
 LIBRARIES = {
-    "albumentationsx_cpu": Library(
-        "albumentationsx", ("albumentations", "albucore", "cv2", "simplejpeg")
-    ),
+    "albumentationsx_cpu": Library("albumentationsx", _AX),
     "pillow_cpu": Library("pillow", ("PIL",)),
     "torchvision_cpu": Library("torchvision", ("torchvision",)),
     "torchvision_gpu": Library("torchvision", ("torchvision",), on_device=True),
-    "kornia_cpu": Library("kornia", ("kornia", "kornia_rs"), sample_bytes=2),
-    "kornia_gpu": Library("kornia", ("kornia", "kornia_rs"), on_device=True),
-    "dali_cpu": Library("dali", ("nvidia.dali", "nvidia.nvimgcodec"), sample_bytes=0),
-    "dali_gpu": Library(
-        "dali", ("nvidia.dali", "nvidia.nvimgcodec"), sample_bytes=0, on_device=True
-    ),
+    "kornia_cpu": Library("kornia", _KORNIA, sample_bytes=2),
+    "kornia_gpu": Library("kornia", _KORNIA, on_device=True),
+    "dali_cpu": Library("dali", _DALI, sample_bytes=0),
+    "dali_gpu": Library("dali", _DALI, sample_bytes=0, on_device=True),
 }
-REFERENCES = ("torchvision_cpu", "pillow_cpu", "kornia_cpu")  # of the same_work gate, best first
+MULTICHANNEL_LIBRARIES = {
+    "albumentationsx_cpu": Library("multichannel.albumentationsx", _AX),
+    "torchvision_cpu": Library("multichannel.torchvision", ("torchvision",)),
+    "torchvision_gpu": Library("multichannel.torchvision", ("torchvision",), on_device=True),
+    "kornia_cpu": Library("multichannel.kornia", _KORNIA, sample_bytes=2),
+    "kornia_gpu": Library("multichannel.kornia", _KORNIA, on_device=True),
+    "dali_cpu": Library("multichannel.dali", _DALI, sample_bytes=0),
+    "dali_gpu": Library("multichannel.dali", _DALI, sample_bytes=0, on_device=True),
+}
+VIDEO_LIBRARIES = {
+    "albumentationsx_cpu": Library("video.albumentationsx", _AX),
+    "torchvision_cpu": Library("video.torchvision", ("torchvision",)),
+    "torchvision_gpu": Library("video.torchvision", ("torchvision",), on_device=True),
+    "kornia_cpu": Library("video.kornia", _KORNIA, sample_bytes=2),
+    "kornia_gpu": Library("video.kornia", _KORNIA, on_device=True),
+    "dali_cpu": Library("video.dali", _DALI, sample_bytes=0),
+    "dali_gpu": Library("video.dali", _DALI, sample_bytes=0, on_device=True),
+}
+VOLUME_LIBRARIES = {
+    "albumentationsx_cpu": Library("volume.albumentationsx", _AX),
+    "monai_cpu": Library("volume.monai", ("monai", "nibabel")),
+    "monai_gpu": Library("volume.monai", ("monai", "nibabel"), on_device=True),
+    "torchio_cpu": Library("volume.torchio", ("torchio", "SimpleITK", "scipy")),
+}
 
 
 @functools.cache
-def _constants(library: str) -> dict[str, Any]:
-    source = Path(__file__).with_name("backends") / f"{library}.py"
+def _constants(module: str) -> dict[str, Any]:
+    source = Path(__file__).with_name("backends").joinpath(*module.split(".")).with_suffix(".py")
     constants: dict[str, Any] = {}
     for statement in ast.parse(source.read_bytes()).body:
         match statement:
@@ -66,4 +105,14 @@ def _constants(library: str) -> dict[str, Any]:
                 constants["OPERATIONS"] = {ast.literal_eval(key) for key in keys if key}
             case ast.Assign([ast.Name(name)], value) if name.isupper() and name[0] != "_":
                 constants[name] = ast.literal_eval(value)
-    return constants
+    if "EXTENDS" not in constants:
+        return constants
+    base = _constants(constants["EXTENDS"])
+    lacking = constants.get("UNSUPPORTED", {})
+    return {
+        **base,
+        **constants,
+        "REVISION": base["REVISION"] + constants["REVISION"],
+        "OPERATIONS": base["OPERATIONS"] - {*lacking},
+        "UNSUPPORTED": base.get("UNSUPPORTED", {}) | lacking,
+    }

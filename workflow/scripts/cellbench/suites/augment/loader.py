@@ -44,8 +44,9 @@ class Normalize:
 
     def __init__(self, context: Context) -> None:
         def per_channel(values: list[float], full_scale: int) -> torch.Tensor:
-            scaled = [[[value * full_scale]] for value in values]
-            return torch.tensor(scaled, dtype=torch.float16, device=context.device)
+            scaled = [value * full_scale for value in values]
+            shape = (-1, *[1] * (len(context.sample_shape) - 1))
+            return torch.tensor(scaled, dtype=torch.float16, device=context.device).view(shape)
 
         self._output = torch.empty(0)
         self._mean = {scale: per_channel(context.mean, scale) for scale in (1, 255)}
@@ -72,8 +73,8 @@ def open_batches(
         return normalize(device_stages(batch.to(context.device, non_blocking=True)))
 
     # One-off device set-up comes first. During the warm-up it would let the queue fill.
-    noise = torch.randint(256, (3, context.size, context.size), dtype=torch.uint8)
-    finish(noise.repeat(context.batch, 1, 1, 1))
+    noise = torch.randint(256, context.sample_shape, dtype=torch.uint8)
+    finish(torch.stack([noise.half() / 255 if context.is_float else noise] * context.batch))
     synchronize(context.device)
     _exempt_imports_from_collection()
     return map(finish, _loader(Samples(backend, context, files), context))

@@ -36,7 +36,7 @@ def _idea(meaning: str, parameters: dict[str, Any] | None = None, **ranges: Any)
 _COLOUR_RANGES = {"brightness": Factor, "contrast": Factor, "saturation": Factor, "hue": HueDegrees}
 _GAIN = between(0.01, 0.2)
 
-OPERATIONS = {
+PICTURE_OPERATIONS = {
     "Resize": Operation(
         "Bilinear resize to size × size, with pixel centres at half-integers. "
         "The aspect ratio is not kept.",
@@ -199,3 +199,23 @@ OPERATIONS = {
     "Rain": _idea("Streaks of rain.", {"drop_width": whole(1, 100), "drop_height": whole(1, 100)}),
     "Snow": _idea("Whitens part of the image.", {"snow_point": Share}),
 }
+
+# A volume's axes are 0, 1 and 2 as its file stores them, and lengths are in voxels.
+VOLUME_OPERATIONS = {
+    "Flip3D": Operation("Reverses that axis.", {"axis": whole(0, 2)}),
+    "Affine3D": Operation(
+        "About the centre: scales, and turns from axis 0 towards axis 1. Trilinear, with 0 outside.",
+        {"scale": Positive},
+        {"degrees": Degrees},
+    ),
+    "GaussianBlur3D": Operation(
+        "A Gaussian cut off at four sigma. Each library has its own border.",
+        {"sigma": between(0.3, 3)},
+    ),
+    "Dropout3D": Operation(
+        "Sets to 0 a cube at a random place, whose side is that share of `size`.",
+        {"side": between(0.1, 0.9)},
+        draws=True,
+    ),
+}
+OPERATIONS = PICTURE_OPERATIONS | VOLUME_OPERATIONS

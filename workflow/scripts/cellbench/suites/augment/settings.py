@@ -1,19 +1,19 @@
-"""The `rgb` section of the config."""
+"""The `rgb`, `9ch`, `video` and `volume` sections of the config."""
 
 import sys
 from dataclasses import replace
 from typing import Annotated, Any, Literal
 
-from pydantic import Field
+from pydantic import Field, field_validator
 
-from cellbench.core.settings import AnyCase, Count, OneOrMore, Seed, Settings, Sha256
+from cellbench.core.settings import AnyCase, Count, OneOrMore, Seed, Settings, Sha256, ZeroOrMore
 from cellbench.core.spec import Json
 from cellbench.meters.window import Window, steady_window
 
 Deviation = Annotated[float, Field(gt=0)]
 
 
-class RgbSettings(Settings):
+class AugmentSettings(Settings):
     data: Annotated[str, Field(min_length=1)]
     sha256: Sha256 | None
     limit: Count | None
@@ -32,10 +32,18 @@ class RgbSettings(Settings):
     measured_batches: Annotated[int, Field(ge=1, le=10**5)] | None
 
     size: Annotated[int, Field(ge=8, le=8192)]
-    mean: tuple[float, float, float]
-    std: tuple[Deviation, Deviation, Deviation]
+    mean: ZeroOrMore[float]
+    std: ZeroOrMore[Deviation]
 
     model_rate: Annotated[float, Field(gt=0)] | None
+
+    @property
+    def channel_count(self) -> int:
+        return 3
+
+    def of_the_data(self) -> Json:
+        """The settings that decide which files can be used."""
+        return {}
 
     def window(self) -> Window:
         overrides = self.model_dump(
@@ -59,6 +67,44 @@ class RgbSettings(Settings):
             "warmup_batches": window.warmup_batches,
             "measured_batches": window.measured_batches,
             "size": self.size,
-            "mean": list(self.mean),
-            "std": list(self.std),
+            "mean": list(self.mean) * (self.channel_count // len(self.mean)),
+            "std": list(self.std) * (self.channel_count // len(self.std)),
         }
+
+
+class MultichannelSettings(AugmentSettings):
+    channels: Annotated[int, Field(ge=1, le=512)]
+    bands: Annotated[Literal["auto", "first", "last"], AnyCase]
+
+    @property
+    def channel_count(self) -> int:
+        return self.channels
+
+    def of_the_data(self) -> Json:
+        return {"channels": self.channels, "bands": self.bands}
+
+
+class VideoSettings(AugmentSettings):
+    frames: Annotated[int, Field(ge=2, le=256)]
+
+    def work(self) -> Json:
+        return {**super().work(), "frames": self.frames}
+
+
+class VolumeSettings(AugmentSettings):
+    size: Annotated[int, Field(ge=8, le=512)]
+    value_range: ZeroOrMore[float]
+
+    @field_validator("value_range")
+    @classmethod
+    def _check_range(cls, ends: tuple[float, ...]) -> tuple[float, ...]:
+        if ends and not (len(ends) == 2 and ends[0] < ends[1]):
+            raise ValueError("give [low, high], or nothing for each volume's own extremes")
+        return ends
+
+    @property
+    def channel_count(self) -> int:
+        return 1
+
+    def work(self) -> Json:
+        return {**super().work(), "value_range": list(self.value_range)}

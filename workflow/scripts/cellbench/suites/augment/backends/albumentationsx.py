@@ -143,15 +143,24 @@ OPERATIONS: dict[str, Callable[[SimpleNamespace], Any]] = {
 
 
 def build_sample(stages: Sequence[Stage], context: Context, on_device: bool) -> SampleFunction:
+    transform = compose(stages, context, OPERATIONS, "image")
+    return lambda file: transform(_read_image(file))
+
+
+def compose(
+    stages: Sequence[Stage], context: Context, operations: dict[str, Any], target: str
+) -> Callable[[Any], torch.Tensor]:
+    """From an array with its channels last, to a tensor with them first."""
     cv2.setNumThreads(0)  # OpenCV ignores the thread variables
-    steps = [OPERATIONS[stage.name](context.arguments(stage)) for stage in stages]
+    steps = [operations[stage.name](context.arguments(stage)) for stage in stages]
     transform = ax.Compose(steps, seed=context.seed, telemetry=False)
 
-    def sample(file: ImageFile) -> torch.Tensor:
-        pixels = np.require(transform(image=_read_image(file))["image"], requirements=["C", "W"])
-        return torch.from_numpy(pixels).permute(2, 0, 1)
+    def apply(values: Any) -> torch.Tensor:
+        values = np.require(transform(**{target: values})[target], requirements=["C", "W"])
+        sample = torch.from_numpy(values).movedim(-1, 0)
+        return sample.half() if context.is_float else sample
 
-    return sample
+    return apply
 
 
 def _read_image(file: ImageFile) -> Any:

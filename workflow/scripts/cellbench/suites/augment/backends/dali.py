@@ -3,8 +3,10 @@
 It has threads in place of workers: `workers` is its num_threads, and `prefetch` its queue depth.
 """
 
+import itertools
 import math
 from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from types import SimpleNamespace
 from typing import Any
 
@@ -31,6 +33,7 @@ SIMILAR = {
 LIMITS = {"Equalize": 5.0}  # it maps the darkest level to 0 as OpenCV does, not as Pillow does
 
 Node = Any
+Reader = Callable[[Context, list[ImageFile], bool], Node]
 
 _LINEAR = types.INTERP_LINEAR
 
@@ -47,7 +50,7 @@ def _draw_whole(bounds: tuple[int, int]) -> Node:
 
 def _sides(images: Node) -> tuple[Node, Node]:
     shape = images.shape(dtype=types.FLOAT)
-    return shape[0], shape[1]
+    return shape[-3], shape[-2]
 
 
 def _random_crop(images: Node, o: SimpleNamespace) -> Node:
@@ -95,6 +98,12 @@ def _erase(images: Node, o: SimpleNamespace) -> Node:
     sides = graph_math.sqrt(fn.stack(area * ratio, area / ratio))
     corner = (1 - sides) * fn.random.uniform(range=(0, 1), shape=2)
     return fn.erase(images, anchor=corner, shape=sides, normalized=True, axis_names="HW")
+
+
+def _noise(images: Node, o: SimpleNamespace) -> Node:
+    if o.is_float:  # only whole types saturate
+        return graph_math.clamp(fn.noise.gaussian(images, stddev=o.std), 0.0, 1.0)
+    return fn.noise.gaussian(images, stddev=255 * o.std)
 
 
 def _contrast(images: Node, o: SimpleNamespace) -> Node:
@@ -148,7 +157,7 @@ OPERATIONS: dict[str, Callable[[Node, SimpleNamespace], Node]] = {
     ),
     "Grayscale": lambda images, o: fn.saturation(images, saturation=0),
     "Equalize": lambda images, o: fn.equalize(images),
-    "GaussianNoise": lambda images, o: fn.noise.gaussian(images, stddev=255 * o.std),
+    "GaussianNoise": _noise,
     "SaltAndPepper": lambda images, o: fn.noise.salt_and_pepper(
         images, prob=_draw(o.amount), salt_vs_pepper=_draw(o.salt_share)
     ),
@@ -164,20 +173,24 @@ OPERATIONS: dict[str, Callable[[Node, SimpleNamespace], Node]] = {
 
 
 def build_batches(
-    context: Context, files: list[ImageFile], on_device: bool
+    context: Context, files: list[ImageFile], on_device: bool, read: Reader | None = None
 ) -> Iterator[torch.Tensor]:
-    pipeline = build_pipeline(context, files, on_device, 0 if context.device == "cuda" else None)
+    device_id = 0 if context.device == "cuda" else None
+    pipeline = build_pipeline(context, files, on_device, device_id, read)
     return (batch[0]["images"] for batch in DALIGenericIterator(pipeline, ["images"]))
 
 
 def build_pipeline(
-    context: Context, files: list[ImageFile], on_device: bool, device_id: int | None
+    context: Context,
+    files: list[ImageFile],
+    on_device: bool,
+    device_id: int | None,
+    read: Reader | None = None,
 ) -> Any:
     define = pipeline_def(enable_conditionals=any(stage.p < 1 for stage in context.recipe.stages))
     return define(_graph)(
         context,
-        [file.path for file in files],
-        on_device,
+        do_not_convert(lambda: (read or _read_images)(context, files, on_device)),
         batch_size=context.batch,
         num_threads=max(context.workers, 1),
         prefetch_queue_depth=context.prefetch,
@@ -186,15 +199,32 @@ def build_pipeline(
     )
 
 
-def _graph(context: Context, paths: list[str], on_device: bool) -> Node:
-    encoded, _ = fn.readers.file(files=paths, random_shuffle=False)
-    images = fn.decoders.image(
-        encoded,
+def encoded(files: list[ImageFile]) -> Node:
+    return fn.readers.file(files=[file.path for file in files], random_shuffle=False)[0]
+
+
+def from_python(
+    read: Callable[[ImageFile], Any], context: Context, files: list[ImageFile], layout: str
+) -> Node:
+    """What DALI cannot decode, from as many threads as it has itself."""
+    pool, endless = ThreadPoolExecutor(max(context.workers, 1)), itertools.cycle(files)
+    return fn.external_source(
+        lambda: list(pool.map(read, itertools.islice(endless, context.batch))), layout=layout
+    )
+
+
+def _read_images(context: Context, files: list[ImageFile], on_device: bool) -> Node:
+    return fn.decoders.image(
+        encoded(files),
         device="mixed" if on_device else "cpu",
         output_type=types.RGB,
         adjust_orientation=False,  # the other libraries ignore EXIF
         jpeg_fancy_upsampling=True,  # as libjpeg-turbo does
     )
+
+
+def _graph(context: Context, read: Callable[[], Node]) -> Node:
+    images, full_scale = read(), 1 if context.is_float else 255
     for stage in context.recipe.stages:
         if stage.p == 1:
             images = _apply(images, stage, context)
@@ -205,9 +235,9 @@ def _graph(context: Context, paths: list[str], on_device: bool) -> Node:
     return fn.crop_mirror_normalize(
         images.gpu() if context.device == "cuda" else images,
         dtype=types.FLOAT16,
-        output_layout="CHW",
-        mean=[255 * value for value in context.mean],
-        std=[255 * value for value in context.std],
+        output_layout="CFHW" if context.frames else "CHW",
+        mean=[full_scale * value for value in context.mean],
+        std=[full_scale * value for value in context.std],
     )
 
 

@@ -12,8 +12,11 @@ without importing it:
     SQUARE_ONLY    the operations that it has only after the last change of size
     SIMILAR        operation → why it cannot match the written meaning
     LIMITS         operation → its own limit for the same_work gate, in levels
-    DECODES        the kinds of file that its decoder reads, if not all
-    OTHER_DECODER  the name and module of the decoder that reads the rest
+    DECODES        patterns of the kinds of file that its decoder reads, if not all
+    GPU_DECODES    the same for its GPU variant, if that differs
+    ONE_DECODER    true if its decoder is used only where all files are of one kind
+    OTHER_DECODER  the name, and then the modules, of the decoder that reads the rest
+    EXTENDS        the RGB backend whose constants hold where this file sets none
 """
 
 import importlib
@@ -26,7 +29,7 @@ import torch
 from cellbench.suites.augment.context import Context, Stage
 from cellbench.suites.augment.data.manifest import ImageFile
 
-# To a 3×H×W tensor: uint8 from 0 to 255, or floating point from 0 to 1.
+# To a tensor of the context's sample_shape: uint8 from 0 to 255, or floating point from 0 to 1.
 SampleFunction = Callable[[ImageFile], torch.Tensor]
 BatchFunction = Callable[[torch.Tensor], torch.Tensor]
 
@@ -52,7 +55,7 @@ class Backend:
         return function
 
     def build_batch(self, context: Context) -> BatchFunction:
-        """The stages that run on the device, on a uint8 batch."""
+        """The stages that run on the device, on a batch as the workers send it."""
         _, stages = self._split(context)
         return self.load().build_batch(stages, context) if stages else lambda batch: batch
 

@@ -43,8 +43,8 @@ class _Function(ka.IntensityAugmentationBase2D):  # type: ignore[misc]
         return self._function(input)
 
 
-def _random_crop(o: SimpleNamespace) -> Transform:
-    crop: Transform = ka.RandomCrop((o.size, o.size))
+def random_crop(o: SimpleNamespace, same_on_batch: bool = False) -> Transform:
+    crop: Transform = ka.RandomCrop((o.size, o.size), same_on_batch=same_on_batch)
 
     # pad_if_needed would put a small image at a random offset.
     def pad_and_crop(images: torch.Tensor) -> torch.Tensor:
@@ -78,7 +78,7 @@ def _fisheye(o: SimpleNamespace) -> Any:
 
 OPERATIONS: dict[str, Callable[[SimpleNamespace], Transform]] = {
     "Resize": lambda o: ka.Resize((o.size, o.size), align_corners=False),
-    "RandomCrop": _random_crop,
+    "RandomCrop": random_crop,
     "RandomResizedCrop": lambda o: ka.RandomResizedCrop(
         (o.size, o.size), o.area, o.ratio, align_corners=False
     ),
@@ -142,19 +142,24 @@ def build_sample(stages: Sequence[Stage], context: Context, on_device: bool) -> 
     transform = build_batch(stages, context)
 
     def sample(file: ImageFile) -> torch.Tensor:
-        image = transform(_read_image(file)[None])[0]
-        # float16 would shift levels that later stages count, as Equalize does.
-        return (image * 255).round_().byte() if on_device else image.half()
+        return to_send(transform(_read_image(file)[None])[0], context, on_device)
 
     return sample
 
 
-def build_batch(stages: Sequence[Stage], context: Context) -> BatchFunction:
-    steps = [OPERATIONS[stage.name](context.arguments(stage)) for stage in stages]
+def to_send(sample: torch.Tensor, context: Context, on_device: bool) -> torch.Tensor:
+    """float16 would shift levels that later stages count, as Equalize does."""
+    return (sample * 255).round_().byte() if on_device and not context.is_float else sample.half()
 
+
+def build_batch(stages: Sequence[Stage], context: Context) -> BatchFunction:
+    return compose([OPERATIONS[stage.name](context.arguments(stage)) for stage in stages])
+
+
+def compose(steps: Sequence[Transform]) -> BatchFunction:
     @torch.inference_mode()
     def transform(batch: torch.Tensor) -> torch.Tensor:
-        batch = batch.float().div_(255)
+        batch = batch.float() if batch.is_floating_point() else batch.float().div_(255)
         for step in steps:
             batch = step(batch)
         return batch

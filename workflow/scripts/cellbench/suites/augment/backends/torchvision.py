@@ -79,8 +79,14 @@ OPERATIONS: dict[str, Callable[[SimpleNamespace], Transform]] = {
 
 
 def build_sample(stages: Sequence[Stage], context: Context, on_device: bool) -> SampleFunction:
-    transform: Transform = v2.Compose([_build(stage, context) for stage in stages])
+    transform = compose(stages, context)
     return lambda file: transform(decode_image(file.path, mode=ImageReadMode.RGB))
+
+
+def compose(stages: Sequence[Stage], context: Context) -> Transform:
+    """It draws once for all that it is given."""
+    transform: Transform = v2.Compose([_build(stage, context) for stage in stages])
+    return transform
 
 
 def build_batch(stages: Sequence[Stage], context: Context) -> BatchFunction:

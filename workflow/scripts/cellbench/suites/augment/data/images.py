@@ -2,33 +2,44 @@
 
 import io
 import warnings
+from pathlib import Path
 
+import numpy as np
 import simplejpeg
+from numpy.typing import NDArray
 from PIL import Image, UnidentifiedImageError
 
-MAX_FILE_BYTES = 256 * 2**20
+from cellbench.suites.augment.context import Context
+from cellbench.suites.augment.data.manifest import Facts, ImageFile, UnusableFile
+from cellbench.suites.augment.data.sample import Sample
+from cellbench.suites.augment.settings import AugmentSettings
+
+__all__ = ["Sample", "inspect", "write_picture"]
+
 MAX_PIXELS = 80_000_000
 
 
-class NotAnImage(Exception):
-    """Why a file is left out."""
+def write_picture(pixels: NDArray[np.uint8], stem: Path, context: Context) -> ImageFile:
+    Image.fromarray(pixels).save(path := stem.with_suffix(".png"))
+    return ImageFile(str(path), "PNG RGB", "", 0, 0)
 
 
-def image_kind(content: bytes) -> str:
-    """The format and pixel layout, such as "JPEG RGB" or "PNG P"."""
+def inspect(path: Path, settings: AugmentSettings) -> Facts:
+    """Its kind is the format and pixel layout, such as "JPEG RGB" or "PNG P"."""
+    content = path.read_bytes()
     try:
         with warnings.catch_warnings(action="ignore"):
-            return _decode(content)
+            return Facts(_decode(content))
     except UnidentifiedImageError:
-        raise NotAnImage("not a JPEG, PNG or WebP image") from None
+        raise UnusableFile("not a JPEG, PNG or WebP image") from None
     except (OSError, SyntaxError, ValueError, EOFError, Image.DecompressionBombError) as error:
-        raise NotAnImage(f"truncated or damaged ({error})") from None
+        raise UnusableFile(f"truncated or damaged ({error})") from None
 
 
 def _decode(content: bytes) -> str:
     image = Image.open(io.BytesIO(content), formats=["JPEG", "PNG", "WEBP"])
     if image.width * image.height > MAX_PIXELS:
-        raise NotAnImage(f"more than {MAX_PIXELS // 10**6} megapixels")
+        raise UnusableFile(f"more than {MAX_PIXELS // 10**6} megapixels")
     if image.format in ("JPEG", "MPO"):
         # Pillow fills in damaged scans without a word, where other decoders stop.
         try:
@@ -40,10 +51,10 @@ def _decode(content: bytes) -> str:
             return f"JPEG {image.mode} with unusual subsampling"
         return f"JPEG {image.mode}"
     if getattr(image, "is_animated", False):
-        raise NotAnImage("an animation")
+        raise UnusableFile("an animation")
     layout = str(image.tile[0].args) if image.format == "PNG" and image.tile else image.mode
     if "16" in layout:
-        raise NotAnImage("16 bits a channel, which libraries reduce in different ways")
+        raise UnusableFile("16 bits a channel, which libraries reduce in different ways")
     image.load()
     if image.format == "PNG":
         Image.open(io.BytesIO(content)).verify()  # checksums and the closing chunk

@@ -7,6 +7,17 @@ import os
 from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
+from typing import NamedTuple
+
+
+class UnusableFile(Exception):
+    """Why a file is left out."""
+
+
+class Facts(NamedTuple):
+    kind: str
+    frames: int = 0
+    ending: str = ""  # that some reader needs in the file's name
 
 
 @dataclass(frozen=True)
@@ -16,6 +27,7 @@ class ImageFile:
     sha256: str
     size_bytes: int
     modified_ns: int
+    frames: int = 0  # of a clip, as decoded
 
     def is_unchanged(self) -> bool:
         try:
@@ -56,5 +68,6 @@ def warm_page_cache(files: Iterable[ImageFile]) -> int:
         with io.FileIO(file.path) as stream:
             if not file.has_status(os.fstat(stream.fileno())):
                 raise RuntimeError(f"{file.path} changed during the run; run again")
-            stream.readall()
+            while stream.read(2**20):
+                pass
     return len(distinct)

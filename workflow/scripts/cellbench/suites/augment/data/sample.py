@@ -33,7 +33,7 @@ _EXIF_ORIENTATION = 0x0112
 class Sample:
     """Each file depends on its name alone, so a smaller `limit` makes only the files it needs."""
 
-    def __init__(self) -> None:
+    def __init__(self, settings: object) -> None:
         self.names = [f"{number:04}.jpg" for number in range(FILES)]
 
     def fetch(self, names: list[str], destination: Path) -> Iterator[tuple[str, Path | str]]:

@@ -2,17 +2,15 @@
 
 import hashlib
 import os
+import random
 import re
 import shutil
 import stat
 import tarfile
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Protocol
 
-from cellbench.suites.augment.data.images import MAX_FILE_BYTES
-
-_TOO_LARGE = f"larger than {MAX_FILE_BYTES // 2**20} MiB"
 _HIDDEN_FOLDER = re.compile(r"(^|/)\.(?!\.?/)[^/]*/")
 _NOT_PLAIN = "not a plain file"
 
@@ -24,10 +22,24 @@ class Source(Protocol):
         """Each name with its file, made in `destination` if need be, or with why it has none."""
 
 
+class Generated:
+    """Each file depends on its name alone, so a smaller `limit` makes only the files it needs."""
+
+    def __init__(self, ending: str, write: Callable[[Path, random.Random], None]) -> None:
+        self.names = [f"{number:04}{ending}" for number in range(1000)]
+        self._write = write
+
+    def fetch(self, names: list[str], destination: Path) -> Iterator[tuple[str, Path | str]]:
+        for name in names:
+            self._write(destination / name, random.Random(name))
+            yield name, destination / name
+
+
 class Folder:
-    def __init__(self, root: Path, skipped: list[Path]) -> None:
+    def __init__(self, root: Path, skipped: list[Path], max_mib: int) -> None:
         self._root = root
-        self.stamps = dict(_walk(root, "", {_identity(path) for path in skipped if path.exists()}))
+        visited = {_identity(path) for path in skipped if path.exists()}
+        self.stamps = dict(_walk(root, "", visited, max_mib))
         self.names = list(self.stamps)
 
     def fetch(self, names: list[str], destination: Path) -> Iterator[tuple[str, Path | str]]:
@@ -42,7 +54,8 @@ class Folder:
 class Archive:
     """Members are unpacked under numbers, so that no name in it can reach outside the cache."""
 
-    def __init__(self, archive: tarfile.TarFile) -> None:
+    def __init__(self, archive: tarfile.TarFile, max_mib: int) -> None:
+        self._max_mib = max_mib
         self._archive = archive
         self._members = {
             member.name.removeprefix("./"): member
@@ -56,8 +69,8 @@ class Archive:
         for name in sorted(names, key=lambda name: self._members[name].offset):
             member = self._members[name]
             content = self._archive.extractfile(member) if member.isfile() else None
-            if content is None or member.size > MAX_FILE_BYTES:
-                yield name, _TOO_LARGE if content else _NOT_PLAIN
+            if content is None or member.size > self._max_mib * 2**20:
+                yield name, f"larger than {self._max_mib} MiB" if content else _NOT_PLAIN
                 continue
             suffix = Path(name).suffix
             is_plain = len(suffix) < 8 and suffix.isascii() and suffix[1:].isalnum()
@@ -77,7 +90,7 @@ def _openable(path: Path, destination: Path) -> Path:
 
 
 def _walk(
-    root: Path, prefix: str, visited: set[tuple[int, int]]
+    root: Path, prefix: str, visited: set[tuple[int, int]], max_mib: int
 ) -> Iterator[tuple[str, tuple[int, ...] | str]]:
     """Each file's stamp, or why it cannot be used. Links are followed, but not round a loop."""
     visited.add(_identity(root))
@@ -86,11 +99,11 @@ def _walk(
             status = (root / name).stat()
             if stat.S_ISDIR(status.st_mode):
                 if not name.startswith(".") and (status.st_dev, status.st_ino) not in visited:
-                    yield from _walk(root / name, f"{prefix}{name}/", visited)
+                    yield from _walk(root / name, f"{prefix}{name}/", visited, max_mib)
             elif not stat.S_ISREG(status.st_mode):
                 yield prefix + name, _NOT_PLAIN
-            elif status.st_size > MAX_FILE_BYTES:
-                yield prefix + name, _TOO_LARGE
+            elif status.st_size > max_mib * 2**20:
+                yield prefix + name, f"larger than {max_mib} MiB"
             else:
                 # The change time catches an edit whose modification time was put back.
                 yield prefix + name, (status.st_size, status.st_mtime_ns, status.st_ctime_ns)

@@ -33,6 +33,6 @@ def _try(backend: Backend, step: Json) -> Json:
     batch = next(open_batches(backend, context, [ImageFile(**file) for file in step["files"]]))
     gate = shape_gate([Form.of(batch)], batch, context, is_users=backend.library is None)
     if step["output"] and gate["passed"]:
-        levels = 255 * undo_normalize(batch.permute(0, 2, 3, 1), context)
+        levels = 255 * undo_normalize(batch.movedim(1, -1), context)
         np.save(step["output"], levels.round().short().numpy())
     return gate

@@ -3,9 +3,8 @@
 import base64
 import io
 import itertools
-import sys
 import tempfile
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import asdict, replace
 from functools import partial
@@ -14,6 +13,7 @@ from pathlib import Path
 import numpy as np
 from PIL import Image
 
+from cellbench.core.errors import say
 from cellbench.core.preflight import Finding, PairName
 from cellbench.core.program import RunSteps
 from cellbench.core.spec import Json
@@ -21,16 +21,14 @@ from cellbench.suites.augment.context import Context
 from cellbench.suites.augment.data.manifest import ImageFile, reading_order
 from cellbench.suites.augment.implementations import Row
 from cellbench.suites.augment.preflight import same_work
-from cellbench.suites.augment.preflight.probes import (
-    Check,
-    Trial,
-    library_checks,
-    preview_trial,
-    user_checks,
-)
+from cellbench.suites.augment.preflight.clip_rules import can_tell_frames, clip_rules
+from cellbench.suites.augment.preflight.pictures import NUMBERED, Gallery
+from cellbench.suites.augment.preflight.probes import Prober
 from cellbench.suites.augment.preflight.signatures import Levels
+from cellbench.suites.augment.preflight.trials import Check, Rule, Trial
 
 _PREVIEW_PIXELS = 128
+_STILL_FRAMES = 2
 
 
 class _TrialFailed(Exception):
@@ -45,7 +43,7 @@ def preflight_pairs(
     run_steps: RunSteps,
 ) -> dict[PairName, Finding]:
     with tempfile.TemporaryDirectory() as folder:
-        preflight = _Preflight(rows, references, Path(folder))
+        preflight = _Preflight(rows, references, Path(folder), next(iter(contexts.values())))
         # Batches come before trials, so that no worker is forked after a library has done work.
         for (name, _), context in contexts.items():
             preflight.add_batch(name, context, files)
@@ -56,10 +54,12 @@ def preflight_pairs(
 
 
 class _Preflight:
-    def __init__(self, rows: Mapping[str, Row], references: list[str], folder: Path) -> None:
-        self._references = references
-        self._rows = rows
-        self._folder = folder
+    def __init__(
+        self, rows: Mapping[str, Row], references: list[str], folder: Path, any_context: Context
+    ) -> None:
+        self._rows, self._folder = rows, folder
+        self._references = {name: library for name in references if (library := rows[name].library)}
+        self._gallery = Gallery(folder, any_context)
         self._steps: dict[str, dict[str, Json]] = defaultdict(dict)  # by row, then by key
         self._outcomes: dict[str, dict[str, Json]] = {}
 
@@ -69,7 +69,8 @@ class _Preflight:
         self._steps[name][context.recipe.name] = step
 
     def add_trials(self, name: str, context: Context) -> None:
-        self._add_trial(name, self._preview(name, context), context)
+        for trial in (self._preview(name, context), *(r.trial for r in self._rules(name, context))):
+            self._add_trial(name, trial, context)
         for check in self._checks(name, context):
             references = same_work.references_for(check, self._rows[name].library, self._references)
             for probe in check.probes:
@@ -80,9 +81,9 @@ class _Preflight:
 
     def run(self, run_steps: RunSteps) -> None:
         for name, steps in self._steps.items():
-            print(f"Preflight: trying {name}", file=sys.stderr, flush=True)
+            say(f"Preflight: trying {name}")
             row = self._rows[name]
-            program = replace(row.program(Counter()), module=f"{__package__}.process")
+            program = replace(row.program(()), module=f"{__package__}.process")
             outcomes = run_steps(name, program, {"backend": row.backend_json()}, [*steps.values()])
             self._outcomes[name] = dict(zip(steps, outcomes, strict=True))
 
@@ -92,33 +93,55 @@ class _Preflight:
         if not shape["passed"]:
             unassessed = same_work.gate("not assessed", "it gave no good batch")
             return Finding({"shape": shape, "same_work": unassessed}, batch.get("error"), None)
-        evidence = same_work.Evidence(
-            self._references, partial(self._output, name), self._output, lambda picture: picture.pixels(self._folder)
-        )
         try:
-            gate = same_work.judge(self._checks(name, context), self._rows[name].library, evidence)
-            preview = _thumbnail(self._output(name, self._preview(name, context))[0])
+            gate = self._same_work(name, context)
+            preview = _thumbnail(self._output(name, self._preview(name, context)))
         except _TrialFailed as error:
             unassessed = same_work.gate("not assessed", str(error))
             return Finding({"shape": shape, "same_work": unassessed}, str(error), None)
         return Finding({"shape": shape, "same_work": gate}, None, preview)
 
+    def _same_work(self, name: str, context: Context) -> Json:
+        library = self._rows[name].library
+        faults = (rule.fault(self._output(name, rule.trial)) for rule in self._rules(name, context))
+        if fault := next(filter(None, faults), None):
+            return same_work.gate("different", fault)
+
+        def images(row: str, trial: Trial) -> Levels:
+            output = self._output(row, trial)
+            return output[:, 0] if context.frames else output  # a rule has shown its frames alike
+
+        evidence = same_work.Evidence(
+            self._references,
+            partial(images, name),
+            images,
+            lambda picture: self._gallery.pixels(picture).astype(np.int16),
+        )
+        gate = same_work.judge(self._checks(name, context), library, evidence)
+        if context.frames and gate["passed"] and not (library or can_tell_frames(context)):
+            return same_work.gate("not assessed", "this recipe hides which frames it picks")
+        return gate
+
+    def _rules(self, name: str, context: Context) -> list[Rule]:
+        is_library = bool(self._rows[name].library)
+        return clip_rules(context, self._gallery, is_library=is_library) if context.frames else []
+
     def _checks(self, name: str, context: Context) -> list[Check]:
-        if self._rows[name].library:
-            return library_checks(context.recipe)
-        return user_checks(context.recipe, context.size)
+        prober = Prober(context)
+        return prober.library_checks() if self._rows[name].library else prober.user_checks()
 
     def _preview(self, name: str, context: Context) -> Trial:
-        return preview_trial(context.recipe, context.size, can_pin=bool(self._rows[name].library))
+        return Prober(context).preview(can_pin=bool(self._rows[name].library))
 
     def _add_trial(self, name: str, trial: Trial, context: Context) -> None:
+        file = self._gallery.file(trial.picture)
+        context = replace(context, recipe=trial.recipe, size=trial.size, batch=trial.copies, kinds=[file.kind])
         # A user's function may count on being in a worker. A library has too many trials for that.
-        workers = 0 if self._rows[name].library else min(context.workers, 1)
-        context = replace(
-            context, recipe=trial.recipe, size=trial.size, batch=trial.copies, workers=workers
-        )
-        files = [trial.picture.file(self._folder)] * trial.copies
-        self._steps[name].setdefault(trial.key, _step(context, files, self._path(name, trial)))
+        context = replace(context, workers=0 if self._rows[name].library else min(context.workers, 1))
+        if context.frames and self._rows[name].library and trial.picture.source != NUMBERED:
+            context = replace(context, frames=_STILL_FRAMES)
+        step = _step(context, [file] * trial.copies, self._path(name, trial))
+        self._steps[name].setdefault(trial.key, step)
 
     def _output(self, name: str, trial: Trial) -> Levels:
         outcome = self._outcomes[name][trial.key]
@@ -142,7 +165,11 @@ def _step(context: Context, files: Sequence[ImageFile], output: Path | None) -> 
 
 
 def _thumbnail(levels: Levels) -> str:
-    image = Image.fromarray(levels.clip(0, 255).astype(np.uint8))
+    """The middle frame or slice, and the first three bands."""
+    while levels.ndim > 3:
+        levels = levels[len(levels) // 2]
+    colours = levels[..., :3] if levels.shape[-1] >= 3 else levels[..., 0]
+    image = Image.fromarray(colours.clip(0, 255).astype(np.uint8))
     encoded = io.BytesIO()
     image.resize((_PREVIEW_PIXELS, _PREVIEW_PIXELS)).save(encoded, "JPEG", quality=80)
     return base64.b64encode(encoded.getvalue()).decode()

@@ -8,10 +8,10 @@ import numpy as np
 from cellbench.core.preflight import MARKS, worst_mark
 from cellbench.core.spec import Json
 from cellbench.suites.augment.context import Recipe
-from cellbench.suites.augment.libraries import LIBRARIES, Library
+from cellbench.suites.augment.libraries import Library
 from cellbench.suites.augment.operations import OPERATIONS
 from cellbench.suites.augment.preflight.pictures import Picture
-from cellbench.suites.augment.preflight.probes import Check, Probe, Trial
+from cellbench.suites.augment.preflight.trials import Check, Probe, Trial
 from cellbench.suites.augment.preflight.signatures import SIGNATURES, Levels, pixels
 
 LIMIT_LEVELS = 1.0
@@ -21,7 +21,7 @@ _UNCHANGED_LEVELS = 0.05
 
 @dataclass(frozen=True)
 class Evidence:
-    references: list[str]  # those that can run here, best first
+    references: dict[str, Library]  # those that can run here, best first
     own: Callable[[Trial], Levels]
     reference: Callable[[str, Trial], Levels]
     source: Callable[[Picture], Levels]
@@ -40,7 +40,7 @@ def why_similar(check: Check, library: Library | None) -> str | None:
     return None
 
 
-def references_for(check: Check, library: Library | None, references: list[str]) -> list[str]:
+def references_for(check: Check, library: Library | None, references: dict[str, Library]) -> list[str]:
     """The installed references that have these stages, and match their meaning.
 
     A library is held to the first. A user's chain may match the second, as it can amplify rounding.
@@ -50,8 +50,8 @@ def references_for(check: Check, library: Library | None, references: list[str])
     able = [
         name
         for name in references
-        if not LIBRARIES[name].why_unsupported(Recipe("", check.stages))
-        and not why_similar(check, LIBRARIES[name])
+        if not references[name].why_unsupported(Recipe("", check.stages))
+        and not why_similar(check, references[name])
     ]
     return able[: 1 if library else 2]
 
@@ -90,7 +90,7 @@ def _judge_check(check: Check, library: Library | None, evidence: Evidence) -> J
         limits.get(stage.name, OPERATIONS[stage.name].limit_levels or LIMIT_LEVELS)
         for stage in check.stages
     )
-    if library == LIBRARIES[reference] and worst <= limit:
+    if library == evidence.references[reference] and worst <= limit:
         return gate("same", f"it is the reference for {name}")
     detail = f"{name} is {worst:.2f} of 255 from {reference} (limit {limit:g})"
     return gate("same" if worst <= limit else "different", detail)

@@ -1,6 +1,6 @@
 """What is left to compare, in levels, of an output whose draw no parameter pins.
 
-Each takes the outputs (copies × H × W × 3), the input, and the stage's parameters.
+Each takes the outputs (copies × H × W × C, where a clip's frames count as copies), the input, and the stage's parameters.
 """
 
 from collections.abc import Callable
@@ -25,7 +25,7 @@ def _any_channel_order(outputs: Levels, source: Levels, params: Json) -> Levels:
 
 def _any_tile_order(outputs: Levels, source: Levels, params: Json) -> Levels:
     grid, side = params["grid"], len(source) // params["grid"]
-    tiles = outputs.reshape(-1, grid, side, grid, side, 3).swapaxes(2, 3)
+    tiles = outputs.reshape(-1, grid, side, grid, side, outputs.shape[-1]).swapaxes(2, 3)
     return np.sort(tiles.reshape(len(outputs), grid * grid, -1), axis=1)
 
 
@@ -54,7 +54,8 @@ def _salt_and_pepper(outputs: Levels, source: Levels, params: Json) -> Levels:
 def _noise(outputs: Levels, source: Levels, params: Json) -> Levels:
     """Its strength, and how far it differs between channels."""
     change = outputs - source
-    return np.array([np.abs(change).mean(), np.abs(np.diff(change, axis=-1)).mean()])
+    axis = -1 if change.shape[-1] > 1 else 1  # for a volume, between slices
+    return np.array([np.abs(change).mean(), np.abs(np.diff(change, axis=axis)).mean()])
 
 
 def _shift_residue(outputs: Levels, source: Levels, params: Json) -> Levels:
@@ -66,6 +67,11 @@ def _shift_residue(outputs: Levels, source: Levels, params: Json) -> Levels:
     return residue
 
 
+def _away_from_the_border(outputs: Levels, source: Levels, params: Json) -> Levels:
+    margin = round(4 * params["sigma"])
+    return outputs[:, margin:-margin, margin:-margin, margin:-margin]
+
+
 SIGNATURES: dict[str, Signature] = {
     "RandomResizedCrop": _any_place_on_a_ramp,
     "ChannelShuffle": _any_channel_order,
@@ -75,5 +81,7 @@ SIGNATURES: dict[str, Signature] = {
     "ChannelDropout": _dropped_channels,
     "SaltAndPepper": _salt_and_pepper,
     "GaussianNoise": _noise,
+    "Dropout3D": _erased_share,
+    "GaussianBlur3D": _away_from_the_border,
     "RGBShift": _shift_residue,
 }

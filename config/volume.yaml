@@ -1,0 +1,8 @@
+# Volumes on every library that has them, after make install-all. See docs/modalities.md.
+
+results: results-volume
+families: [volume]
+
+volume:
+  implementations: all
+  seeds: [137, 138]

@@ -1,0 +1,1 @@
+"""The backends of the `video` family. Each draws once for a whole clip."""
