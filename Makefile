@@ -2,7 +2,7 @@ PYTHON ?= python3
 VENV := .venv
 BIN := $(VENV)/bin
 DEFAULT_BACKENDS := pillow,torchvision,kornia
-ALL_EXTRAS := $(DEFAULT_BACKENDS),dali,albumentationsx,monai,torchio,9ch,video,volume,jax,cloud,dev
+ALL_EXTRAS := $(DEFAULT_BACKENDS),dali,albumentationsx,monai,torchio,9ch,video,volume,jax,bleu,cloud,dev
 
 .PHONY: run test lint install install-all
 

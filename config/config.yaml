@@ -103,6 +103,12 @@ dense:
     memory_cap_mib: 4096
     quality_tolerance: 0.02
     variation_limit: 0.03
+
+    launches: 5
+    quality_epochs: null
+    quality_seeds: [42, 43, 44, 45, 46]
+    quality_batch: 32
+    quality_rate: null
   batch: [1024]
   hidden: 1024
   layers: 2

@@ -13,7 +13,7 @@ from cellbench.core.environments import USERS_ENVIRONMENT
 from cellbench.core.extras import requirements
 from cellbench.suites.augment.modalities import MODALITIES
 
-NOT_BACKENDS = ("", "dev", "slurm", "gcs", "cloud", USERS_ENVIRONMENT, *MODALITIES)
+NOT_BACKENDS = ("", "dev", "slurm", "bleu", "gcs", "cloud", USERS_ENVIRONMENT, *MODALITIES)
 HEAD = """\
 # Written by envs/update.py, with the pins of constraints.txt.
 channels: [conda-forge]

@@ -9,16 +9,18 @@
 #include <string>
 
 #include "network.hpp"
+#include "studies.hpp"
 
 namespace {
 
-constexpr std::size_t FEATURES = 28;
 constexpr int WARMUP_EPOCHS = 2;
 constexpr unsigned SEED = 42;
 constexpr float LEARNING_RATE = 0.001f;
 const char* const USAGE =
     "usage: dense_driver train TRAIN TEST EPOCHS BATCH HIDDEN LAYERS ACTIVATION DEVICE PRECISION\n"
-    "       dense_driver infer TEST REPEATS BATCH HIDDEN LAYERS ACTIVATION DEVICE PRECISION";
+    "       dense_driver infer TEST REPEATS BATCH HIDDEN LAYERS ACTIVATION DEVICE PRECISION\n"
+    "       dense_driver DEVICE PRECISION\n"
+    "       dense_driver MANIFEST OUT_DIR EPOCHS BATCH SEED DEVICE PRECISION RATE";
 
 struct Table {
     Floats features, labels;
@@ -75,8 +77,7 @@ void run(const std::vector<std::string>& words) {
     if (!trains && !(words.size() == 9 && words[0] == "infer")) throw std::invalid_argument(USAGE);
     const auto options = words.end() - 7;
     const std::size_t epochs = std::stoul(options[0]), batch = std::stoul(options[1]);
-    if (options[5] != "cpu" || options[6] == "bf16")
-        throw std::invalid_argument("this driver runs only on the CPU, in fp32 or strict");
+    need_cpu_fp32(options[5], options[6]);
     const Table data = read_table(words[1]);
     const std::size_t samples = batch ? data.labels.size() / batch * batch : 0;
     if (!samples || !epochs) throw std::invalid_argument("there is no whole batch to time");
@@ -100,13 +101,17 @@ void run(const std::vector<std::string>& words) {
 }  // namespace
 
 int main(int count, char** words) {
+    const long long main_ns = monotonic_ns();
     std::setvbuf(stdout, nullptr, _IOLBF, 0);  // each line shows that it has not hung
     try {
-        run({words + 1, words + count});
+        const std::vector<std::string> arguments(words + 1, words + count);
+        if (arguments.size() == 2) run_startup(arguments, main_ns);
+        else if (arguments.size() == 8) run_quality(arguments);
+        else run(arguments);
     } catch (const std::bad_alloc&) {
         std::puts("RESULT=OOM");
         return 1;
-    } catch (const std::logic_error& error) {
+    } catch (const std::exception& error) {
         std::fprintf(stderr, "%s\n", error.what());
         return 2;
     }

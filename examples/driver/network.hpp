@@ -18,12 +18,12 @@ struct Parameter {
         for (float& one : value) one = uniform(random);
     }
 
-    void update(int step, float rate) {
+    void update(int step, float rate, float epsilon) {
         const float scale = rate / (1 - std::pow(0.9f, step)), unbias = 1 - std::pow(0.999f, step);
         for (std::size_t i = 0; i < value.size(); i++) {
             first[i] = 0.9f * first[i] + 0.1f * slope[i];
             second[i] = 0.999f * second[i] + 0.001f * slope[i] * slope[i];
-            value[i] -= scale * first[i] / (std::sqrt(second[i] / unbias) + 1e-8f);
+            value[i] -= scale * first[i] / (std::sqrt(second[i] / unbias) + epsilon);
             slope[i] = 0;
         }
     }
@@ -75,7 +75,7 @@ class Network {
         return layers_.back().values;
     }
 
-    void train(const float* features, const float* labels, std::size_t batch, float rate) {
+    void train(const float* features, const float* labels, std::size_t batch, float rate, float epsilon = 1e-8f) {
         Floats slopes = predict(features, batch);
         for (std::size_t row = 0; row < batch; row++)
             slopes[row] = (1 / (1 + std::exp(-slopes[row])) - labels[row]) / batch;
@@ -89,9 +89,17 @@ class Network {
                 for (std::size_t to = 0; to < layer.outputs; to++)
                     layer.bias.slope[to] += slopes[row * layer.outputs + to];
             if (index) slopes = pass_back(layer, slopes, inputs, batch);
-            layer.weight.update(steps_, rate);
-            layer.bias.update(steps_, rate);
+            layer.weight.update(steps_, rate, epsilon);
+            layer.bias.update(steps_, rate, epsilon);
         }
+    }
+
+    // Over the batch that was last predicted or trained on.
+    double summed_loss(const float* labels) const {
+        double sum = 0;
+        for (const float logit : layers_.back().values)
+            sum += std::max(logit, 0.0f) - *labels++ * logit + std::log1p(std::exp(-std::abs(logit)));
+        return sum;
     }
 
   private:

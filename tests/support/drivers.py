@@ -55,3 +55,18 @@ def configure_drivers(project, drivers, dense=None, **shared):
 
 def dense_path(engine, recipe="train-fp32", seed=0, batch=8):
     return f"results/dense/{engine}/{recipe}/seed{seed}/batch{batch}.json"
+
+
+_APPLICATION = """#!{python} -S
+import json, time
+main_ns = time.monotonic_ns()
+told = dict(engine="mine", device="cpu", precision="fp32", parameters=20353, output_values=2, first=0.5)
+{code}
+print("STARTUP_READY", json.dumps({{"main_ns": main_ns, "ready_ns": time.monotonic_ns(), **told}}))
+"""
+
+
+def write_application(path, code=""):
+    path.write_text(_APPLICATION.format(python=sys.executable, code=code))
+    path.chmod(0o755)
+    return path

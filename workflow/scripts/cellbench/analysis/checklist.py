@@ -42,9 +42,9 @@ class Scope:
 
 
 def model_scopes(scopes: Iterable[Scope]) -> list[Scope]:
-    """The checklist is about engines side by side, so it leaves out pair cells."""
+    """The checklist is about engines side by side, so it leaves out pair cells and studies."""
     models = (scope for scope in scopes if scope.results.suite == "models")
-    plain = (Scope(s.results, [r for r in s.records if not r.sides]) for s in models)
+    plain = (Scope(s.results, [r for r in s.records if not (r.sides or r.study)]) for s in models)
     return [scope for scope in plain if scope.records]
 
 

@@ -18,6 +18,7 @@ from cellbench.core.verdict import Check, benchmark_name
 JUDGED = (
     *("throughput", "wall_time", "cpu_time", "gpu_device_time", "gpu_device_memcpy_time"),
     *("peak_host_memory", "peak_gpu_memory", "peak_device_memory_over_idle"),
+    *("startup_time", "deployment_size"),
 )
 _MOST_REFUSALS = 8
 

@@ -7,6 +7,7 @@ import pandas as pd
 
 from cellbench.analysis.comparison import Comparison, comparisons
 from cellbench.analysis.coverage import coverage
+from cellbench.analysis.model_studies import ModelStudy, model_studies
 from cellbench.analysis.pairwise import pairwise_ratios
 from cellbench.analysis.results import FamilyResults, load_folder
 from cellbench.analysis.rounds import round_ratios
@@ -22,6 +23,7 @@ class Study:
     comparisons: list[Comparison]
     ratios: dict[str, pd.DataFrame]  # by comparison
     model_rate: float | None
+    model_studies: list[ModelStudy]
 
 
 def study_family(results: FamilyResults, model_rate: float | None = None) -> Study:
@@ -30,7 +32,7 @@ def study_family(results: FamilyResults, model_rate: float | None = None) -> Stu
     groups = comparisons(results, summary)
     compare = pairwise_ratios if results.suite == "augment" else round_ratios
     ratios = {comparison.name: compare(comparison) for comparison in groups}
-    return Study(results, summary, coverage(results), groups, ratios, model_rate)
+    return Study(results, summary, coverage(results), groups, ratios, model_rate, model_studies(results))
 
 
 def study_folder(store: Store, model_rates: Mapping[str, float] | None = None) -> list[Study]:

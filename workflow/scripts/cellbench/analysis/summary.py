@@ -2,7 +2,7 @@
 
 import pandas as pd
 
-from cellbench.core.metrics import METRICS
+from cellbench.core.metrics import TIMED_METRICS
 from cellbench.core.preflight import worst_mark
 
 _POOLED_WITHIN = ["setup", "batch", "implementation_label", "recipe_label"]
@@ -17,7 +17,7 @@ def summarise(cells: pd.DataFrame, model_rate: float | None) -> pd.DataFrame:
     for column in _TEXTS:
         summary[column] = groups[column].agg(distinct_phrases).astype(str)
     summary["status"] = summary["reasons"].map(lambda text: "diagnostic" if text else "valid")
-    for metric in METRICS:
+    for metric in TIMED_METRICS:
         values = groups[metric]
         # A median of only the seeds that gave a reading would hide the ones that did not.
         is_whole = values.count() == summary["seeds"]
@@ -42,7 +42,7 @@ def summarise(cells: pd.DataFrame, model_rate: float | None) -> pd.DataFrame:
         "same_work",
         "seeds",
     ]
-    figures = [column for column in summary.columns if column.startswith(tuple(METRICS))]
+    figures = [column for column in summary.columns if column.startswith(tuple(TIMED_METRICS))]
     return summary[list(dict.fromkeys([*first, *figures, *summary.columns]))]
 
 

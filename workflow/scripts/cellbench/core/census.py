@@ -12,6 +12,7 @@ from cellbench.core.cell import Cell
 from cellbench.core.errors import BadInput
 from cellbench.core.spec import Json
 from cellbench.core.store import Store
+from cellbench.core.studies import study_of
 
 
 @dataclass(frozen=True)
@@ -53,8 +54,8 @@ class Census:
 
 
 def subject_name(cell: Cell, suite: str) -> str:
-    """Cells with one such name have one subject. A user's function brings its own code."""
-    has_its_own = cell.is_pair or suite == "custom"
+    """Cells with one such name have one subject. A user's function or a study brings its own code."""
+    has_its_own = cell.is_pair or suite == "custom" or (suite == "models" and study_of(cell.recipe))
     return "/".join(cell.pair) if has_its_own else cell.implementation
 
 

@@ -13,3 +13,4 @@ class Demands:
     # An attempt of a capacity search: running out of memory is a finding, and speed is none.
     is_attempt: bool = False
     memory_cap_mib: int | None = None  # reaching it on the host counts as running out
+    study: str = ""  # if it is one, only its own readings are kept, and `accept` does not apply

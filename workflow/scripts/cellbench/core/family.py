@@ -106,6 +106,20 @@ class Family(ABC):
         """Names the cluster job that measures it. Rows that take rounds in turn need one node."""
         return self.name
 
+    def study(self, recipe: str) -> str:
+        """Its name, if the recipe is a study."""
+        return ""
+
+    def study_program(self, implementation: str, study: str) -> Program:
+        raise NotImplementedError
+
+    def dataset_of(self, cell: Cell, dataset: Dataset) -> Dataset:
+        """What this cell reads, where that is not the family's data as it stands."""
+        return dataset
+
+    def needs_preflight(self, cell: Cell) -> bool:
+        return self.has_preflight and not self.study(cell.recipe)
+
     def refresh(self) -> None:  # noqa: B027 (most fetch nothing that changes)
         """Ask the network whether what was fetched has changed. Only the prepare job calls it."""
 
@@ -165,14 +179,14 @@ class Family(ABC):
                 raise BadInput(f"{place}: this name is taken. Choose another.")
         return own
 
-    def _choose(self, key: str, written: Iterable[tuple[int, str]], known: list[str]) -> list[str]:
+    def _choose(self, key: str, written: Iterable[tuple[int, str]], known: list[str], meaning_all: list[str] | None = None) -> list[str]:
         """The names that a list in the config means. Each entry comes with its place in it."""
         chosen = []
         for index, name in written:
             try:
                 place = self._place(key, index)
                 match = match_name(name, [*known, "all"], key.removesuffix("s"), place)
-                chosen += known if match == "all" else [match]
+                chosen += (meaning_all or known) if match == "all" else [match]
             except BadInput as error:
                 self.config_problems.append(str(error))
         return list(dict.fromkeys(chosen))

@@ -3,7 +3,7 @@
 import shutil
 import sys
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Literal
 
 from pydantic import Field
 
@@ -39,6 +39,8 @@ class Implementation(Settings):
     binary: UserPath | None = None
     target: Annotated[str, Field(pattern=r"^[\w{][\w.+{}-]*$")] | None = None
     options: dict[Variable, str] | OneOrMore[str] = ()
+    # A driver's other binaries or targets, for the studies.
+    studies: dict[Literal["startup", "quality"], Annotated[str, Field(min_length=1)]] = Field({})
 
     @property
     def function(self) -> tuple[str, str] | None:
@@ -105,7 +107,7 @@ def parse_implementation(
 
 def _ignored_keys(entry: Implementation) -> dict[str, str]:
     """Those that would have no effect, each with what leaves them without one."""
-    foreign = ["python", "conda"] if entry.is_external else ["binary", "target", "options"]
+    foreign = ["python", "conda"] if entry.is_external else ["binary", "target", "options", "studies"]
     foreign += [] if entry.backend == "jax" else ["flags"]
     ignored = dict.fromkeys(
         ["source", "target", "options"] if entry.binary else [], "an entry with a binary"

@@ -98,9 +98,11 @@ class Matrix:
         cell = self.locate_cell(path)
         for side in cell.sides:
             self._check_support(side, path)
-        if cell.is_pair and self.family(cell.family).demands(cell.sides[0]).is_attempt:
+        demands = self.family(cell.family).demands(cell.sides[0])
+        if cell.is_pair and (demands.is_attempt or demands.study):
             raise BadInput(
-                f"{path}: a search has no pairs. Compare two folders with cellbench compare."
+                f"{path}: a {'study' if demands.study else 'search'} has no pairs. "
+                "Compare two folders with cellbench compare."
             )
         return cell
 

@@ -10,6 +10,7 @@ from cellbench.core.spec import Json
 class Metric:
     unit: str
     more_is_better: bool
+    is_of_a_study: bool = False
 
 
 METRICS = {
@@ -25,7 +26,14 @@ METRICS = {
     "gpu_device_time": Metric("ms", more_is_better=False),
     "gpu_device_memcpy_time": Metric("ms", more_is_better=False),
     "compile_time": Metric("ms", more_is_better=False),
+    "startup_time": Metric("ms", more_is_better=False, is_of_a_study=True),
+    "deployment_size": Metric("MB", more_is_better=False, is_of_a_study=True),
+    "accuracy": Metric("%", more_is_better=True, is_of_a_study=True),
+    "top1": Metric("%", more_is_better=True, is_of_a_study=True),
+    "rmse": Metric("target units", more_is_better=False, is_of_a_study=True),
+    "bleu": Metric("SacreBLEU", more_is_better=True, is_of_a_study=True),
 }
+TIMED_METRICS = [name for name, metric in METRICS.items() if not metric.is_of_a_study]
 
 
 @dataclass(frozen=True)

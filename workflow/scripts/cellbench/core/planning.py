@@ -7,7 +7,7 @@ from cellbench.core.cell import Cell
 from cellbench.core.config import SPEED, CompareEntry
 from cellbench.core.errors import BadInput
 from cellbench.core.family import Family
-from cellbench.core.metrics import METRICS
+from cellbench.core.metrics import TIMED_METRICS
 from cellbench.core.pairing import PairPlan
 from cellbench.core.settings import Locate, match_name
 from cellbench.core.verdict import Check, benchmark_name
@@ -74,7 +74,7 @@ def plan_pairs(entries: Sequence[tuple[int, CompareEntry, Family]], locate: Loca
 
 
 def _tolerances(entry: CompareEntry, family: Family, place: str) -> dict[str, float]:
-    known = [SPEED, *(name for name in METRICS if name not in _NOT_FROM_A_PAIR)]
+    known = [SPEED, *(name for name in TIMED_METRICS if name not in _NOT_FROM_A_PAIR)]
     named = {
         match_name(name, known, "metric", place): share for name, share in entry.tolerance.items()
     }

@@ -47,9 +47,13 @@ class Record:
         return bool(self.provenance.get("is_attempt"))
 
     @property
+    def study(self) -> str:
+        return str(self.provenance.get("study", ""))
+
+    @property
     def is_row(self) -> bool:
         """Whether it is a plain measurement, which the summary pools."""
-        return not (self.is_attempt or self.sides)
+        return not (self.is_attempt or self.sides or self.study)
 
     def to_json(self) -> Json:
         body = {"format": FORMAT, "status": self.status, **asdict(self)}

@@ -5,6 +5,7 @@ from dataclasses import replace
 from cellbench.analysis.checks import gate_checks
 from cellbench.analysis.results import load_family
 from cellbench.core.mirror import pull, push
+from cellbench.core.studies import STUDY_REASON
 from cellbench.core.verdict import OUTCOMES, PASS, Check, Verdict
 from cellbench.jobs.request import Request
 from cellbench.report.verdict import describe_verdict, write_verdict
@@ -31,7 +32,7 @@ def gate(request: Request) -> None:
 
 
 def _unconfirmed_if_diagnostic(check: Check) -> Check:
-    if check.reasons and OUTCOMES[check.outcome] == PASS:
+    if check.reasons and STUDY_REASON not in check.reasons and OUTCOMES[check.outcome] == PASS:
         detail = f"{check.detail}; but accept is valid, and its cells are diagnostic"
         return replace(check, outcome="unconfirmed", detail=detail)
     return check

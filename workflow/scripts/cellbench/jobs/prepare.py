@@ -12,10 +12,12 @@ from cellbench.meters.conda import ensure_environment
 
 def prepare(request: Request, run: RunFolder) -> None:
     datasets = {}
-    for family in request.by_family():
+    for family, cells in request.by_family().items():
         if not request.share:  # a node may have no network
             family.refresh()
         dataset = family.prepare()
+        for cell in cells:
+            family.dataset_of(cell, dataset)
         datasets[family.name] = {**asdict(dataset), "manifest": str(dataset.manifest)}
         say(f"{family.name}: {dataset.description}")
         if dataset.left_out:

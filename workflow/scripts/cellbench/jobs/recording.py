@@ -10,6 +10,7 @@ from cellbench.core.metrics import Missing, Reading, reading_to_json
 from cellbench.core.program import THREAD_VARIABLES
 from cellbench.core.record import Record, describe_failed_gates
 from cellbench.core.spec import Json
+from cellbench.core.studies import STUDY_REASON
 from cellbench.jobs.run_folder import Task
 from cellbench.meters import machine
 from cellbench.meters.channel import CellFailed
@@ -44,9 +45,10 @@ def record_observation(
     metered, demands = observation.metered, task.demands
     # The process gives a text for a missing reading. Where both have a metric, its own holds.
     own = {name: Missing(v) if isinstance(v, str) else v for name, v in findings["metrics"].items()}
-    readings: dict[str, Reading] = own | metered.readings | own
+    readings: dict[str, Reading] = own if demands.study else own | metered.readings | own
     gates = {**circumstances.gates, **findings["gates"]}
     reasons = [tree.objection for tree in circumstances.trees if tree.objection]
+    reasons += [STUDY_REASON] if demands.study else []
     if demands.is_attempt:
         readings |= dict.fromkeys(("throughput", "energy"), Missing("an attempt is not timed"))
     else:
@@ -100,6 +102,7 @@ def _bare_record(task: Task, circumstances: Circumstances) -> Record:
     program = task.program
     optional = {
         "is_attempt": task.demands.is_attempt,
+        "study": task.demands.study,
         "cores": program.cores,
         "binary": program.binary,
         "build": program.build,

@@ -41,6 +41,11 @@ class Request:
         firsts = [search.first for family in families for search in family.searches(None)]
         return cls(matrix, list(cells), named, firsts, matrix.pairing.plans if with_matrix else [])
 
+    @property
+    def needs_valid_cells(self) -> bool:
+        studies = [self.matrix.family(cell.family).study(cell.recipe) for cell in self.cells]
+        return self.matrix.config.shared.accept == "valid" and not (studies and all(studies))
+
     def shares(self) -> dict[str, list[Cell]]:
         """The cells of each cluster job."""
         shares: dict[str, list[Cell]] = {}

@@ -24,6 +24,7 @@ from cellbench.meters.trees import read_trees
 
 Found = TypeVar("Found")
 _LISTED = 8
+_Key = tuple[str, str, str | None, str]  # family, implementation, the recipe's source, its study
 
 
 class Survey:
@@ -41,7 +42,7 @@ class Survey:
         self._gpu = None if anywhere else self._find(partial(select_gpu, self._shared.device))
         self.hardware = None if self.unknowns else hardware(self._gpu)
         self.datasets: dict[str, Dataset] = {}
-        self._identities: dict[tuple[str, str, str | None], tuple[Program, Subject]] = {}
+        self._identities: dict[_Key, tuple[Program, Subject]] = {}
         for family, cells in () if anywhere else request.by_family().items():
             self._look_at(family, cells)
         store = self._matrix.store
@@ -60,7 +61,7 @@ class Survey:
     def obstacles(self) -> list[str]:
         """Why the run may not start on this machine."""
         obstacles = [*obstacles_anywhere(self.request), *self.unknowns]
-        if self._shared.accept == "valid":
+        if self.request.needs_valid_cells:
             sources = {
                 Path(f) for _, subject in self._identities.values() for f in subject.source_folders
             }
@@ -101,20 +102,17 @@ class Survey:
         for key in dict.fromkeys(map(self._key, cells)):
             self._find(partial(self._identify, family, key, dataset))
 
-    def _key(self, cell: Cell) -> tuple[str, str, str | None]:
-        return (
-            cell.family,
-            cell.implementation,
-            self._matrix.family(cell.family).source(cell.recipe),
-        )
+    def _key(self, cell: Cell) -> _Key:
+        family = self._matrix.family(cell.family)
+        return cell.family, cell.implementation, family.source(cell.recipe), family.study(cell.recipe)
 
     def _identify(
-        self, family: Family, key: tuple[str, str, str | None], dataset: Dataset | None
+        self, family: Family, key: _Key, dataset: Dataset | None
     ) -> None:
-        _, name, source = key
+        _, name, source, study = key
         ensure_environment(name, self._matrix.config.implementations.get(name))
-        program = family.deploy(name, family.program(name, dataset))
-        program = replace(program, source=source or program.source)
+        program = family.study_program(name, study) if study else family.program(name, dataset)
+        program = replace(family.deploy(name, program), source=source or program.source)
         self._identities[key] = program, read_subject(name, program)
 
     def _find(self, look: Callable[[], Found]) -> Found | None:
@@ -140,7 +138,7 @@ class Survey:
         if self.hardware:
             spec["hardware"] = self.hardware
         if dataset := self.datasets.get(cell.family):
-            work["data"] = dataset.digest
+            work["data"] = family.dataset_of(cell, dataset).digest
         if identity := self._identities.get(self._key(cell)):
             artifact = family.artifact(cell.recipe) if dataset else None
             spec["subject"] = {**identity[1].spec, **({"artifact": artifact} if artifact else {})}
@@ -160,7 +158,7 @@ class Survey:
             today["work"]["data"] = stored["work"]["data"]
         if changes := list(differences(stored, today)):
             return f"stale: {'; '.join(changes)}"
-        if record.reasons and self._shared.accept == "valid":
+        if record.reasons and self._shared.accept == "valid" and not record.study:
             return f"stale: accept is valid, and it is diagnostic ({'; '.join(record.reasons)})"
         return None
 
@@ -182,7 +180,7 @@ def obstacles_anywhere(request: Request, *, needs_clean_tree: bool = True) -> li
     """Those that need no GPU, data or backend to be seen."""
     shared = request.matrix.config.shared
     obstacles = list(request.matrix.config_problems)
-    if shared.accept == "valid":
+    if request.needs_valid_cells:
         obstacles += _dirty_trees([Path.cwd()] if needs_clean_tree else [], shared.results.root)
         obstacles += lock_file_problems(WORKFLOW_ROOT)
     return obstacles

@@ -109,8 +109,8 @@ def _task(cell: Cell, survey: Survey, cells_due: int) -> Task:
         sides=[_task(side, survey, cells_due) for side in cell.sides] if cell.is_pair else [],
         turn_seconds=_turn_seconds(cell, request),
         suite=family.suite,
-        has_preflight=family.has_preflight,
-        data=dataset.description,
+        has_preflight=family.needs_preflight(cell),
+        data=family.dataset_of(own, dataset).description,
         command=request.command(
             "snakemake", "-s", snakefile, "--cores", "1", str(matrix.store.path(cell))
         ),
@@ -118,7 +118,7 @@ def _task(cell: Cell, survey: Survey, cells_due: int) -> Task:
         address=matrix.store.address,
         # Never `auto`: a GPU that vanishes must fail the cell, not turn it into a CPU cell.
         device=matrix.device_kind if shared.device == "auto" else shared.device,
-        accept=shared.accept,
+        accept="diagnostic" if family.study(cell.recipe) else shared.accept,
         busy_limit=shared.busy_limit,
         timeout_seconds=shared.timeout_seconds,
         locked_mhz=matrix.locked_mhz,

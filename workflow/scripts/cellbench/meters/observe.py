@@ -29,6 +29,7 @@ class Limits:
     silence_seconds: float
     total_seconds: float | None = None
     memory_mib: int | None = None
+    is_polled: bool = True  # reading a process's memory slows it while it loads its libraries
 
 
 @dataclass(frozen=True)
@@ -57,7 +58,7 @@ def observe(
             if event == "result":
                 break
             is_metering = is_metering or event == "imports_done"
-            if is_metering:
+            if is_metering and (limits.is_polled or event.startswith("window_")):
                 monitor.sample(child, event)
             if limits.memory_mib:
                 _hold_cap(child, monitor.host_memory, limits.memory_mib)

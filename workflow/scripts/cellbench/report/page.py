@@ -16,12 +16,20 @@ from cellbench.core.metrics import describe_figure
 from cellbench.core.spec import Json
 from cellbench.report import account, rows, text
 from cellbench.report.plots import assign_styles, write_plots
+from cellbench.report.study_plots import write_study_plots
+from cellbench.report.study_tables import remarks, tabulate_study
 
 
 def write_report(studies: list[Study], root: Path) -> Path:
     styles = assign_styles(
-        name for study in studies for name in study.summary["implementation_label"]
+        name
+        for study in studies
+        for name in _plotted_names(study)
     )
+    study_plots = {
+        study.results.name: write_study_plots(study.model_studies, styles, root / study.results.name / "plots")
+        for study in studies
+    }
     plots = {
         study.results.name: write_plots(
             study.comparisons, styles, root / study.results.name / "plots"
@@ -47,6 +55,9 @@ def write_report(studies: list[Study], root: Path) -> Path:
         advice=advise_workers([one for study in studies for one in study.comparisons]),
         studies=studies,
         plots=plots,
+        study_plots=study_plots,
+        tabulate_study=tabulate_study,
+        remarks=remarks,
         styles=styles,
         rank=rank,
         text=text,
@@ -60,6 +71,11 @@ def write_report(studies: list[Study], root: Path) -> Path:
     )
     replace_file(root / "report.html", page.encode(errors="backslashreplace"))
     return root / "report.html"
+
+
+def _plotted_names(study: Study) -> list[str]:
+    studied = (name for one in study.model_studies for name in one.table["implementation"])
+    return [*study.summary["implementation_label"], *studied]
 
 
 def _ratio(row: Json, prefix: str = "") -> str:

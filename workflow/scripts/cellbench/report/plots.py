@@ -110,12 +110,12 @@ def _draw(comparison: Comparison, metric: str, styles: Styles) -> Figure:
                 axes.annotate(
                     label, point, (5, -3), textcoords="offset points", size=8, color=colour
                 )
-    _frame(axes, list(recipes), summary[f"{metric}_min"].min(), summary[f"{metric}_max"].max())
+    frame(axes, list(recipes), summary[f"{metric}_min"].min(), summary[f"{metric}_max"].max())
     signs = "\nWork is the same, except: ≈ similar, ? not assessed, ≠ different."
     axes.set_xlabel(f"{_axis_label(metric)}\n{_KEY}{signs if has_marks else ''}")
     batch = f", batch {summary['batch'].iloc[0]}" if summary["batch"].iloc[0] > 1 else ""
     title = _PLOTTED[metric] + ("" if comparison.name.startswith("batch") else batch)
-    return _finish(figure, f"{title}\n{comparison.title}", names, styles)
+    return finish(figure, f"{title}\n{comparison.title}", names, styles)
 
 
 def _draw_curves(comparison: Comparison, metric: str, styles: Styles) -> Figure:
@@ -152,7 +152,7 @@ def _draw_curves(comparison: Comparison, metric: str, styles: Styles) -> Figure:
         axes.set_xlabel("batch")
     figure.supylabel(_axis_label(metric), size=9)
     title = f"{_PLOTTED[metric]} by batch size. {_KEY}\n{comparison.title}"
-    return _finish(figure, title, list(dict.fromkeys(summary["implementation_label"])), styles)
+    return finish(figure, title, list(dict.fromkeys(summary["implementation_label"])), styles)
 
 
 def _axis_label(metric: str) -> str:
@@ -161,14 +161,14 @@ def _axis_label(metric: str) -> str:
     )
 
 
-def _finish(figure: Figure, title: str, names: list[str], styles: Styles) -> Figure:
+def finish(figure: Figure, title: str, names: list[str], styles: Styles) -> Figure:
     figure.suptitle(title, x=0.01, ha="left", size=9, wrap=True)
     keys = [Line2D([], [], color=styles[n][0], marker=styles[n][1], ls="", label=n) for n in names]
     figure.legend(handles=keys, loc="outside lower center", ncols=5, frameon=False, columnspacing=1)
     return figure
 
 
-def _frame(axes: Axes, recipes: list[str], lowest: float, highest: float) -> None:
+def frame(axes: Axes, recipes: list[str], lowest: float, highest: float) -> None:
     axes.set_yticks(range(len(recipes)), recipes)
     axes.set_ylim(len(recipes) - 0.5, -0.5)
     for row in range(0, len(recipes), 2):

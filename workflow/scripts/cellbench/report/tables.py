@@ -9,6 +9,7 @@ from cellbench.analysis import pairwise, rounds
 from cellbench.analysis.results import FamilyResults
 from cellbench.analysis.study import Study
 from cellbench.core.atomic import encode_json, replace_file
+from cellbench.core.studies import STUDIES
 
 _FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
 
@@ -20,6 +21,11 @@ def write_tables(study: Study, folder: Path) -> None:
     ratios = [row for table in study.ratios.values() for row in table.to_dict("records")]
     columns = pairwise.COLUMNS if study.results.suite == "augment" else rounds.COLUMNS
     write_csv(pd.DataFrame(ratios, columns=columns), folder / "pairwise.csv")
+    for name in STUDIES:
+        if tables := [one.table for one in study.model_studies if one.study == name]:
+            write_csv(pd.concat(tables, ignore_index=True), folder / f"{name}.csv")
+        else:
+            (folder / f"{name}.csv").unlink(missing_ok=True)
     if study.results.capacities:
         write_csv(_capacity_table(study.results), folder / "capacity.csv")
     else:

@@ -9,12 +9,14 @@ from cellbench.analysis.summary import distinct_phrases
 from cellbench.analysis.workers import CLOSE_TO_BEST, advise_workers
 from cellbench.core.spec import Json
 from cellbench.report.rows import (
+    Table,
     as_rows,
     describe_capacity,
     describe_missing_energy,
     describe_ratio,
     tabulate,
 )
+from cellbench.report.study_tables import remarks, tabulate_study
 from cellbench.report.verdict import describe_check
 
 _MOST_LINES = 12
@@ -60,6 +62,8 @@ def _describe_study(study: Study, with_pairs: bool) -> str:
         if study.model_rate:
             lines.append(f"  Would it keep a model fed at {study.model_rate:,g} samples/s?")
             lines += [f"    {line}" for line in describe_feeding(comparison)]
+    for one in study.model_studies:
+        lines += [one.title, *(f"  {line}" for line in [*_align(tabulate_study(one)), *remarks(one)])]
     lines += [f"{study.results.name}: {describe_capacity(one)}" for one in study.results.capacities]
     lines += map(describe_check, study.results.comparisons if with_pairs else ())
     counts = study.coverage[["done", "failed", "missing"]].sum()
@@ -114,18 +118,20 @@ def _describe(comparison: Comparison) -> list[str]:
     return lines
 
 
-def _describe_rows(comparison: Comparison, ratios: list[Json]) -> list[str]:
-    table = tabulate(comparison)
+def _align(table: Table) -> list[str]:
     grid = [table.headings, *table.lines]
     widths = [max(map(len, column)) for column in zip(*grid, strict=True)]
-    aligned = [
+    return [
         "  ".join(
             text.rjust(width) if at in table.numeric else text.ljust(width)
             for at, (text, width) in enumerate(zip(line, widths, strict=True))
         ).rstrip()
         for line in grid
     ]
-    lines = [*aligned, *map(describe_ratio, ratios), *describe_missing_energy(comparison)]
+
+
+def _describe_rows(comparison: Comparison, ratios: list[Json]) -> list[str]:
+    lines = [*_align(tabulate(comparison)), *map(describe_ratio, ratios), *describe_missing_energy(comparison)]
     failed = distinct_phrases(comparison.cells["reasons"]).split(" | ")
     lines += [reason for reason in failed if reason.startswith(_TOLD_IN_FULL)][:_MOST_LINES]
     if reasons := count_reasons(comparison):

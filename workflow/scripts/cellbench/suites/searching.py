@@ -1,5 +1,6 @@
 """What the families with batch curves and capacity searches share."""
 
+import itertools
 import sys
 from collections.abc import Sequence
 from typing import Annotated
@@ -53,7 +54,7 @@ class SearchingFamily(Family):
             len(self.implementations) * len(self.recipes) * len(self.seeds) * len(self.batches)
         )
         cells = []
-        for recipe in self.recipes:
+        for recipe in itertools.filterfalse(self.study, self.recipes):
             names = [n for n in self.implementations if not self.why_unsupported(n, recipe)]
             if recipe.startswith(CAPACITY):
                 cells += [Cell(self.name, name, recipe, 0, self._starts[0]) for name in names]
@@ -66,7 +67,8 @@ class SearchingFamily(Family):
         return cells
 
     def timed_benchmarks(self) -> list[tuple[str, int]]:
-        return [one for one in super().timed_benchmarks() if not one[0].startswith(CAPACITY)]
+        every = super().timed_benchmarks()
+        return [one for one in every if not (one[0].startswith(CAPACITY) or self.study(one[0]))]
 
     def searches(self, dataset: Dataset | None) -> list[Search]:
         return [

@@ -41,9 +41,9 @@ def parameter_count(kind: str, model: Json) -> int:
     return sum(math.prod(weight.shape) for weight in weights if not is_statistic(weight.name))
 
 
-def initial_weights(kind: str, model: Json) -> Iterator[tuple[str, Array]]:
+def initial_weights(kind: str, model: Json, seed: int = WEIGHT_SEED) -> Iterator[tuple[str, Array]]:
     """One at a time, so that no engine's peak memory holds a second copy of the model."""
-    random = np.random.RandomState(WEIGHT_SEED)  # its stream is the same in every NumPy
+    random = np.random.RandomState(seed)  # its stream is the same in every NumPy
     for weight in _WEIGHTS[kind](model):
         noise = random.uniform(-weight.spread, weight.spread, weight.shape)
         yield weight.name, (weight.centre + noise).astype(np.float32)

@@ -1,6 +1,7 @@
 """The model families' answers to the core's questions."""
 
 import functools
+import itertools
 import sys
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -16,10 +17,12 @@ from cellbench.core.preflight import Finding, PairName
 from cellbench.core.extras import install_command
 from cellbench.core.program import Program, RunSteps
 from cellbench.core.spec import Json
+from cellbench.core.studies import study_of
 from cellbench.meters.jax_start import JAX_PLUGINS
 from cellbench.suites.models import rows, settings
 from cellbench.suites.models.data.manifest import read_manifest
 from cellbench.suites.models.external.cmake import describe_build
+from cellbench.suites.models.studies import plan
 from cellbench.suites.searching import CAPACITY, SearchingFamily
 
 _PACKAGE = "cellbench.suites.models"
@@ -54,7 +57,8 @@ class ModelFamily(SearchingFamily):
     ) -> None:
         super().__init__(name, settings, config, device_kind)
         self._settings = settings
-        self._binaries: dict[str, Path] = {}
+        self._binaries: dict[tuple[str, str], Path] = {}
+        self._studies = plan.Studies(name, self.kind, settings, self._threads, device_kind)
         self.gate_limits = {
             "quality": settings.quality_tolerance,
             "variation": settings.variation_limit,
@@ -68,10 +72,31 @@ class ModelFamily(SearchingFamily):
             "implementations", enumerate(settings.implementations), self.known_implementations
         )
         timed = [name for name, recipe in _RECIPES.items() if not recipe.is_attempt]
-        chosen = self._choose("recipes", enumerate(settings.recipes), timed)
-        self._set_recipes(chosen, timed)
+        known = [*timed, *plan.RECIPES]
+        chosen = self._choose("recipes", enumerate(settings.recipes), known, meaning_all=timed)
+        self._set_recipes([recipe for recipe in chosen if recipe in timed], timed)
+        self.known_recipes += plan.RECIPES
+        self.recipes += filter(self.study, chosen)
+        if any(self.study(recipe) == "quality" for recipe in chosen):
+            self.data_extra = "bleu" if self.kind == "transformer" else ""
         for own_name in {*own} & {*self.implementations}:
-            own[own_name].listed_recipes(own_name, timed, config.layers.locate)
+            own[own_name].listed_recipes(own_name, known, config.layers.locate)
+
+    def cells(self) -> list[Cell]:
+        pairs = itertools.product(self.implementations, filter(self.study, self.recipes))
+        studied = [pair for pair in pairs if not self.why_unsupported(*pair)]
+        return super().cells() + self._studies.cells(studied)
+
+    def study(self, recipe: str) -> str:
+        return study_of(recipe)
+
+    def study_program(self, implementation: str, study: str) -> Program:
+        return self._program(implementation, f"{_PACKAGE}.studies.{study}", study)
+
+    def dataset_of(self, cell: Cell, dataset: Dataset) -> Dataset:
+        if not self.study(cell.recipe):
+            return dataset
+        return self._studies.dataset(cell, dataset, self._place("quality_epochs"))
 
     def why_unsupported(self, implementation: str, recipe: str) -> str | None:
         row = self._rows[implementation]
@@ -79,6 +104,8 @@ class ModelFamily(SearchingFamily):
             return "it is not among the recipes that the implementation lists"
         if (row.backend, self.kind) == ("torch_compiled", "lstm"):
             return "torch.compile does not trace nn.LSTM, so it would run eagerly"
+        if self.study(recipe):
+            return self._studies.why_unsupported(row, recipe)
         if (row.backend, _RECIPES[recipe].precision, self.device_kind) == ("opennn", "bf16", "cpu"):
             return "OpenNN has bf16 only on CUDA"
         for key, value in self.fixed_for_drivers.items():
@@ -94,9 +121,12 @@ class ModelFamily(SearchingFamily):
 
     def build(self, implementation: str) -> None:
         if self._is_external(implementation) and self._rows[implementation].source:
-            self._binary(implementation)
+            for study in dict.fromkeys(map(self.study, self.recipes)):
+                self._binary(implementation, study)
 
     def work(self, cell: Cell) -> Json:
+        if self.study(cell.recipe):
+            return self._studies.work(cell)
         recipe = _RECIPES[cell.recipe]
         work: Json = {"mode": recipe.mode, "precision": recipe.precision}
         if recipe.is_attempt:
@@ -107,11 +137,15 @@ class ModelFamily(SearchingFamily):
         return {"settings": {**self._settings.model(), "threads": self._threads}, "recipe": work}
 
     def program(self, implementation: str, dataset: Dataset | None) -> Program:
+        module = "external.launch" if self._is_external(implementation) else "engines.measure"
+        return self._program(implementation, f"{_PACKAGE}.{module}")
+
+    def _program(self, implementation: str, module: str, study: str = "") -> Program:
         row = self._rows[implementation]
-        binary = self._binary(implementation) if self._is_external(implementation) else None
+        binary = self._binary(implementation, study) if row.is_external else None
         return Program(
             python=row.interpreter,
-            module=f"{_PACKAGE}.external.launch" if binary else f"{_PACKAGE}.engines.measure",
+            module=module,
             env=row.env,
             threads=self._threads,
             backend=row.backend,
@@ -133,6 +167,12 @@ class ModelFamily(SearchingFamily):
     def assignment(self, cell: Cell, dataset: Dataset) -> Json:
         from cellbench.suites.models.architecture import parameter_count
 
+        if study := self.study(cell.recipe):
+            row = self._rows[cell.implementation]
+            binary = self._binary(cell.implementation, study) if row.is_external else None
+            assignment = self._studies.assignment(cell, self.dataset_of(cell, dataset), row, binary)
+            variables = self._driver_variables("strict" if study == "quality" else "fp32")
+            return {**assignment, "env": row.env | (variables if binary else {})}
         manifest, recipe = _manifest(dataset.manifest), _RECIPES[cell.recipe]
         row, model = self._rows[cell.implementation], self._settings.model()
         setup: Json = {"backend": row.backend, "kind": self.kind, "model": model | manifest.facts}
@@ -148,10 +188,12 @@ class ModelFamily(SearchingFamily):
             "files": [manifest.train, manifest.test] if recipe.mode == "train" else [manifest.test],
             "options": [model[key] for key in self.driver_options],
             "parameters": parameter_count(self.kind, model),
-            "env": {**row.env, **self._driver_variables(recipe)},
+            "env": {**row.env, **self._driver_variables(recipe.precision)},
         }
 
     def demands(self, cell: Cell) -> Demands:
+        if self.study(cell.recipe):
+            return self._studies.demands(cell)
         is_cuda = self.device_kind == "cuda"
         if _RECIPES[cell.recipe].is_attempt:
             return self._attempt_demands()
@@ -201,7 +243,12 @@ class ModelFamily(SearchingFamily):
             f"{self._place('batch')}: the data has {largest:,} samples for {cell.recipe}, so a "
             f"batch of {cell.batch:,} would take no step. Lower it, or raise 'samples'."
             for cell in cells
-            if cell.batch > (largest := self._largest_batch(cell, dataset))
+            if not self.study(cell.recipe) and cell.batch > (largest := self._largest_batch(cell, dataset))
+        ]
+        problems += [
+            f"{self.name}/{cell.recipe}: its batch must be {plan.SMALL_BATCH}."
+            for cell in cells
+            if self.study(cell.recipe) in ("startup", "deployment") and cell.batch != plan.SMALL_BATCH
         ]
         return problems + super().host_problems(cells, dataset)
 
@@ -211,10 +258,11 @@ class ModelFamily(SearchingFamily):
     def _is_external(self, implementation: str) -> bool:
         return self._rows[implementation].is_external
 
-    def _binary(self, name: str) -> Path:
-        if name not in self._binaries:
-            self._binaries[name] = rows.find_binary(name, self._rows[name], self.kind, self.config)
-        return self._binaries[name]
+    def _binary(self, name: str, study: str = "") -> Path:
+        if (name, study) not in self._binaries:
+            found = rows.find_binary(name, self._rows[name], self.kind, self.config, study)
+            self._binaries[name, study] = found
+        return self._binaries[name, study]
 
     def _largest_batch(self, cell: Cell, dataset: Dataset | None) -> int:
         """In an attempt a built-in engine repeats the samples to fill its batch."""
@@ -223,13 +271,13 @@ class ModelFamily(SearchingFamily):
             return sys.maxsize
         return _manifest(dataset.manifest).samples[recipe.mode]
 
-    def _driver_variables(self, recipe: Recipe) -> dict[str, str]:
+    def _driver_variables(self, precision: str) -> dict[str, str]:
         return {
             **dict.fromkeys(("OPENNN_THREADS", "TORCH_NUM_THREADS"), str(self._threads)),
             **dict.fromkeys(("OMP_DYNAMIC", "MKL_DYNAMIC"), "FALSE"),
             "OPENNN_OMP_DYNAMIC": "0",
             # OpenNN reads `strict` as fp32, and only this turns its TF32 off.
-            "OPENNN_ALLOW_TF32": "0" if recipe.precision == "strict" else "1",
+            "OPENNN_ALLOW_TF32": "0" if precision == "strict" else "1",
         }
 
 

@@ -2,6 +2,7 @@
 
 import os
 from pathlib import Path
+from typing import Any
 
 from cellbench.core.config import Config
 from cellbench.core.errors import BadInput
@@ -26,8 +27,17 @@ def check_entry(name: str, entry: Implementation, config: Config) -> None:
         raise BadInput(f"{place}: the build is always Release. Remove CMAKE_BUILD_TYPE.")
 
 
-def find_binary(name: str, entry: Implementation, kind: str, config: Config) -> Path:
+def find_binary(name: str, entry: Implementation, kind: str, config: Config, study: str) -> Path:
     """Builds it if need be. `{family}` in a binary or a target stands for the family."""
+    program: Any = "startup" if study == "deployment" else study
+    if other := entry.studies.get(program):
+        change = {"target": other} if entry.source else {"binary": Path(other).expanduser()}
+        return find_binary(name, entry.model_copy(update=change), kind, config, "")
+    if study and entry.backend == "opennn":
+        own = "quality_opennn" if study == "quality" else f"{kind}_application_opennn"
+        if entry.source:
+            return find_binary(name, entry.model_copy(update={"target": own}), kind, config, "")
+        return find_binary(name, entry, kind, config, "").with_name(own)
     if entry.binary:
         return Path(str(entry.binary).replace("{family}", kind)).absolute()
     if entry.source and entry.target:

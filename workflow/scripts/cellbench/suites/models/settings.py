@@ -7,6 +7,7 @@ from pydantic import Field, field_validator
 from cellbench.core.settings import (
     AnyCase,
     OneOrMore,
+    Seed,
     Sha256,
     Share,
     UserPath,
@@ -34,6 +35,12 @@ class ModelSettings(SearchingSettings):
 
     quality_tolerance: Share
     variation_limit: Share
+
+    launches: Annotated[int, Field(ge=1, le=1000)]
+    quality_epochs: Annotated[int, Field(ge=1, le=10**4)] | None
+    quality_seeds: OneOrMore[Seed]
+    quality_batch: Annotated[int, Field(ge=1, le=2**20)]
+    quality_rate: Annotated[float, Field(gt=0, le=1)] | None
 
     def model(self) -> Json:
         return self.model_dump(mode="json", include=set(self.model_keys))

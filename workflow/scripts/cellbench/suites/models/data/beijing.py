@@ -5,7 +5,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from cellbench.suites.models.architecture import LSTM_INPUTS
+from cellbench.suites.models.architecture import LSTM_INPUTS, Array
 from cellbench.suites.models.data.arrays import save_arrays
 from cellbench.suites.models.data.source import (
     STAND_IN_SEED,
@@ -62,9 +62,13 @@ def _write(raw: pd.DataFrame, origin: Path, root: Path) -> None:
     table.to_csv(new_file(root, _FILE), index=False, float_format="%.6g", lineterminator="\n")
 
 
+def read_rows(path: Path) -> Array:
+    return as_numbers(read_table(path), path, LSTM_INPUTS)
+
+
 def _decode(settings: LstmSettings, root: Path, folder: Path) -> dict[str, int]:
     """Training sees standardised inputs, inference raw ones, and the label stays raw."""
-    rows, past = as_numbers(read_table(root / _FILE), root / _FILE, LSTM_INPUTS), settings.past
+    rows, past = read_rows(root / _FILE), settings.past
     if len(rows) <= past:
         raise BadData(f"{root / _FILE} has {len(rows)} rows, too few for a window of {past}")
     exact = rows.astype(np.float64)

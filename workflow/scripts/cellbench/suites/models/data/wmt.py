@@ -6,7 +6,7 @@ import re
 import tarfile
 import zlib
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 
 import numpy as np
@@ -76,25 +76,39 @@ def _write(root: Path, pairs: Iterable[tuple[Sentence, Sentence]]) -> None:
         file.writelines(b"\t".join(map(b" ".join, pair)) + b"\n" for pair in pairs)
 
 
-def _decode(settings: TransformerSettings, root: Path, folder: Path) -> dict[str, int]:
-    lines = (root / _FILE).read_bytes().removeprefix(codecs.BOM_UTF8).rstrip().splitlines()
+def read_pairs(path: Path) -> list[list[Sentence]]:
+    lines = path.read_bytes().removeprefix(codecs.BOM_UTF8).rstrip().splitlines()
     pairs = [[side.split() for side in line.split(b"\t")] for line in lines]
     for number, pair in enumerate(pairs or [[]], 1):
         if len(pair) != 2 or not all(pair):
-            raise BadData(f"{root / _FILE}, line {number}: is not two sentences with a tab between")
+            raise BadData(f"{path}, line {number}: is not two sentences with a tab between")
+    return pairs
+
+
+def _decode(settings: TransformerSettings, root: Path, folder: Path) -> dict[str, int]:
+    pairs = read_pairs(root / _FILE)
     length = max(len(side) for pair in pairs for side in pair) + 2
     if length > settings.max_tokens + 2:
         raise BadData(f"{root / _FILE} has a sentence of {length - 2} tokens, over max_tokens")
-    source, target = (_ids(side, settings.vocabulary, length) for side in zip(*pairs, strict=True))
-    labels = np.pad(target[:, 1:], ((0, 0), (0, 1)), constant_values=PAD)
-    save_arrays(folder, "train", source, target, labels)
+    source, target = (
+        token_ids(side, number_tokens(side, settings.vocabulary), length)
+        for side in zip(*pairs, strict=True)
+    )
+    save_arrays(folder, "train", source, target, next_tokens(target))
     return {"sequence": length}
 
 
-def _ids(sentences: tuple[Sentence, ...], vocabulary: int, length: int) -> Array:
+def next_tokens(ids: Array) -> Array:
+    return np.pad(ids[:, 1:], ((0, 0), (0, 1)), constant_values=PAD)
+
+
+def number_tokens(sentences: Iterable[Sentence], vocabulary: int) -> dict[bytes, int]:
     counts = Counter(token for sentence in sentences for token in sentence)
     commonest = counts.most_common(vocabulary - _SPECIAL_IDS)
-    known = {token: index for index, (token, _) in enumerate(commonest, _SPECIAL_IDS)}
+    return {token: index for index, (token, _) in enumerate(commonest, _SPECIAL_IDS)}
+
+
+def token_ids(sentences: Sequence[Sentence], known: dict[bytes, int], length: int) -> Array:
     ids = np.full((len(sentences), length), PAD, np.int32)
     for row, sentence in zip(ids, sentences, strict=True):
         row[: len(sentence) + 2] = [START, *(known.get(token, UNKNOWN) for token in sentence), END]

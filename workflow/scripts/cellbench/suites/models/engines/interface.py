@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import Any, Protocol
 
 from cellbench.core.spec import Json
-from cellbench.suites.models.architecture import Array
+from cellbench.suites.models.architecture import ADAM_EPSILON, WEIGHT_SEED, Array
 
 Batch = tuple[Any, ...]  # the inputs, then the labels
 
@@ -20,6 +20,9 @@ class Setup:
     device: str
     threads: int
     xla_flags: str
+    seed: int = WEIGHT_SEED
+    rate: float | None = None  # in place of the family's learning rate
+    epsilon: float = ADAM_EPSILON
 
 
 class Engine(Protocol):

@@ -26,7 +26,7 @@ class JaxEngine:
         self._dtype = jnp.bfloat16 if setup.precision == "bf16" else jnp.float32
         self._stored_dtype = self._dtype if setup.mode == "infer" else jnp.float32
         self._state: State = {"weights": {}, "statistics": {}}
-        for name, array in architecture.initial_weights(setup.kind, setup.model):
+        for name, array in architecture.initial_weights(setup.kind, setup.model, setup.seed):
             if is_statistic(name):
                 self._state["statistics"][name] = jax.device_put(array)
             else:
@@ -86,10 +86,11 @@ class JaxEngine:
         (beta1, beta2), steps = ADAM_BETAS, state["steps"] + 1
         first = jax.tree.map(lambda m, g: beta1 * m + (1 - beta1) * g, state["first"], slopes)
         second = jax.tree.map(lambda v, g: beta2 * v + (1 - beta2) * g * g, state["second"], slopes)
-        rate = architecture.LEARNING_RATES[self._setup.kind] / (1 - beta1**steps)
+        setup = self._setup
+        rate = (setup.rate or architecture.LEARNING_RATES[setup.kind]) / (1 - beta1**steps)
         correction = 1 - beta2**steps
         weights = jax.tree.map(
-            lambda w, m, v: w - rate * m / (jnp.sqrt(v / correction) + ADAM_EPSILON),
+            lambda w, m, v: w - rate * m / (jnp.sqrt(v / correction) + setup.epsilon),
             *(state["weights"], first, second),
         )
         moments = {"first": first, "second": second, "steps": steps}

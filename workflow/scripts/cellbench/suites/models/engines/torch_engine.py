@@ -27,7 +27,7 @@ class TorchEngine:
         build, self._loss = MODELS[setup.kind]
         self._module = module = build(setup.model)
         state = module.state_dict()
-        for name, array in architecture.initial_weights(setup.kind, setup.model):
+        for name, array in architecture.initial_weights(setup.kind, setup.model, setup.seed):
             state[name].copy_(torch.from_numpy(array))
         del state
         is_bf16 = setup.precision == "bf16"
@@ -42,9 +42,9 @@ class TorchEngine:
         if setup.mode == "train":
             self._optimiser = torch.optim.Adam(
                 trained,
-                architecture.LEARNING_RATES[setup.kind],
+                setup.rate or architecture.LEARNING_RATES[setup.kind],
                 architecture.ADAM_BETAS,
-                architecture.ADAM_EPSILON,
+                setup.epsilon,
                 fused=True,
             )
         if setup.backend == "torch_compiled":

@@ -1,0 +1,145 @@
+"""The quality study's split, training and scorer, and the checks on a small application."""
+
+import json
+import subprocess
+import sys
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+import pytest
+import yaml
+
+from cellbench import WORKFLOW_ROOT
+from cellbench.core.arguments import ConfigArguments
+from cellbench.core.errors import BadInput
+from cellbench.jobs.request import load_matrix
+from cellbench.meters.channel import CellFailed
+from cellbench.suites.models.studies import application, scorer, training
+from cellbench.suites.models.studies.packages import needed_packages
+
+KINDS = ["dense", "cnn", "transformer", "lstm"]
+PRESET = WORKFLOW_ROOT / "config" / "studies.yaml"
+
+
+def family_of(kind, **settings):
+    overrides = ("device=cpu", f"{kind}={json.dumps({'threads': 1, **settings})}")
+    return load_matrix(ConfigArguments((PRESET,), overrides)).family(kind)
+
+
+def assignment_of(kind, recipe, **settings):
+    family = family_of(kind, recipes=recipe, **settings)
+    cell = replace(family.cells()[0], implementation="torch")
+    return {**family.assignment(cell, family.prepare()), "seed": cell.seed, "batch": cell.batch}
+
+
+def tensors(kind, **settings):
+    path = Path(assignment_of(kind, "quality-fp32", **settings)["manifest"])
+    manifest = json.loads(path.read_bytes())
+    parts = ({n: scorer.open_tensor(path, t) for n, t in manifest[p].items()} for p in ("train", "test"))
+    return path, manifest, *parts
+
+
+def graded(path, predictions):
+    np.asarray(predictions, "<f4").tofile("predictions.bin")
+    return scorer.score(path, Path("predictions.bin"))
+
+
+@pytest.mark.parametrize("kind", KINDS)
+def test_training_beats_the_trivial_predictor(kind):
+    assignment = assignment_of(kind, "quality-fp32")
+    path = Path(assignment["manifest"])
+    training.train(assignment, json.loads(path.read_bytes()), {}, Path())
+    grades = scorer.score(path, Path("predictions.bin"))
+    assert grades["score"] < grades["trivial"] / 2 if kind == "lstm" else grades["score"] > grades["trivial"] + 20
+
+
+def test_only_the_training_rows_fit_the_scale_and_no_window_spans_the_cut():
+    path, manifest, train, test = tensors("lstm", samples=95, past=5)
+    assert (len(train["x"]), len(test["x"])) == (80 - 5, 20 - 5)
+    rows = np.concatenate([train["x"][0], train["x"][1:, -1]])
+    targets = np.append(rows[:, -1], train["y"][-1])
+    assert (targets.mean(), targets.std()) == pytest.approx((0, 1), abs=1e-5)
+    found = graded(path, test["y"] + 0.5)
+    assert found["score"] == pytest.approx(0.5 * manifest["profile"]["target_std"])
+
+
+def test_a_fifth_of_each_class_is_held_out():
+    path, _, train, test = tensors("cnn", samples=20, classes=2)
+    assert (train["y"].sum(0).tolist(), test["y"].sum(0).tolist()) == ([8, 8], [2, 2])
+    assert not {image.tobytes() for image in train["x"]} & {image.tobytes() for image in test["x"]}
+    assert (graded(path, test["y"])["score"], graded(path, 1 - test["y"])["score"]) == (100, 0)
+
+
+def test_the_vocabulary_knows_no_held_out_word_and_duplicates_count_once():
+    Path("root/wmt14").mkdir(parents=True)
+    lines = [f"the e{n} is here now\tdas d{n} ist jetzt hier\n" for n in range(20)]
+    Path("root/wmt14/wmt14_pairs.txt").write_text("".join(2 * lines))
+    path, manifest, train, test = tensors("transformer", data="root", samples=None)
+    assert (len(train["x"]), len(test["x"])) == (18, 2)
+    profile = manifest["profile"]
+    assert not {text.split()[1] for text in profile["references"]} & {*profile["tokens"].values()}
+    assert graded(path, test["y"])["score"] < 100  # an unknown word is no match
+
+
+def test_constant_predictions_score_as_such_and_broken_ones_are_refused():
+    path, _, _, test = tensors("dense", samples=100)
+    found = graded(path, np.ones(100))
+    assert (found["score"], found["is_constant"]) == (pytest.approx(test["y"].sum()), True)
+    for predictions, message in [
+        (np.ones(99), "396 bytes, and not 400"),
+        (np.full(100, np.nan), "NaN"),
+        (np.full(100, 3), "not logits"),
+    ]:
+        with pytest.raises(scorer.Refused, match=message):
+            graded(path, predictions)
+
+
+def test_quality_needs_its_epochs_and_all_means_the_timed_recipes():
+    with pytest.raises(BadInput, match="quality_epochs: the quality study needs"):
+        assignment_of("dense", "quality-fp32", quality_epochs=None)
+    assert not any(map(family_of("dense").study, family_of("dense", recipes="all").recipes))
+
+
+def test_launches_are_shuffled_alike_in_every_run_and_training_alternates():
+    seeds = list(range(8))
+    cells = family_of("dense", seeds=seeds).cells()
+    assert cells == family_of("dense", seeds=seeds).cells()
+    orders = {tuple(c.pair for c in cells if c.seed == s and "startup" in c.recipe) for s in seeds}
+    assert len(orders) > 3 and {len(order) for order in orders} == {4}
+    assert [c.implementation[0] for c in cells if "quality" in c.recipe] == list("tjjttjjttj")
+
+
+@pytest.mark.parametrize("engine", ["torch", "jax"])
+def test_the_small_models_have_the_published_sizes(engine):
+    code = f"""
+from cellbench.suites.models.studies.small_{engine} import predict
+for kind in {KINDS}:
+    parameters, _, output = predict(kind, "cpu", "fp32")
+    print("-", [parameters, len(output.flatten())])
+"""
+    found = yaml.safe_load(subprocess.check_output([sys.executable, "-c", code]))
+    assert found == [[20_353, 2], [268_650, 20], [33_792, 2_048], [73_857, 2]]
+
+
+@pytest.mark.parametrize(
+    ("change", "message"),
+    [
+        ("told['parameters'] = 5", "parameters is 5, not 20353"),
+        ("told['ready_ns'] = time.time_ns()", "CLOCK_MONOTONIC"),
+        ("told['first'] = float('nan')", "first is nan"),
+        ("print('STARTUP_READY {}')", "2 lines"),
+        ("import atexit, os; atexit.register(os._exit, 3)", "status 3"),
+    ],
+)
+def test_an_application_that_breaks_the_protocol_is_refused(change, message):
+    from support.drivers import write_application
+
+    binary = write_application(Path("application").absolute(), change)
+    with pytest.raises(CellFailed, match=message):
+        application.launch({**assignment_of("dense", "startup-fp32", samples=8), "binary": str(binary)}, Path("c"))
+
+
+def test_a_python_application_needs_what_its_packages_require_and_no_more():
+    names = {name.split()[0] for name in needed_packages("jax", set())}
+    assert names == {"jax", "jaxlib", "ml-dtypes", "numpy", "opt-einsum", "scipy"}

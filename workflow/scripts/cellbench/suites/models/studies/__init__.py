@@ -1,0 +1,1 @@
+"""The startup, deployment and quality studies of the model families."""

@@ -1,0 +1,129 @@
+"""Which cells the studies mean, and what the process of each is told."""
+
+import sys
+from dataclasses import dataclass
+from pathlib import Path
+
+from cellbench.core.cell import Cell
+from cellbench.core.demands import Demands
+from cellbench.core.errors import BadInput
+from cellbench.core.family import Dataset
+from cellbench.core.implementation import Implementation
+from cellbench.core.spec import Json, digest
+from cellbench.suites.models.settings import ModelSettings
+
+SMALL_BATCH = 2
+_QUALITY_LIMIT_SECONDS = 24 * 3600
+_LAUNCH_LIMIT_SECONDS = 180
+_GAP_SECONDS = 0.2
+_CONSTANT = "constant inputs"
+# The small models' parameters, and the values in their output.
+_SMALL = {"dense": (20_353, 2), "lstm": (73_857, 2), "cnn": (268_650, 20), "transformer": (33_792, 2_048)}
+_SCORES = {"dense": "accuracy", "cnn": "top1", "transformer": "bleu", "lstm": "rmse"}
+
+
+@dataclass(frozen=True)
+class StudyRecipe:
+    study: str
+    precision: str
+    is_cold: bool = False
+
+
+RECIPES = {
+    name: recipe
+    for p in ("fp32", "bf16")
+    for name, recipe in {
+        f"startup-{p}": StudyRecipe("startup", p),
+        f"startup-{p}-cold": StudyRecipe("startup", p, is_cold=True),
+        f"deployment-{p}": StudyRecipe("deployment", p),
+        f"quality-{p}": StudyRecipe("quality", p),
+    }.items()
+}
+
+
+class Studies:
+    def __init__(
+        self, family: str, kind: str, settings: ModelSettings, threads: int, device_kind: str
+    ) -> None:
+        self._family, self._kind, self._settings = family, kind, settings
+        self._threads, self._device_kind = threads, device_kind
+        self._tensors: dict[Path, Dataset] = {}
+
+    def why_unsupported(self, row: Implementation, name: str) -> str | None:
+        recipe = RECIPES[name]
+        if recipe.precision == "bf16" and self._device_kind != "cuda":
+            return "the studies have bf16 only on CUDA"
+        if recipe.study != "quality" and row.backend == "torch_compiled":
+            return "the small application runs torch eagerly"
+        if recipe.study == "deployment" and sys.platform != "linux":
+            return "it needs Linux's loader to list the libraries"
+        return None
+
+    def cells(self, pairs: list[tuple[str, str]]) -> list[Cell]:
+        """Each round of launches is shuffled anew, and the engines that train take turns first."""
+
+        def of(study: str) -> list[tuple[str, str]]:
+            return [pair for pair in pairs if RECIPES[pair[1]].study == study]
+
+        settings, trained = self._settings, of("quality")
+        cells = [
+            Cell(self._family, *pair, seed, SMALL_BATCH)
+            for seed in settings.seeds
+            for pair in sorted(of("startup"), key=lambda pair: digest([self._kind, seed, pair]))
+        ]
+        cells += [Cell(self._family, *pair, 0, SMALL_BATCH) for pair in of("deployment")]
+        return cells + [
+            Cell(self._family, *trained[(turn + at) % len(trained)], seed, settings.quality_batch)
+            for turn, seed in enumerate(settings.quality_seeds)
+            for at in range(len(trained))
+        ]
+
+    def work(self, cell: Cell) -> Json:
+        from cellbench.suites.models.architecture import LEARNING_RATES
+
+        recipe, settings = RECIPES[cell.recipe], self._settings
+        work: Json = {"study": recipe.study, "precision": recipe.precision}
+        if recipe.study == "quality":
+            rate = settings.quality_rate or LEARNING_RATES[self._kind]
+            work |= {"epochs": settings.quality_epochs, "rate": rate}
+            return {"settings": {**settings.model(), "threads": self._threads}, "recipe": work}
+        if recipe.study == "startup":
+            work |= {"launches": settings.launches, "cache": "cold" if recipe.is_cold else "reused"}
+        return {"settings": {"model": f"small {self._kind}", "threads": self._threads}, "recipe": work}
+
+    def demands(self, cell: Cell) -> Demands:
+        study = RECIPES[cell.recipe].study
+        if study == "quality":
+            return Demands([_SCORES[self._kind]], time_limit_seconds=_QUALITY_LIMIT_SECONDS, study=study)
+        metric = "startup_time" if study == "startup" else "deployment_size"
+        seconds = (self._settings.launches + 2) * _LAUNCH_LIMIT_SECONDS
+        return Demands([metric], time_limit_seconds=seconds, study=study)
+
+    def dataset(self, cell: Cell, dataset: Dataset, place: str) -> Dataset:
+        if RECIPES[cell.recipe].study != "quality":
+            return Dataset(digest(_CONSTANT), _CONSTANT, Path(), {})
+        if self._settings.quality_epochs is None:
+            raise BadInput(f"{place}: the quality study needs its epochs fixed beforehand. Set it.")
+        if dataset.manifest not in self._tensors:
+            from cellbench.suites.models.studies.tensors import prepare_tensors
+
+            self._tensors[dataset.manifest] = prepare_tensors(self._kind, self._settings, dataset)
+        return self._tensors[dataset.manifest]
+
+    def assignment(self, cell: Cell, data: Dataset, row: Implementation, binary: Path | None) -> Json:
+        parameters, output_values = _SMALL[self._kind]
+        return {
+            **self.work(cell)["recipe"],
+            "kind": self._kind,
+            "backend": row.backend,
+            "binary": binary and str(binary),
+            "device": self._device_kind,
+            "threads": self._threads,
+            "env": row.env,
+            "manifest": str(data.manifest),
+            "score": _SCORES[self._kind],
+            "scorer_python": sys.executable,
+            "small": {"parameters": parameters, "output_values": output_values},
+            "gap_seconds": _GAP_SECONDS,
+            "limit_seconds": _LAUNCH_LIMIT_SECONDS,
+        }
