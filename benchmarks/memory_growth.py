@@ -34,6 +34,12 @@ def peaks(family, **settings):
 if __name__ == "__main__":
     for family, (implementation, batch, files, sample_bytes) in FAMILIES.items():
         print(f"{family}: a batch of {batch} is {batch * sample_bytes / 2**20:.1f} MiB")
-        for settings in ({"limit": [files, 10 * files], "batch": batch}, {"limit": files, "batch": 4 * batch, "seeds": 1}):
+        for settings in (
+            {"limit": [files, 10 * files], "batch": batch},
+            {"limit": files, "batch": 4 * batch, "seeds": 1},
+        ):
             for cell, mib in peaks(family, implementations=implementation, **settings):
-                print(f"  {cell['family']} batch {cell['batch']} seed {cell['seed']}: {mib:.0f} MiB", flush=True)
+                print(
+                    f"  {cell['family']} batch {cell['batch']} seed {cell['seed']}: {mib:.0f} MiB",
+                    flush=True,
+                )

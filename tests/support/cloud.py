@@ -76,7 +76,9 @@ class Storage:
         assert self._call("POST", path, content, {"Content-Type": "text/plain"})[0] == 200
 
     def cells(self):
-        names = (name for name in self.names() if re.fullmatch(r"run/(?!retired).*/batch\d+.json", name))
+        names = (
+            name for name in self.names() if re.fullmatch(r"run/(?!retired).*/batch\d+.json", name)
+        )
         return {name: self.read(name) for name in names}
 
     def _call(self, method, path, body=None, headers=None):
@@ -118,8 +120,13 @@ class ComputeStandIn:
         parts = path.partition("?")[0].removeprefix("/compute/v1/projects/my-project/").split("/")
         match method, parts:
             case "GET", ["aggregated", "machineTypes"]:
-                items = {f"zones/{z}": {"machineTypes": [{"name": "g2-standard-16"}]} for z in self.zones}
-                return 200, {"items": items | {"zones/asia-east2-a": {"warning": {"code": "NO_RESULTS_ON_PAGE"}}}}
+                items = {
+                    f"zones/{z}": {"machineTypes": [{"name": "g2-standard-16"}]} for z in self.zones
+                }
+                return 200, {
+                    "items": items
+                    | {"zones/asia-east2-a": {"warning": {"code": "NO_RESULTS_ON_PAGE"}}}
+                }
             case "GET", ["aggregated", "instances"]:
                 items = {}
                 for (zone, _), one in self.instances.items():

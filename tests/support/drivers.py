@@ -60,7 +60,7 @@ def dense_path(engine, recipe="train-fp32", seed=0, batch=8):
 _APPLICATION = """#!{python} -S
 import json, time
 main_ns = time.monotonic_ns()
-told = dict(engine="mine", device="cpu", precision="fp32", parameters=20353, output_values=2, first=0.5)
+told = dict(device="cpu", precision="fp32", parameters=20353, output_values=2, first=0.5)
 {code}
 print("STARTUP_READY", json.dumps({{"main_ns": main_ns, "ready_ns": time.monotonic_ns(), **told}}))
 """

@@ -20,9 +20,16 @@ def archive_of_images():
     return packed.getvalue()
 
 
-def test_an_empty_machine_measures_only_what_a_killed_one_had_not_uploaded(project, storage, tmp_path):
+def test_an_empty_machine_measures_only_what_a_killed_one_had_not_uploaded(
+    project, storage, tmp_path
+):
     storage.write("images.tar", images := archive_of_images())
-    rgb = {"seeds": [1, 2], "recipes": "Transpose", "data": "gs://bench/images.tar", "sha256": hashlib.sha256(images).hexdigest()}
+    rgb = {
+        "seeds": [1, 2],
+        "recipes": "Transpose",
+        "data": "gs://bench/images.tar",
+        "sha256": hashlib.sha256(images).hexdigest(),
+    }
     project.configure(rgb, results="gs://bench/run")
     with project.start_snakemake() as run:
         wait_for(lambda: storage.cells() or run.poll() is not None)

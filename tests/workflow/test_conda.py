@@ -32,5 +32,9 @@ def test_an_environment_that_is_not_condas_or_not_built_is_refused(project):
 
 
 def test_every_backend_has_an_environment():
-    names = {"torch", "jax", *(library.name for one in MODALITIES.values() for library in one.libraries.values())}
+    names = {
+        "torch",
+        "jax",
+        *(library.name for one in MODALITIES.values() for library in one.libraries.values()),
+    }
     assert names <= {file.stem for file in WORKFLOW_ROOT.glob("envs/*.yaml")}

@@ -14,7 +14,9 @@ def test_from_the_wheel_init_makes_a_project_whose_main_job_ends_with_a_report(p
     subprocess.run([*pip, "wheel", *offline, "--no-build-isolation", WORKFLOW_ROOT], check=True)
     venv.create(tmp_path / "env", symlinks=True)
     python = tmp_path / "env/bin/python"
-    subprocess.run([*pip, "--python", python, "install", *offline, *tmp_path.glob("*.whl")], check=True)
+    subprocess.run(
+        [*pip, "--python", python, "install", *offline, *tmp_path.glob("*.whl")], check=True
+    )
     [own] = tmp_path.glob("env/lib/*/site-packages")
     (own / "borrowed.pth").write_text("\n".join(site.getsitepackages()))
 

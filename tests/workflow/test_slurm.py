@@ -11,7 +11,12 @@ from cellbench.jobs.shares import gpus_needed
 from support.project import wait_for
 
 PROFILE = ["--profile", str(WORKFLOW_ROOT / "profiles" / "slurm")]
-IMPATIENT = ["--slurm-init-seconds-before-status-checks", "1", "--seconds-between-status-checks", "1"]
+IMPATIENT = [
+    "--slurm-init-seconds-before-status-checks",
+    "1",
+    "--seconds-between-status-checks",
+    "1",
+]
 STEP = """
     import os, time
 
@@ -34,11 +39,15 @@ def test_a_cancelled_job_loses_no_cell_and_the_same_command_completes_the_matrix
         wait_for(lambda: (project.root / "holding").exists() or run.poll() is not None)
         queue = subprocess.check_output(["squeue", "--noheader", "--format=%i %C %Z"], text=True)
         assert queue, run.stdout.read()
-        [(job, cores)] = [line.split()[:2] for line in queue.splitlines() if str(project.root) in line]
+        [(job, cores)] = [
+            line.split()[:2] for line in queue.splitlines() if str(project.root) in line
+        ]
         subprocess.run(["scancel", job], check=True)
         printed = run.communicate(timeout=120)[0]
     assert run.returncode and "The job custom did not finish" in printed, printed
-    assert cores == subprocess.check_output(["sinfo", "--noheader", "--format=%c"], text=True).strip()
+    assert (
+        cores == subprocess.check_output(["sinfo", "--noheader", "--format=%c"], text=True).strip()
+    )
     before = project.cells()
     assert len(before) == 1
 
@@ -57,13 +66,20 @@ def test_each_loader_is_a_job_and_rotated_rounds_and_pairs_share_one():
     )
     request = Request.of(load_matrix(ConfigArguments((), overrides)), [], with_matrix=True)
     sizes = {name: len(cells) for name, cells in request.shares().items()}
-    assert sizes == {"rgb-pillow_cpu": 9, "rgb-dali_gpu": 9, "dense": 12, "rgb-pillow_cpu..dali_gpu": 9}
+    assert sizes == {
+        "rgb-pillow_cpu": 9,
+        "rgb-dali_gpu": 9,
+        "dense": 12,
+        "rgb-pillow_cpu..dali_gpu": 9,
+    }
     assert gpus_needed(request, "dense") == 2
     assert len(request.narrowed("rgb-pillow_cpu..dali_gpu").plans) == 3
     assert not request.narrowed("dense").plans
 
 
-def test_a_node_with_other_hardware_refuses_even_if_stale_cells_may_be_retired(project, monkeypatch):
+def test_a_node_with_other_hardware_refuses_even_if_stale_cells_may_be_retired(
+    project, monkeypatch
+):
     from cellbench.core.errors import BadInput
     from cellbench.jobs.run_folder import RunFolder
     from cellbench.jobs.shares import plan_shares, run_share

@@ -50,7 +50,9 @@ def test_a_stale_or_damaged_cell_stops_the_run_until_it_is_retired(project):
 def test_an_edit_during_the_run_fails_the_cell(project):
     project.write("mine.py", GRAY_BACKEND + "    open(__file__, 'a').write('edited = True\\n')\n")
     project.configure({"implementations": "mine"}, implementations=MINE)
-    assert "its code changed during the run" in project.snakemake(cell_path("mine", "Rotate"), ok=False)
+    assert "its code changed during the run" in project.snakemake(
+        cell_path("mine", "Rotate"), ok=False
+    )
     assert project.cells() == {}
 
 

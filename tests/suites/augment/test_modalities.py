@@ -69,7 +69,9 @@ def marks(family, implementations, patch=None):
     cells = family.cells()
     family.device_kind = "cpu"
     findings = family.preflight(cells, family.prepare(), run_steps)
-    return {pair: found.faults() or found.gates["same_work"]["mark"] for pair, found in findings.items()}
+    return {
+        pair: found.faults() or found.gates["same_work"]["mark"] for pair, found in findings.items()
+    }
 
 
 @pytest.fixture
@@ -93,7 +95,13 @@ def test_bands_come_out_alike_from_any_form_and_unusable_files_are_named(impleme
     bands = NOISE.integers(256, size=(12, 16, 5), dtype=np.uint8)
     deep, first = bands.astype(np.uint16) * 257, np.moveaxis(bands, -1, 0)
     tifffile.imwrite(data / "last.TIF", deep, photometric="minisblack", planarconfig="contig")
-    tifffile.imwrite(data / "planes.tiff", first, photometric="minisblack", planarconfig="separate", compression="lzw")
+    tifffile.imwrite(
+        data / "planes.tiff",
+        first,
+        photometric="minisblack",
+        planarconfig="separate",
+        compression="lzw",
+    )
     tifffile.imwrite(data / "pages", first, photometric="minisblack", metadata=None)
     np.save(data / "first.npy", first)
     np.save(data / "big-endian.npy", deep.astype(">u2"))
@@ -107,20 +115,30 @@ def test_bands_come_out_alike_from_any_form_and_unusable_files_are_named(impleme
     found = outputs(family, implementation)
     assert len(found) == 6
     for name, values in found.items():
-        assert np.abs(values - np.pad(bands, ((2, 2), (0, 0), (0, 0)))[:, ::-1] / 255).max() < 0.002, name
+        assert (
+            np.abs(values - np.pad(bands, ((2, 2), (0, 0), (0, 0)))[:, ::-1] / 255).max() < 0.002
+        ), name
     left_out = family.prepare().left_out
     assert {*left_out} == {"three.npy", "float.npy", "cube.npy", "objects.npy", "cut.tif"}
     assert "set bands" in left_out["cube.npy"]
-    assert "cube.npy" not in family_of("9ch", data=str(data), channels=5, bands="last").prepare().left_out
+    assert (
+        "cube.npy"
+        not in family_of("9ch", data=str(data), channels=5, bands="last").prepare().left_out
+    )
 
 
 @pytest.mark.parametrize("form", ["uint8.tif", "first.npy", "last.npy"])
 def test_dali_reads_one_kind_of_file_itself(form, data):
     bands = NOISE.integers(256, size=(16, 16, 9), dtype=np.uint8)
     if form == "uint8.tif":
-        tifffile.imwrite(data / form, bands, photometric="minisblack", planarconfig="contig", compression="lzw")
+        tifffile.imwrite(
+            data / form, bands, photometric="minisblack", planarconfig="contig", compression="lzw"
+        )
     else:
-        np.save(data / form, np.moveaxis(bands, -1, 0).copy() if form == "first.npy" else bands * np.uint16(257))
+        np.save(
+            data / form,
+            np.moveaxis(bands, -1, 0).copy() if form == "first.npy" else bands * np.uint16(257),
+        )
     family = family_of("9ch", data=str(data), size=16, recipes="RandomCrop224")
     assert np.abs(outputs(family, "dali_cpu")[form] - bands / 255).max() < 0.002
     assert "tifffile" not in family.program("dali_cpu", family.prepare()).imports
@@ -140,7 +158,10 @@ def test_frames_are_evenly_spaced_in_long_short_and_uneven_clips(implementation,
     (data / "list.mp4").write_text("ffconcat version 1.0\nfile one.mp4\n")
     family = family_of("video", data=str(data), frames=5, size=32, recipes="Resize")
     found = outputs(family, implementation)
-    numbers = {name: np.round((255 * one.mean((1, 2, 3)) - 20) / 10).tolist() for name, one in found.items()}
+    numbers = {
+        name: np.round((255 * one.mean((1, 2, 3)) - 20) / 10).tolist()
+        for name, one in found.items()
+    }
     assert numbers == {
         **{name: [0, 3, 6, 9, 12] for name in ("long.MP4", "uneven.mp4", "xvid.avi")},
         "short.avi": [0, 1, 1, 2, 2],
@@ -157,7 +178,11 @@ def test_the_gate_fails_a_backend_that_draws_for_each_frame_or_picks_other_frame
     family = family_of("video", changed, recipes="Rotate", limit=1, size=32, frames=4)
     [[fault]] = marks(family, ["changed"], (kornia, "_on_frames", kornia.rgb.build_batch)).values()
     assert "draws anew for each frame" in fault
-    first_frames = (readers, "frame_numbers", lambda file, c: [min(n, file.frames - 1) for n in range(c.frames)])
+    first_frames = (
+        readers,
+        "frame_numbers",
+        lambda file, c: [min(n, file.frames - 1) for n in range(c.frames)],
+    )
     [[fault]] = marks(family, ["changed"], first_frames).values()
     assert "of 40 frames it picks [0, 1, 2, 3], and not [0, 13, 26, 39]" in fault
 
@@ -173,7 +198,9 @@ def test_a_users_function_for_clips_is_held_to_the_same_rules():
         "    return load\n"
     )
     mine = {"mine": {"backend": "mine.py:build"}}
-    family = family_of("video", mine, recipes=["RandomCrop224", "VerticalFlip"], limit=1, size=32, frames=4)
+    family = family_of(
+        "video", mine, recipes=["RandomCrop224", "VerticalFlip"], limit=1, size=32, frames=4
+    )
     crop, flip = marks(family, ["mine"]).values()
     assert crop == "same" and "VerticalFlip leaves the image unchanged" in flip[0]
 
@@ -236,10 +263,14 @@ def test_forked_workers_draw_apart(implementation, data):
     np.save(data / "a.npy", NOISE.random((24, 24, 24)))
     family = family_of("volume", data=str(data), size=8, recipes="RandomCrop96", workers=2)
     dataset = family.prepare()
-    assignment = family.assignment(replace(family.cells()[0], implementation=implementation), dataset)
+    assignment = family.assignment(
+        replace(family.cells()[0], implementation=implementation), dataset
+    )
     files = read_manifest(dataset.manifest).files * 4
     random.seed(0)
-    batches = open_batches(Backend(**assignment["backend"]), Context.from_json(assignment["context"]), files)
+    batches = open_batches(
+        Backend(**assignment["backend"]), Context.from_json(assignment["context"]), files
+    )
     assert len(torch.cat([batch.clone() for batch in batches]).unique(dim=0)) == 4
 
 

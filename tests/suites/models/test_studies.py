@@ -36,7 +36,9 @@ def assignment_of(kind, recipe, **settings):
 def tensors(kind, **settings):
     path = Path(assignment_of(kind, "quality-fp32", **settings)["manifest"])
     manifest = json.loads(path.read_bytes())
-    parts = ({n: scorer.open_tensor(path, t) for n, t in manifest[p].items()} for p in ("train", "test"))
+    parts = (
+        {n: scorer.open_tensor(path, t) for n, t in manifest[p].items()} for p in ("train", "test")
+    )
     return path, manifest, *parts
 
 
@@ -51,7 +53,11 @@ def test_training_beats_the_trivial_predictor(kind):
     path = Path(assignment["manifest"])
     training.train(assignment, json.loads(path.read_bytes()), {}, Path())
     grades = scorer.score(path, Path("predictions.bin"))
-    assert grades["score"] < grades["trivial"] / 2 if kind == "lstm" else grades["score"] > grades["trivial"] + 20
+    assert (
+        grades["score"] < grades["trivial"] / 2
+        if kind == "lstm"
+        else grades["score"] > grades["trivial"] + 20
+    )
 
 
 def test_only_the_training_rows_fit_the_scale_and_no_window_spans_the_cut():
@@ -137,7 +143,9 @@ def test_an_application_that_breaks_the_protocol_is_refused(change, message):
 
     binary = write_application(Path("application").absolute(), change)
     with pytest.raises(CellFailed, match=message):
-        application.launch({**assignment_of("dense", "startup-fp32", samples=8), "binary": str(binary)}, Path("c"))
+        application.launch(
+            {**assignment_of("dense", "startup-fp32", samples=8), "binary": str(binary)}, Path("c")
+        )
 
 
 def test_a_python_application_needs_what_its_packages_require_and_no_more():

@@ -1,8 +1,6 @@
 """The `cellbench` command."""
 
 import argparse
-import itertools
-import json
 import sys
 from collections.abc import Callable
 from pathlib import Path
@@ -10,17 +8,15 @@ from typing import Any
 
 from cellbench import __version__
 from cellbench.commands.cells import check, retire, status
+from cellbench.core.arguments import add_config_options, config_arguments
 from cellbench.core.bucket import check_address, is_bucket_address, local_copy
+from cellbench.core.errors import exit_on_error
 from cellbench.core.extras import need_extra
 from cellbench.core.mirror import pull
-from cellbench.core.arguments import add_config_options, config_arguments
-from cellbench.core.errors import BadInput, exit_on_error, refuse
-from cellbench.core.lock import machine_lock
 from cellbench.core.settings import read_share
 from cellbench.core.store import Store
 from cellbench.core.verdict import read_verdict
 from cellbench.jobs.request import Request, load_matrix
-from cellbench.jobs.survey import Survey, obstacles_anywhere
 from cellbench.meters.clock_lock import restore_abandoned_clocks
 from cellbench.report.verdict import describe_verdict
 from cellbench.suites.hlo.schema import WORKFLOWS
@@ -133,7 +129,10 @@ def _parser() -> argparse.ArgumentParser:
 
     command = add(init, "my-benchmarks")
     command.add_argument("folder", type=Path, metavar="DIR", help="none of its files is replaced")
-    anywhere: dict[str, Any] = {"action": "store_true", "help": "only the checks that need no GPU, data or backend"}
+    anywhere: dict[str, Any] = {
+        "action": "store_true",
+        "help": "only the checks that need no GPU, data or backend",
+    }
     command = add(check, "--configfile config/rgb-l4.yaml")
     command.add_argument("--anywhere", **anywhere)
     add_config_options(command)
@@ -151,7 +150,9 @@ def _parser() -> argparse.ArgumentParser:
     add_config_options(command)
     command = add(launch, "--dry-run --configfile config/rgb-l4.yaml cloud.yaml")
     command.add_argument("--dry-run", action="store_true", help="print what would be made")
-    command.add_argument("--retry", action="store_true", help="even after the same bootstrap failed")
+    command.add_argument(
+        "--retry", action="store_true", help="even after the same bootstrap failed"
+    )
     add_config_options(command)
     command = add(registry, "config/hlo/registry.yml --workflow presubmit")
     command.add_argument("file", type=Path, metavar="FILE", help="in text-proto or YAML")
@@ -170,7 +171,11 @@ def _parser() -> argparse.ArgumentParser:
     )
     command = add(baseline, "--write --configfile config/hlo.yaml --config 'hlo={baseline: b.yml}'")
     command.add_argument(
-        "results", nargs="*", type=_results, metavar="RESULTS", help="folders; by default the config's"
+        "results",
+        nargs="*",
+        type=_results,
+        metavar="RESULTS",
+        help="folders; by default the config's",
     )
     command.add_argument(
         "--write", action="store_true", help="update hlo.baseline, keeping its comments"

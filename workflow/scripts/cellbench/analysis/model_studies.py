@@ -33,8 +33,9 @@ class ModelStudy:
         hardware = record.spec.hardware
         gpu = f"{hardware['gpu']} with " if hardware["gpu"] else ""
         return (
-            f"{self.family}, {self.study} study (diagnostic), device: {record.spec.work['device']}, "
-            f"on {gpu}{hardware['cores']} cores of {hardware['cpu']}; {record.provenance['data']}"
+            f"{self.family}, {self.study} study (diagnostic), "
+            f"device: {record.spec.work['device']}, on {gpu}{hardware['cores']} cores of "
+            f"{hardware['cpu']}; {record.provenance['data']}"
         )
 
 
@@ -54,14 +55,18 @@ def model_studies(results: FamilyResults) -> list[ModelStudy]:
             least = table.groupby("recipe")[column].transform("min")
             table.insert(list(table.columns).index(column) + 1, "ratio", table[column] / least)
         is_alone = sum(other == study for other, _ in groups) == 1
-        found.append(ModelStudy(results.name, study, study if is_alone else f"{study}_{setup}", lines, table))
+        found.append(
+            ModelStudy(results.name, study, study if is_alone else f"{study}_{setup}", lines, table)
+        )
     return found
 
 
 def _row(results: FamilyResults, study: str, records: list[Record]) -> Json:
     first = records[0]
     return {
-        **{key: getattr(first.cell, key) for key in ("family", "implementation", "recipe", "batch")},
+        **{
+            key: getattr(first.cell, key) for key in ("family", "implementation", "recipe", "batch")
+        },
         "device": first.spec.work["device"],
         "status": "diagnostic",
         **_FIGURES[study](records),

@@ -32,7 +32,9 @@ def study_family(results: FamilyResults, model_rate: float | None = None) -> Stu
     groups = comparisons(results, summary)
     compare = pairwise_ratios if results.suite == "augment" else round_ratios
     ratios = {comparison.name: compare(comparison) for comparison in groups}
-    return Study(results, summary, coverage(results), groups, ratios, model_rate, model_studies(results))
+    return Study(
+        results, summary, coverage(results), groups, ratios, model_rate, model_studies(results)
+    )
 
 
 def study_folder(store: Store, model_rates: Mapping[str, float] | None = None) -> list[Study]:

@@ -11,7 +11,15 @@ from cellbench import PACKAGE_ROOT, WORKFLOW_ROOT
 from cellbench.core.errors import CellbenchError
 from cellbench.meters.trees import COMMIT_FILE, Tree
 
-_WORKFLOW_PARTS = ("Snakefile", "constraints.txt", "pyproject.toml", "config", "envs", "profiles", "rules")
+_WORKFLOW_PARTS = (
+    "Snakefile",
+    "constraints.txt",
+    "pyproject.toml",
+    "config",
+    "envs",
+    "profiles",
+    "rules",
+)
 
 
 def source_archive(project: Tree, cellbench: Tree, requirements: list[str]) -> bytes:

@@ -54,7 +54,7 @@ class Census:
 
 
 def subject_name(cell: Cell, suite: str) -> str:
-    """Cells with one such name have one subject. A user's function or a study brings its own code."""
+    """Cells with one such name have one subject. A function or a study brings its own code."""
     has_its_own = cell.is_pair or suite == "custom" or (suite == "models" and study_of(cell.recipe))
     return "/".join(cell.pair) if has_its_own else cell.implementation
 

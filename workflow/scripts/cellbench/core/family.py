@@ -179,7 +179,13 @@ class Family(ABC):
                 raise BadInput(f"{place}: this name is taken. Choose another.")
         return own
 
-    def _choose(self, key: str, written: Iterable[tuple[int, str]], known: list[str], meaning_all: list[str] | None = None) -> list[str]:
+    def _choose(
+        self,
+        key: str,
+        written: Iterable[tuple[int, str]],
+        known: list[str],
+        meaning_all: list[str] | None = None,
+    ) -> list[str]:
         """The names that a list in the config means. Each entry comes with its place in it."""
         chosen = []
         for index, name in written:

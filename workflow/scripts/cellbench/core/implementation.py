@@ -107,7 +107,9 @@ def parse_implementation(
 
 def _ignored_keys(entry: Implementation) -> dict[str, str]:
     """Those that would have no effect, each with what leaves them without one."""
-    foreign = ["python", "conda"] if entry.is_external else ["binary", "target", "options", "studies"]
+    foreign = (
+        ["python", "conda"] if entry.is_external else ["binary", "target", "options", "studies"]
+    )
     foreign += [] if entry.backend == "jax" else ["flags"]
     ignored = dict.fromkeys(
         ["source", "target", "options"] if entry.binary else [], "an entry with a binary"

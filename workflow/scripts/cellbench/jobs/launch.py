@@ -55,7 +55,9 @@ def circumstances_of(task: Task, store: Store) -> Circumstances:
 def limits_of(task: Task) -> Limits:
     demands = task.demands
     silence_seconds = math.inf if demands.time_limit_seconds else task.timeout_seconds
-    return Limits(silence_seconds, demands.time_limit_seconds, demands.memory_cap_mib, not demands.study)
+    return Limits(
+        silence_seconds, demands.time_limit_seconds, demands.memory_cap_mib, not demands.study
+    )
 
 
 def check_unchanged(task: Task) -> None:

@@ -65,7 +65,13 @@ def _try_pairs(
         with (logs / f"{name}.log").open("wb") as log:
             uuid, timeout_seconds = gpu.uuid if gpu else None, shared.timeout_seconds
             return run_steps(
-                family.deploy(name, program), assignment, steps, uuid, log, lock_descriptor, timeout_seconds
+                family.deploy(name, program),
+                assignment,
+                steps,
+                uuid,
+                log,
+                lock_descriptor,
+                timeout_seconds,
             )
 
     findings = family.preflight(cells, survey.datasets[family.name], run)

@@ -2,7 +2,6 @@
 
 import time
 from dataclasses import asdict
-from pathlib import Path
 
 from cellbench.core.atomic import encode_json, replace_file
 from cellbench.core.capacity import Search, find_limit, next_batch
@@ -12,7 +11,6 @@ from cellbench.core.errors import say
 from cellbench.core.lock import machine_lock
 from cellbench.core.pairing import PairPlan
 from cellbench.core.record import Record
-from cellbench.core.store import Store
 from cellbench.jobs.measure import attempt
 from cellbench.jobs.run_folder import RunFolder, Task
 

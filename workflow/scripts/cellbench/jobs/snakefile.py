@@ -6,7 +6,6 @@ never the output of a job. `validate` is a checkpoint that lists the missing cel
 get a job, and a path on the command line names a rule that has no output.
 """
 
-import argparse
 import functools
 import json
 import logging
@@ -18,22 +17,26 @@ from contextlib import ExitStack
 from pathlib import Path
 from typing import Any
 
-from snakemake.cli import get_argument_parser
 from snakemake.logging import logger
 
 from cellbench import PACKAGE_ROOT
-from cellbench.core.arguments import ConfigArguments
 from cellbench.core.cell import PATH_TEMPLATE, Cell
 from cellbench.core.errors import BadInput, exit_on_error, say, suggest
-from cellbench.core.layers import read_config_file
 from cellbench.core.lock import file_lock
 from cellbench.core.mirror import push
 from cellbench.core.store import Store, unique_stamp
 from cellbench.core.verdict import Check, Verdict
-from cellbench.jobs.command_line import RULES, WHOLE_MATRIX_RULES, check_config_files, command_line, config_arguments, uses_cluster
-from cellbench.jobs.shares import SHARE_VARIABLE, Share, gpus_needed
+from cellbench.jobs.command_line import (
+    RULES,
+    WHOLE_MATRIX_RULES,
+    check_config_files,
+    command_line,
+    config_arguments,
+    uses_cluster,
+)
 from cellbench.jobs.request import Request, load_matrix
 from cellbench.jobs.run_folder import RunFolder
+from cellbench.jobs.shares import SHARE_VARIABLE, Share, gpus_needed
 from cellbench.meters.observe import log_tail
 from cellbench.report.verdict import write_verdict
 

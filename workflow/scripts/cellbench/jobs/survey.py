@@ -104,11 +104,14 @@ class Survey:
 
     def _key(self, cell: Cell) -> _Key:
         family = self._matrix.family(cell.family)
-        return cell.family, cell.implementation, family.source(cell.recipe), family.study(cell.recipe)
+        return (
+            cell.family,
+            cell.implementation,
+            family.source(cell.recipe),
+            family.study(cell.recipe),
+        )
 
-    def _identify(
-        self, family: Family, key: _Key, dataset: Dataset | None
-    ) -> None:
+    def _identify(self, family: Family, key: _Key, dataset: Dataset | None) -> None:
         _, name, source, study = key
         ensure_environment(name, self._matrix.config.implementations.get(name))
         program = family.study_program(name, study) if study else family.program(name, dataset)

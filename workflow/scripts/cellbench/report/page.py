@@ -21,13 +21,11 @@ from cellbench.report.study_tables import remarks, tabulate_study
 
 
 def write_report(studies: list[Study], root: Path) -> Path:
-    styles = assign_styles(
-        name
-        for study in studies
-        for name in _plotted_names(study)
-    )
+    styles = assign_styles(name for study in studies for name in _plotted_names(study))
     study_plots = {
-        study.results.name: write_study_plots(study.model_studies, styles, root / study.results.name / "plots")
+        study.results.name: write_study_plots(
+            study.model_studies, styles, root / study.results.name / "plots"
+        )
         for study in studies
     }
     plots = {

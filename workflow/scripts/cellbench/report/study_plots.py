@@ -6,7 +6,7 @@ from pathlib import Path
 import matplotlib
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
-from matplotlib.ticker import MaxNLocator, NullFormatter, StrMethodFormatter
+from matplotlib.ticker import MaxNLocator
 
 from cellbench.analysis.model_studies import ModelStudy, launches_ms, scores
 from cellbench.core.metrics import describe_figure
@@ -25,7 +25,9 @@ def write_study_plots(studies: list[ModelStudy], styles: Styles, folder: Path) -
         for study in studies:
             figure = _DRAWERS[study.study](study, styles)
             finish(figure, study.title, list(dict.fromkeys(study.table["implementation"])), styles)
-            plots[study.name] = Plot(f"The {study.study} study", save_figure(figure, folder / study.name))
+            plots[study.name] = Plot(
+                f"The {study.study} study", save_figure(figure, folder / study.name)
+            )
     return plots
 
 
@@ -33,13 +35,21 @@ def _figure(rows: int) -> Figure:
     return Figure(figsize=(8.5, 1.6 + 0.25 * rows), layout="constrained")
 
 
-def _dots(axes: Axes, study: ModelStudy, styles: Styles, values: list[list[float]], centre: str) -> None:
+def _dots(
+    axes: Axes, study: ModelStudy, styles: Styles, values: list[list[float]], centre: str
+) -> None:
     for at, (name, own) in enumerate(zip(study.table["implementation"], values, strict=True)):
         colour, marker = styles[name]
         middle = study.table[centre][at]
         axes.scatter(own, [at] * len(own), s=60, c=colour, marker="|", linewidths=0.8)
         axes.scatter([middle], [at], s=26, c="white", edgecolors=colour, marker=marker, zorder=3)
-        axes.annotate(describe_figure(middle), (max(own), at), (6, -3), textcoords="offset points", color=colour)
+        axes.annotate(
+            describe_figure(middle),
+            (max(own), at),
+            (6, -3),
+            textcoords="offset points",
+            color=colour,
+        )
 
 
 def _startup(study: ModelStudy, styles: Styles) -> Figure:
@@ -81,8 +91,12 @@ def _quality(study: ModelStudy, styles: Styles) -> Figure:
     _dots(final, study, styles, values, "mean")
     trivial = study.table["trivial"][0]
     final.axvline(trivial, color="#5d6673", linestyle="--", linewidth=0.9)
-    frame(final, list(study.table["implementation"]), 0, 1.05 * max(trivial, *map(max, values)) or 1)
-    final.set_xlabel(f"{describe_score(study.table['metric'][0])}\nMarker: mean. Ticks: seeds. Dashes: trivial.")
+    frame(
+        final, list(study.table["implementation"]), 0, 1.05 * max(trivial, *map(max, values)) or 1
+    )
+    final.set_xlabel(
+        f"{describe_score(study.table['metric'][0])}\nMarker: mean. Ticks: seeds. Dashes: trivial."
+    )
     return figure
 
 

@@ -8,16 +8,40 @@ from cellbench.core.spec import Json
 from cellbench.report.rows import Table, as_rows
 
 _HEADINGS = {
-    "startup": {"median_ms": "median ms", "ratio": "of the least", "mean_ms": "mean", "min_ms": "min", "max_ms": "max", "cv": "CV", "launches": "launches"},
-    "deployment": {"size_mb": "MB", "ratio": "of the least", "used_mb": "MB in use", "files": "files"},
-    "quality": {"mean": "mean", "sd": "SD", "min": "min", "max": "max", "trivial": "trivial", "seeds": "seeds"},
+    "startup": {
+        "median_ms": "median ms",
+        "ratio": "of the least",
+        "mean_ms": "mean",
+        "min_ms": "min",
+        "max_ms": "max",
+        "cv": "CV",
+        "launches": "launches",
+    },
+    "deployment": {
+        "size_mb": "MB",
+        "ratio": "of the least",
+        "used_mb": "MB in use",
+        "files": "files",
+    },
+    "quality": {
+        "mean": "mean",
+        "sd": "SD",
+        "min": "min",
+        "max": "max",
+        "trivial": "trivial",
+        "seeds": "seeds",
+    },
 }
 
 
 def tabulate_study(study: ModelStudy) -> Table:
     columns, rows = _HEADINGS[study.study], as_rows(study.table)
     lines = [
-        [row["recipe"], row["implementation"], *(_text(row, key) for key in [*columns, "failed_cells"])]
+        [
+            row["recipe"],
+            row["implementation"],
+            *(_text(row, key) for key in [*columns, "failed_cells"]),
+        ]
         for row in rows
     ]
     headings = ["recipe", "implementation", *columns.values(), "failed cells"]
@@ -28,7 +52,10 @@ def remarks(study: ModelStudy) -> list[str]:
     rows = as_rows(study.table)
     lines = [f"{row['implementation']}: {row['notes']}." for row in rows if row["notes"]]
     if study.study == "deployment":
-        lines += [f"Largest in {r['implementation']}: {r['largest_parts'].replace(' | ', '; ')}." for r in rows]
+        lines += [
+            f"Largest in {r['implementation']}: {r['largest_parts'].replace(' | ', '; ')}."
+            for r in rows
+        ]
     elif study.study == "quality":
         lines.append(
             f"Held-out {describe_score(rows[0]['metric'])}. Trivial is a constant prediction. "

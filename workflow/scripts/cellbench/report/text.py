@@ -63,7 +63,10 @@ def _describe_study(study: Study, with_pairs: bool) -> str:
             lines.append(f"  Would it keep a model fed at {study.model_rate:,g} samples/s?")
             lines += [f"    {line}" for line in describe_feeding(comparison)]
     for one in study.model_studies:
-        lines += [one.title, *(f"  {line}" for line in [*_align(tabulate_study(one)), *remarks(one)])]
+        lines += [
+            one.title,
+            *(f"  {line}" for line in [*_align(tabulate_study(one)), *remarks(one)]),
+        ]
     lines += [f"{study.results.name}: {describe_capacity(one)}" for one in study.results.capacities]
     lines += map(describe_check, study.results.comparisons if with_pairs else ())
     counts = study.coverage[["done", "failed", "missing"]].sum()
@@ -131,7 +134,11 @@ def _align(table: Table) -> list[str]:
 
 
 def _describe_rows(comparison: Comparison, ratios: list[Json]) -> list[str]:
-    lines = [*_align(tabulate(comparison)), *map(describe_ratio, ratios), *describe_missing_energy(comparison)]
+    lines = [
+        *_align(tabulate(comparison)),
+        *map(describe_ratio, ratios),
+        *describe_missing_energy(comparison),
+    ]
     failed = distinct_phrases(comparison.cells["reasons"]).split(" | ")
     lines += [reason for reason in failed if reason.startswith(_TOLD_IN_FULL)][:_MOST_LINES]
     if reasons := count_reasons(comparison):

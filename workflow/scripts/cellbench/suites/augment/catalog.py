@@ -59,11 +59,15 @@ def user_recipes(entries: Sequence[object], locate: Locate, family: str) -> dict
                 check_name(name)
             except ValueError as error:
                 raise BadInput(f"{locate((index, name))}: {error}.") from None
-            recipes[name] = parse_recipe(name, chain, (index, name), locate, default_params(family), family)
+            recipes[name] = parse_recipe(
+                name, chain, (index, name), locate, default_params(family), family
+            )
     return recipes
 
 
-def parse_recipe(name: str, chain: object, keys: KeyPath, locate: Locate, defaults: Json, family: str = "rgb") -> Recipe:
+def parse_recipe(
+    name: str, chain: object, keys: KeyPath, locate: Locate, defaults: Json, family: str = "rgb"
+) -> Recipe:
     if not isinstance(chain, list):
         raise BadInput(f"{locate(keys)}: a recipe is a list, such as [RandomCrop, VerticalFlip].")
     known = list(MODALITIES[family].operations)
@@ -80,7 +84,9 @@ def parse_recipe(name: str, chain: object, keys: KeyPath, locate: Locate, defaul
     return Recipe(name, stages)
 
 
-def _parse_stage(entry: object, keys: KeyPath, locate: Locate, defaults: Json, known: list[str]) -> Stage:
+def _parse_stage(
+    entry: object, keys: KeyPath, locate: Locate, defaults: Json, known: list[str]
+) -> Stage:
     entry = {entry: None} if isinstance(entry, str) else entry
     if not isinstance(entry, dict) or len(entry) != 1:
         raise BadInput(

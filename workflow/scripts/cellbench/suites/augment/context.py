@@ -63,6 +63,6 @@ class Context:
         return cls(**{**content, "recipe": Recipe(content["recipe"]["name"], stages)})
 
     def arguments(self, stage: Stage) -> SimpleNamespace:
-        """A stage's parameters with `p`, `size` and `is_float`, as a backend's builders take them."""
+        """A stage's parameters with `p`, `size` and `is_float`, as builders take them."""
         params = {k: tuple(v) if isinstance(v, list) else v for k, v in stage.params.items()}
         return SimpleNamespace(**params, p=stage.p, size=self.size, is_float=self.is_float)

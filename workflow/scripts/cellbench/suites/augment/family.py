@@ -13,8 +13,8 @@ from cellbench.core.cell import Cell
 from cellbench.core.config import Config
 from cellbench.core.demands import Demands
 from cellbench.core.environments import find_prefix
-from cellbench.core.extras import is_installed, need_extra
 from cellbench.core.errors import BadInput
+from cellbench.core.extras import is_installed, need_extra
 from cellbench.core.family import Dataset, Family
 from cellbench.core.preflight import Finding, PairName
 from cellbench.core.program import Program, RunSteps
@@ -26,7 +26,12 @@ from cellbench.suites.augment.context import Context
 from cellbench.suites.augment.data.manifest import read_manifest
 from cellbench.suites.augment.implementations import Row
 from cellbench.suites.augment.modalities import MODALITIES
-from cellbench.suites.augment.settings import AugmentSettings, MultichannelSettings, VideoSettings, VolumeSettings
+from cellbench.suites.augment.settings import (
+    AugmentSettings,
+    MultichannelSettings,
+    VideoSettings,
+    VolumeSettings,
+)
 
 SHARED_MEMORY = Path("/dev/shm")
 
@@ -65,7 +70,9 @@ class AugmentFamily(Family):
         )
         # Only where it is listed: a function for one family names recipes that the others lack.
         for own_name in self._own_entries.keys() & self.implementations:
-            self._own_entries[own_name].listed_recipes(own_name, self.known_recipes, config.layers.locate)
+            self._own_entries[own_name].listed_recipes(
+                own_name, self.known_recipes, config.layers.locate
+            )
         named = [
             (index, name)
             for index, entry in enumerate(settings.recipes)
@@ -93,7 +100,9 @@ class AugmentFamily(Family):
         for module in self._modality.readers:
             need_extra(self._kind, module, f"the family {self._kind}")
         if missing := self._modality.missing_parts():
-            raise BadInput(f"the family {self._kind} is not runnable: it lacks {', '.join(missing)}.")
+            raise BadInput(
+                f"the family {self._kind} is not runnable: it lacks {', '.join(missing)}."
+            )
         return prepare_files(self._kind, self._settings, self.config.shared, self._place)
 
     def work(self, cell: Cell) -> Json:

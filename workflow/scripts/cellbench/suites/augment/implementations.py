@@ -32,7 +32,9 @@ class Row:
         return self.library.name if self.library else "torch"
 
     def why_unsupported(self, recipe: Recipe, device_kind: str) -> str | None:
-        if self.recipes is not None and recipe.name.casefold() not in map(str.casefold, self.recipes):
+        if self.recipes is not None and recipe.name.casefold() not in map(
+            str.casefold, self.recipes
+        ):
             return "it is not among the recipes that the implementation lists"
         if self.library is None:
             return None

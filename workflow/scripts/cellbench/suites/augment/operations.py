@@ -204,7 +204,7 @@ PICTURE_OPERATIONS = {
 VOLUME_OPERATIONS = {
     "Flip3D": Operation("Reverses that axis.", {"axis": whole(0, 2)}),
     "Affine3D": Operation(
-        "About the centre: scales, and turns from axis 0 towards axis 1. Trilinear, with 0 outside.",
+        "About the centre: scales, and turns from axis 0 towards axis 1. Trilinear; 0 outside.",
         {"scale": Positive},
         {"degrees": Degrees},
     ),

@@ -11,9 +11,9 @@ from cellbench.core.config import Config
 from cellbench.core.demands import Demands
 from cellbench.core.download import download, is_address
 from cellbench.core.errors import BadInput, refuse, suggest
+from cellbench.core.extras import install_command
 from cellbench.core.family import Dataset, Family
 from cellbench.core.implementation import Implementation
-from cellbench.core.extras import install_command
 from cellbench.core.program import Program
 from cellbench.core.record import Record
 from cellbench.core.settings import match_name

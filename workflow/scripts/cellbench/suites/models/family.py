@@ -11,10 +11,10 @@ from typing import ClassVar
 from cellbench.core.cell import Cell
 from cellbench.core.config import Config
 from cellbench.core.demands import Demands
+from cellbench.core.extras import install_command
 from cellbench.core.family import Dataset
 from cellbench.core.implementation import Implementation
 from cellbench.core.preflight import Finding, PairName
-from cellbench.core.extras import install_command
 from cellbench.core.program import Program, RunSteps
 from cellbench.core.spec import Json
 from cellbench.core.studies import study_of
@@ -243,12 +243,14 @@ class ModelFamily(SearchingFamily):
             f"{self._place('batch')}: the data has {largest:,} samples for {cell.recipe}, so a "
             f"batch of {cell.batch:,} would take no step. Lower it, or raise 'samples'."
             for cell in cells
-            if not self.study(cell.recipe) and cell.batch > (largest := self._largest_batch(cell, dataset))
+            if not self.study(cell.recipe)
+            and cell.batch > (largest := self._largest_batch(cell, dataset))
         ]
         problems += [
             f"{self.name}/{cell.recipe}: its batch must be {plan.SMALL_BATCH}."
             for cell in cells
-            if self.study(cell.recipe) in ("startup", "deployment") and cell.batch != plan.SMALL_BATCH
+            if self.study(cell.recipe) in ("startup", "deployment")
+            and cell.batch != plan.SMALL_BATCH
         ]
         return problems + super().host_problems(cells, dataset)
 

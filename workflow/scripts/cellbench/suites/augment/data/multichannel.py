@@ -9,7 +9,14 @@ import tifffile
 from numpy.typing import NDArray
 
 from cellbench.suites.augment.context import Context
-from cellbench.suites.augment.data.arrays import check_size, decoding, describe_shape, first_bytes, is_npy, open_npy
+from cellbench.suites.augment.data.arrays import (
+    check_size,
+    decoding,
+    describe_shape,
+    first_bytes,
+    is_npy,
+    open_npy,
+)
 from cellbench.suites.augment.data.manifest import Facts, ImageFile, UnusableFile
 from cellbench.suites.augment.data.photographs import COLOUR, open_photograph
 from cellbench.suites.augment.data.sources import Generated
@@ -31,7 +38,9 @@ def inspect(path: Path, settings: MultichannelSettings) -> Facts:
                 check_size(series.shape)
                 container, axes, array = "TIFF", series.axes, series.asarray()
                 is_plain = getattr(page.compression, "name", "") in _USUAL_COMPRESSIONS
-                is_usual = is_plain and axes == "YXS" and page.photometric == 1 and not page.is_tiled
+                is_usual = (
+                    is_plain and axes == "YXS" and page.photometric == 1 and not page.is_tiled
+                )
         else:
             raise UnusableFile("not a TIFF or .npy file")
     if array.dtype.name not in _TYPES:
@@ -63,7 +72,9 @@ def write_picture(pixels: NDArray[np.uint8], stem: Path, context: Context) -> Im
     path = stem.with_suffix(".npy" if container == "NPY" else ".tif")
     _save(path, values, end)
     is_usual = container == "NPY" or (end == "last" and values.shape[-1] > 1)
-    return ImageFile(str(path), f"{container} {dtype} {end}{'' if is_usual else ' unusual'}", "", 0, 0)
+    return ImageFile(
+        str(path), f"{container} {dtype} {end}{'' if is_usual else ' unusual'}", "", 0, 0
+    )
 
 
 def _save(path: Path, bands_last: NDArray[np.integer], end: str) -> None:
@@ -76,7 +87,7 @@ def _save(path: Path, bands_last: NDArray[np.integer], end: str) -> None:
 
 
 class Sample(Generated):
-    """Tiles of 256×256 as uncompressed 16-bit TIFF. Each band is a blend of a photograph's three."""
+    """Tiles of 256×256 as uncompressed 16-bit TIFF. Each band blends a photograph's three."""
 
     def __init__(self, settings: MultichannelSettings) -> None:
         photograph = functools.cache(lambda name: np.asarray(open_photograph(name)))

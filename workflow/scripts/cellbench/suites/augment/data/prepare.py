@@ -16,7 +16,13 @@ from cellbench.core.family import Dataset
 from cellbench.core.lock import file_lock
 from cellbench.core.settings import expand_path
 from cellbench.core.spec import digest, hash_file
-from cellbench.suites.augment.data.manifest import ImageFile, Manifest, UnusableFile, read_manifest, shuffle_key
+from cellbench.suites.augment.data.manifest import (
+    ImageFile,
+    Manifest,
+    UnusableFile,
+    read_manifest,
+    shuffle_key,
+)
 from cellbench.suites.augment.data.sources import Archive, Folder, Source
 from cellbench.suites.augment.modalities import MODALITIES
 from cellbench.suites.augment.settings import AugmentSettings
@@ -33,7 +39,11 @@ def prepare_files(
 
 class _Preparation:
     def __init__(
-        self, family: str, settings: AugmentSettings, shared: SharedSettings, place: Callable[[str], str]
+        self,
+        family: str,
+        settings: AugmentSettings,
+        shared: SharedSettings,
+        place: Callable[[str], str],
     ) -> None:
         self._settings, self._shared, self._place = settings, shared, place
         self._modality = MODALITIES[family]
@@ -43,7 +53,9 @@ class _Preparation:
         settings, place, data = self._settings, self._place, self._locate()
         is_sample = settings.data.casefold() == "sample"
         if settings.sha256 and (is_sample or data.is_dir()):
-            raise BadInput(f"{place('sha256')}: only a tar archive is checked by sha256. Remove it.")
+            raise BadInput(
+                f"{place('sha256')}: only a tar archive is checked by sha256. Remove it."
+            )
         label = settings.data if is_address(settings.data) else str(data)
         if is_sample:
             label, sample = "the generated sample", self._modality.load_data().Sample(settings)
@@ -55,7 +67,9 @@ class _Preparation:
             path, manifest = self._cached(identity, lambda files: self._select(folder, files))
         elif data.is_file():
             status = data.stat()
-            stamp = digest([settings.sha256, status.st_size, status.st_mtime_ns, status.st_ctime_ns])
+            stamp = digest(
+                [settings.sha256, status.st_size, status.st_mtime_ns, status.st_ctime_ns]
+            )
             path, manifest = self._cached([label, stamp], lambda files: self._unpack(data, files))
         else:
             raise BadInput(
@@ -77,7 +91,11 @@ class _Preparation:
     def _locate(self) -> Path:
         data = self._settings.data
         try:
-            return download(data, self._shared.cache) if is_address(data) else expand_path(data).absolute()
+            return (
+                download(data, self._shared.cache)
+                if is_address(data)
+                else expand_path(data).absolute()
+            )
         except ValueError as error:
             raise BadInput(f"{self._place('data')}: {error}.") from None
 
@@ -102,7 +120,9 @@ class _Preparation:
 
     def _unpack(self, path: Path, files: Path) -> Manifest:
         place, expected = self._place, self._settings.sha256
-        not_tar = f"{place('data')}: {path} is not a whole tar archive. Give a tar archive or a folder."
+        not_tar = (
+            f"{place('data')}: {path} is not a whole tar archive. Give a tar archive or a folder."
+        )
         if not tarfile.is_tarfile(path):
             raise BadInput(not_tar)
         actual = hash_file(path)
@@ -150,4 +170,6 @@ class _Preparation:
             link = files / f"{digest(ascii(path))[:16]}{facts.ending}"
             link.symlink_to(path)
             path = link
-        return ImageFile(str(path), facts.kind, checksum, status.st_size, status.st_mtime_ns, facts.frames)
+        return ImageFile(
+            str(path), facts.kind, checksum, status.st_size, status.st_mtime_ns, facts.frames
+        )

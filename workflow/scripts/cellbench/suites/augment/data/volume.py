@@ -11,7 +11,14 @@ from numpy.typing import NDArray
 from scipy import ndimage
 
 from cellbench.suites.augment.context import Context
-from cellbench.suites.augment.data.arrays import check_size, decoding, describe_shape, first_bytes, is_npy, open_npy
+from cellbench.suites.augment.data.arrays import (
+    check_size,
+    decoding,
+    describe_shape,
+    first_bytes,
+    is_npy,
+    open_npy,
+)
 from cellbench.suites.augment.data.manifest import Facts, ImageFile, UnusableFile
 from cellbench.suites.augment.data.sources import Generated
 
@@ -57,7 +64,9 @@ def write_picture(pixels: NDArray[np.uint8], stem: Path, context: Context) -> Im
     """In the data's commonest container. NIfTI is written as scanners do: int16 with a scale."""
     low, high = context.value_range or (-1000, 1550)
     if context.kinds[0].startswith("NPY"):
-        np.save(path := stem.with_suffix(".npy"), np.float32(low + pixels[..., 0] / 255 * (high - low)))
+        np.save(
+            path := stem.with_suffix(".npy"), np.float32(low + pixels[..., 0] / 255 * (high - low))
+        )
         return ImageFile(str(path), "NPY float32", "", 0, 0)
     _save_nifti(path := stem.with_suffix(".nii.gz"), pixels[..., 0], (high - low) / 255, low)
     return ImageFile(str(path), "NIFTI int16", "", 0, 0)

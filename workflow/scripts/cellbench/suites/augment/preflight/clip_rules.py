@@ -5,17 +5,34 @@ from functools import partial
 import numpy as np
 
 from cellbench.suites.augment.context import Context
-from cellbench.suites.augment.preflight.pictures import LEVELS_PER_FRAME, NUMBERED, PHOTOGRAPHS, Gallery, Picture
+from cellbench.suites.augment.preflight.pictures import (
+    LEVELS_PER_FRAME,
+    NUMBERED,
+    PHOTOGRAPHS,
+    Gallery,
+    Picture,
+)
 from cellbench.suites.augment.preflight.signatures import Levels
 from cellbench.suites.augment.preflight.trials import CROP, Rule, Trial, chain
 
 _CLIP_LENGTHS = (40, 5)
 _COPIES = 8
-_KEEP_A_FLAT_GRAY = ("Resize", "RandomCrop", "RandomResizedCrop", "HorizontalFlip", "VerticalFlip", "GaussianBlur", "Grayscale", "ChannelShuffle", "Rotate", "Shear")
+_KEEP_A_FLAT_GRAY = (
+    "Resize",
+    "RandomCrop",
+    "RandomResizedCrop",
+    "HorizontalFlip",
+    "VerticalFlip",
+    "GaussianBlur",
+    "Grayscale",
+    "ChannelShuffle",
+    "Rotate",
+    "Shear",
+)
 
 
 def can_tell_frames(context: Context) -> bool:
-    """Whether a frame's number survives the whole recipe, which is all that a user's function runs."""
+    """Whether a frame's number survives the whole recipe, as a user's function runs it."""
     return all(stage.name in _KEEP_A_FLAT_GRAY for stage in context.recipe.stages)
 
 
@@ -35,12 +52,18 @@ def clip_rules(context: Context, gallery: Gallery, *, is_library: bool) -> list[
 def _draws_anew(clips: Levels) -> str | None:
     """Of a clip in which nothing moves."""
     worst = np.abs(clips - clips[:, :1]).mean(axis=(2, 3, 4)).max()
-    return f"it draws anew for each frame: a still clip's are {worst:.1f} of 255 apart" if worst > 0.1 else None
+    return (
+        f"it draws anew for each frame: a still clip's are {worst:.1f} of 255 apart"
+        if worst > 0.1
+        else None
+    )
 
 
 def _picks_other_frames(levels: Levels, clips: Levels) -> str | None:
     centre = clips.shape[2] // 2
-    found = np.round((clips[0, :, centre, centre, 1] - int(levels[0])) / LEVELS_PER_FRAME).astype(int)
+    found = np.round((clips[0, :, centre, centre, 1] - int(levels[0])) / LEVELS_PER_FRAME).astype(
+        int
+    )
     wanted = np.floor(np.linspace(0, len(levels) - 1, len(found)) + 0.5 + 1e-9).astype(int)
     if (found == wanted).all():
         return None

@@ -53,7 +53,7 @@ class Gallery:
         return file
 
     def _is_jpeg(self, picture: Picture) -> bool:
-        """Any RGB backend reads one. A window is for references, and must keep the whole's pixels."""
+        """Any RGB backend reads one. A window must keep the whole's pixels."""
         return self._context.family == "rgb" and not picture.window
 
     def _draw(self, picture: Picture) -> Pixels:
@@ -80,7 +80,9 @@ def _volume(picture: Picture) -> Pixels:
     depth = picture.depth
     larger = replace(picture, width=picture.width + depth, height=picture.height + depth)
     gray = np.asarray(_photograph(larger).convert("L"))
-    slices = [gray[at : at + picture.height, at // 2 : at // 2 + picture.width] for at in range(depth)]
+    slices = [
+        gray[at : at + picture.height, at // 2 : at // 2 + picture.width] for at in range(depth)
+    ]
     volume = np.stack(slices)[..., None]
     # In every window, so that scaling by a volume's own extremes changes no level.
     volume[depth // 2, picture.height // 2, picture.width // 2 :][:2, 0] = 0, 255

@@ -7,7 +7,17 @@ from cellbench.suites.augment.catalog import default_params
 from cellbench.suites.augment.context import Context, Recipe, Stage
 from cellbench.suites.augment.operations import OPERATIONS
 from cellbench.suites.augment.preflight.pictures import PHOTOGRAPHS, RAMP, Picture
-from cellbench.suites.augment.preflight.trials import CROP, RESIZE, Check, Probe, Trial, chain, pin, pinned_variants, with_params
+from cellbench.suites.augment.preflight.trials import (
+    CROP,
+    RESIZE,
+    Check,
+    Probe,
+    Trial,
+    chain,
+    pin,
+    pinned_variants,
+    with_params,
+)
 
 _DRAWS = 4  # of an operation whose draw no parameter pins
 
@@ -64,8 +74,10 @@ class Prober:
     def _square(self, name: str, side: int) -> Picture:
         return Picture(name, side, side, depth=side if self._is_volume else 0)
 
-    def _on_photographs(self, recipe: Recipe, width: int, height: int, size: int = 0) -> list[Trial]:
-        """The sides are for a size of 224. A volume's shrink with it, and its depth lies between."""
+    def _on_photographs(
+        self, recipe: Recipe, width: int, height: int, size: int = 0
+    ) -> list[Trial]:
+        """The sides are for a size of 224. A volume's shrink with it; its depth is between."""
         width, height = (side * self._size // 224 for side in (width, height))
         depth = (width + height) // 2 if self._is_volume else 0
         pictures = (Picture(name, width, height, depth=depth) for name in PHOTOGRAPHS)
@@ -77,7 +89,9 @@ class Prober:
         return _alike([self._on_photographs(recipe, 224, 160)[0] for recipe in recipes])
 
     def _stage_probes(self, stage: Stage) -> list[Probe]:
-        windows = self._window_probes(chain(stage), self._size) if stage.name == "RandomCrop" else []
+        windows = (
+            self._window_probes(chain(stage), self._size) if stage.name == "RandomCrop" else []
+        )
         return windows + _alike(self._stage_trials(stage))
 
     def _stage_trials(self, stage: Stage) -> list[Trial]:
@@ -96,7 +110,11 @@ class Prober:
             case "RandomResizedCrop":
                 whole = with_params(stage, area=[1, 1], ratio=[1.25, 1.25])
                 return self._on_photographs(chain(whole), 500, 400) + [
-                    Trial(chain(end), Picture(RAMP, round(600 * end.params["ratio"][0]), 600), self._size)
+                    Trial(
+                        chain(end),
+                        Picture(RAMP, round(600 * end.params["ratio"][0]), 600),
+                        self._size,
+                    )
                     for end in (pin(stage, 0), pin(stage, 1))
                 ]
         copies = _DRAWS if OPERATIONS[stage.name].draws else 1

@@ -135,9 +135,13 @@ class _Preflight:
 
     def _add_trial(self, name: str, trial: Trial, context: Context) -> None:
         file = self._gallery.file(trial.picture)
-        context = replace(context, recipe=trial.recipe, size=trial.size, batch=trial.copies, kinds=[file.kind])
+        context = replace(
+            context, recipe=trial.recipe, size=trial.size, batch=trial.copies, kinds=[file.kind]
+        )
         # A user's function may count on being in a worker. A library has too many trials for that.
-        context = replace(context, workers=0 if self._rows[name].library else min(context.workers, 1))
+        context = replace(
+            context, workers=0 if self._rows[name].library else min(context.workers, 1)
+        )
         if context.frames and self._rows[name].library and trial.picture.source != NUMBERED:
             context = replace(context, frames=_STILL_FRAMES)
         step = _step(context, [file] * trial.copies, self._path(name, trial))

@@ -11,8 +11,8 @@ from cellbench.suites.augment.context import Recipe
 from cellbench.suites.augment.libraries import Library
 from cellbench.suites.augment.operations import OPERATIONS
 from cellbench.suites.augment.preflight.pictures import Picture
-from cellbench.suites.augment.preflight.trials import Check, Probe, Trial
 from cellbench.suites.augment.preflight.signatures import SIGNATURES, Levels, pixels
+from cellbench.suites.augment.preflight.trials import Check, Probe, Trial
 
 LIMIT_LEVELS = 1.0
 
@@ -40,7 +40,9 @@ def why_similar(check: Check, library: Library | None) -> str | None:
     return None
 
 
-def references_for(check: Check, library: Library | None, references: dict[str, Library]) -> list[str]:
+def references_for(
+    check: Check, library: Library | None, references: dict[str, Library]
+) -> list[str]:
     """The installed references that have these stages, and match their meaning.
 
     A library is held to the first. A user's chain may match the second, as it can amplify rounding.

@@ -1,6 +1,6 @@
 """What is left to compare, in levels, of an output whose draw no parameter pins.
 
-Each takes the outputs (copies × H × W × C, where a clip's frames count as copies), the input, and the stage's parameters.
+Each takes the outputs (copies × [D ×] H × W × C), the input, and the stage's parameters.
 """
 
 from collections.abc import Callable

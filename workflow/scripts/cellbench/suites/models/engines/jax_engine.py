@@ -8,7 +8,7 @@ import numpy as np
 
 from cellbench.meters.jax_start import start_jax
 from cellbench.suites.models import architecture
-from cellbench.suites.models.architecture import ADAM_BETAS, ADAM_EPSILON, Array, is_statistic
+from cellbench.suites.models.architecture import ADAM_BETAS, Array, is_statistic
 from cellbench.suites.models.engines.interface import Batch, Setup
 from cellbench.suites.models.engines.jax_models import LOSSES, Pass, Weights, native_layout
 

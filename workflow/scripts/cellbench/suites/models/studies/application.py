@@ -14,9 +14,25 @@ from cellbench.meters.channel import CellFailed
 from cellbench.suites.models.external.protocol import check_end
 
 _READY = "STARTUP_READY "
-_CACHE_VARIABLES = ("CUDA_CACHE_PATH", "JAX_COMPILATION_CACHE_DIR", "TORCHINDUCTOR_CACHE_DIR", "TRITON_CACHE_DIR", "XDG_CACHE_HOME")
+_CACHE_VARIABLES = (
+    "CUDA_CACHE_PATH",
+    "JAX_COMPILATION_CACHE_DIR",
+    "TORCHINDUCTOR_CACHE_DIR",
+    "TRITON_CACHE_DIR",
+    "XDG_CACHE_HOME",
+)
 # Inherited, they would be in no spec, and could change a number.
-_TUNING_PREFIXES = ("XLA_", "JAX_", "TORCH_", "PYTORCH_", "CUDNN_", "CUBLAS_", "CUDA_CACHE_", "CUDA_MODULE_", "OPENNN_")
+_TUNING_PREFIXES = (
+    "XLA_",
+    "JAX_",
+    "TORCH_",
+    "PYTORCH_",
+    "CUDNN_",
+    "CUBLAS_",
+    "CUDA_CACHE_",
+    "CUDA_MODULE_",
+    "OPENNN_",
+)
 
 
 @dataclass(frozen=True)
@@ -37,7 +53,9 @@ def command_of(assignment: Json) -> list[str]:
 
 def launch(assignment: Json, cache: Path, **more_variables: str) -> Launch:
     cache.mkdir(exist_ok=True)
-    env = {name: value for name, value in os.environ.items() if not name.startswith(_TUNING_PREFIXES)}
+    env = {
+        name: value for name, value in os.environ.items() if not name.startswith(_TUNING_PREFIXES)
+    }
     env |= assignment["env"] | dict.fromkeys(_CACHE_VARIABLES, str(cache)) | more_variables
     command, limit_seconds = command_of(assignment), assignment["limit_seconds"]
     spawned_ns = time.monotonic_ns()
@@ -59,7 +77,9 @@ def launch(assignment: Json, cache: Path, **more_variables: str) -> Launch:
 def _read_line(printed: str) -> Json:
     lines = [line.removeprefix(_READY) for line in printed.splitlines() if line.startswith(_READY)]
     if len(lines) != 1:
-        raise CellFailed(f"it printed {len(lines)} lines that start with {_READY}, and must print one")
+        raise CellFailed(
+            f"it printed {len(lines)} lines that start with {_READY}, and must print one"
+        )
     try:
         return dict(json.loads(lines[0]))
     except (ValueError, TypeError):
@@ -68,11 +88,15 @@ def _read_line(printed: str) -> Json:
 
 def _check(told: Json, assignment: Json, spawned_ns: int, ended_ns: int) -> None:
     asked = {**assignment["small"], **{key: assignment[key] for key in ("device", "precision")}}
-    if wrong := [f"{k} is {told.get(k)!r}, not {v!r}" for k, v in asked.items() if told.get(k) != v]:
+    if wrong := [
+        f"{k} is {told.get(k)!r}, not {v!r}" for k, v in asked.items() if told.get(k) != v
+    ]:
         raise CellFailed(f"in its {_READY}line, {'; '.join(wrong)}")
     for key in ("main_ns", "ready_ns", "first"):
         if type(told.get(key)) not in (int, float) or not math.isfinite(told[key]):
-            raise CellFailed(f"in its {_READY}line, {key} is {told.get(key)!r}, not a finite number")
+            raise CellFailed(
+                f"in its {_READY}line, {key} is {told.get(key)!r}, not a finite number"
+            )
     if not spawned_ns <= told["main_ns"] <= told["ready_ns"] <= ended_ns:
         raise CellFailed(
             f"its main_ns and ready_ns are not in order within its launch, {spawned_ns} to "

@@ -16,7 +16,9 @@ from cellbench.suites.models.studies.application import command_of, launch
 from cellbench.suites.models.studies.packages import needed_packages
 
 # The target system brings these: the C library with its loader, and the GPU's driver.
-_OF_THE_SYSTEM = re.compile(r"(ld-linux[\w-]*|lib(c|m|mvec|dl|rt|util|resolv|pthread|nss_\w+|cuda|nvidia-[\w-]+))(-[\d.]+)?\.so")
+_OF_THE_SYSTEM = re.compile(
+    r"(ld-linux[\w-]*|lib(c|m|mvec|dl|rt|util|resolv|pthread|nss_\w+|cuda|nvidia-[\w-]+))(-[\d.]+)?\.so"
+)
 _NOT_STANDARD_LIBRARY = ("site-packages", "dist-packages", "__pycache__", "test")
 _BYTES_PER_MB = 10**6
 
@@ -64,7 +66,9 @@ def main(assignment: Json, reporter: Reporter) -> Json:
 def _linked(program: Path, env: dict[str, str]) -> set[Path]:
     with program.open("rb") as file:
         if file.read(4) != b"\x7fELF":
-            raise CellFailed(f"{program} is a script, whose needs cannot be listed; give the binary")
+            raise CellFailed(
+                f"{program} is a script, whose needs cannot be listed; give the binary"
+            )
     listing = subprocess.run(
         ["ldd", program], capture_output=True, text=True, errors="replace", env=os.environ | env
     ).stdout
@@ -79,6 +83,11 @@ def _python_parts(script: Path, backend: str, used: set[Path]) -> Parts:
     files = []
     for folder, subfolders, names in os.walk(sysconfig.get_path("stdlib")):
         # config-* holds what compiles against Python.
-        subfolders[:] = [s for s in subfolders if s not in _NOT_STANDARD_LIBRARY and not s.startswith("config-")]
+        subfolders[:] = [
+            s for s in subfolders if s not in _NOT_STANDARD_LIBRARY and not s.startswith("config-")
+        ]
         files += [Path(folder, name) for name in names]
-    yield f"Python {sys.version_info.major}.{sys.version_info.minor} standard library", filter(Path.is_file, files)
+    yield (
+        f"Python {sys.version_info.major}.{sys.version_info.minor} standard library",
+        filter(Path.is_file, files),
+    )

@@ -16,7 +16,8 @@ def needed_packages(root: str, used: set[Path]) -> dict[str, list[Path]]:
     in_use = [
         name
         for name, one in installed.items()
-        if any(file.parts[0] in tops for file in one.files or ()) and not used.isdisjoint(_files(one))
+        if any(file.parts[0] in tops for file in one.files or ())
+        and not used.isdisjoint(_files(one))
     ]
     waiting = [(name, "") for name in (root, *in_use)]
     seen: set[tuple[str, str]] = set()
@@ -37,7 +38,9 @@ def needed_packages(root: str, used: set[Path]) -> dict[str, list[Path]]:
                 waiting += [(_canonical(words[1]), _canonical(one)) for one in extras]
             elif not marker:  # with one, it may be for another system
                 raise CellFailed(f"{name} requires {words[1]}, which is not installed")
-    return {f"{name} {installed[name].version}": _files(installed[name]) for name, _ in sorted(seen)}
+    return {
+        f"{name} {installed[name].version}": _files(installed[name]) for name, _ in sorted(seen)
+    }
 
 
 def _files(package: importlib.metadata.Distribution) -> list[Path]:

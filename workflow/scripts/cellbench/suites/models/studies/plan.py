@@ -18,7 +18,12 @@ _LAUNCH_LIMIT_SECONDS = 180
 _GAP_SECONDS = 0.2
 _CONSTANT = "constant inputs"
 # The small models' parameters, and the values in their output.
-_SMALL = {"dense": (20_353, 2), "lstm": (73_857, 2), "cnn": (268_650, 20), "transformer": (33_792, 2_048)}
+_SMALL = {
+    "dense": (20_353, 2),
+    "lstm": (73_857, 2),
+    "cnn": (268_650, 20),
+    "transformer": (33_792, 2_048),
+}
 _SCORES = {"dense": "accuracy", "cnn": "top1", "transformer": "bleu", "lstm": "rmse"}
 
 
@@ -89,12 +94,17 @@ class Studies:
             return {"settings": {**settings.model(), "threads": self._threads}, "recipe": work}
         if recipe.study == "startup":
             work |= {"launches": settings.launches, "cache": "cold" if recipe.is_cold else "reused"}
-        return {"settings": {"model": f"small {self._kind}", "threads": self._threads}, "recipe": work}
+        return {
+            "settings": {"model": f"small {self._kind}", "threads": self._threads},
+            "recipe": work,
+        }
 
     def demands(self, cell: Cell) -> Demands:
         study = RECIPES[cell.recipe].study
         if study == "quality":
-            return Demands([_SCORES[self._kind]], time_limit_seconds=_QUALITY_LIMIT_SECONDS, study=study)
+            return Demands(
+                [_SCORES[self._kind]], time_limit_seconds=_QUALITY_LIMIT_SECONDS, study=study
+            )
         metric = "startup_time" if study == "startup" else "deployment_size"
         seconds = (self._settings.launches + 2) * _LAUNCH_LIMIT_SECONDS
         return Demands([metric], time_limit_seconds=seconds, study=study)
@@ -110,7 +120,9 @@ class Studies:
             self._tensors[dataset.manifest] = prepare_tensors(self._kind, self._settings, dataset)
         return self._tensors[dataset.manifest]
 
-    def assignment(self, cell: Cell, data: Dataset, row: Implementation, binary: Path | None) -> Json:
+    def assignment(
+        self, cell: Cell, data: Dataset, row: Implementation, binary: Path | None
+    ) -> Json:
         parameters, output_values = _SMALL[self._kind]
         return {
             **self.work(cell)["recipe"],

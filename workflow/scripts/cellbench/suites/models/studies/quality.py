@@ -15,7 +15,6 @@ from cellbench.suites.models.external.protocol import check_end, read_number
 from cellbench.suites.models.studies.training import train
 
 
-
 def main(assignment: Json, reporter: Reporter) -> Json:
     path, kind = Path(assignment["manifest"]), assignment["kind"]
     manifest = json.loads(path.read_bytes())
@@ -76,7 +75,9 @@ def _check_account(path: Path, asked: Json) -> None:
         told = dict(json.loads(path.read_bytes()))
     except (OSError, ValueError, TypeError):
         raise CellFailed(f"the driver left no JSON object in {path.name}") from None
-    if wrong := [f"{k} is {told.get(k)!r}, not {v!r}" for k, v in asked.items() if told.get(k) != v]:
+    if wrong := [
+        f"{k} is {told.get(k)!r}, not {v!r}" for k, v in asked.items() if told.get(k) != v
+    ]:
         raise CellFailed(f"in {path.name}, {'; '.join(wrong)}")
 
 

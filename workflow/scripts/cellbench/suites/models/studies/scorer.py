@@ -42,7 +42,11 @@ def score(path: Path, predictions: Path) -> Json:
         constant = np.array([np.bincount(place.astype(int)).argmax() for place in taught.T])
     trivial = grade(np.broadcast_to(constant, truth.shape), truth, manifest["profile"])["score"]
     is_constant = bool((predicted == predicted[0]).all())
-    return {**grade(predicted, truth, manifest["profile"]), "trivial": trivial, "is_constant": is_constant}
+    return {
+        **grade(predicted, truth, manifest["profile"]),
+        "trivial": trivial,
+        "is_constant": is_constant,
+    }
 
 
 def _accuracy(predicted: Array, truth: Array, profile: Json) -> Json:
@@ -67,7 +71,9 @@ def _bleu(predicted: Array, truth: Array, profile: Json) -> Json:
 
     if (predicted % 1).any() or predicted.min() < 0 or predicted.max() >= profile["vocabulary"]:
         raise Refused(f"the predictions must be token ids from 0 to {profile['vocabulary'] - 1}")
-    rows = (itertools.takewhile(lambda i: i not in (_PAD, _END), row) for row in predicted.astype(int))
+    rows = (
+        itertools.takewhile(lambda i: i not in (_PAD, _END), row) for row in predicted.astype(int)
+    )
     texts = [" ".join(profile["tokens"].get(str(i), "UNKNOWN") for i in row) for row in rows]
     bleu = BLEU(tokenize="13a", force=True)
     found = bleu.corpus_score(texts, [profile["references"]]).score

@@ -37,7 +37,9 @@ def dense(weights: Weights, values: Array) -> Array:
 
 def cnn(weights: Weights, values: Array) -> Array:
     for name in ("first", "second"):
-        values = lax.conv_general_dilated(values, weights[name], (1, 1), "SAME", dimension_numbers=("NHWC", "HWIO", "NHWC"))
+        values = lax.conv_general_dilated(
+            values, weights[name], (1, 1), "SAME", dimension_numbers=("NHWC", "HWIO", "NHWC")
+        )
         values = nn.relu(values + weights[f"{name}_bias"])
         values = lax.reduce_window(values, -jnp.inf, lax.max, (1, 2, 2, 1), (1, 2, 2, 1), "VALID")
     return linear(weights, "head", nn.relu(linear(weights, "hidden", values.reshape(2, -1))))
@@ -56,7 +58,9 @@ def lstm(weights: Weights, values: Array) -> Array:
 
 def transformer(weights: Weights, tokens: Array) -> Array:
     def add(name: str, values: Array, branch: Array) -> Array:
-        return nn.standardize(values + branch) * weights[f"{name}_norm"] + weights[f"{name}_norm_bias"]
+        return (
+            nn.standardize(values + branch) * weights[f"{name}_norm"] + weights[f"{name}_norm_bias"]
+        )
 
     def attend(name: str, values: Array, memory: Array, is_causal: bool = False) -> Array:
         query, key, value = (
@@ -85,7 +89,13 @@ ATTENTIONS, FEEDS = ("own", "causal", "cross"), ("encoder", "decoder")
 MODELS: dict[str, tuple[Any, tuple[int, ...], dict[str, tuple[int, ...]]]] = {
     "dense": (dense, (2, 28), linear_shapes(first=(28, 128), second=(128, 128), head=(128, 1))),
     "lstm": (lstm, (2, 8, 15), linear_shapes(gates=(15 + 128, 512), head=(128, 1))),
-    "cnn": (cnn, (2, 32, 32, 3), linear_shapes(first=(3, 3, 3, 16), second=(3, 3, 16, 32), hidden=(2048, 128), head=(128, 10))),
+    "cnn": (
+        cnn,
+        (2, 32, 32, 3),
+        linear_shapes(
+            first=(3, 3, 3, 16), second=(3, 3, 16, 32), hidden=(2048, 128), head=(128, 10)
+        ),
+    ),
     "transformer": (
         transformer,
         (2, 8),
@@ -123,6 +133,8 @@ if __name__ == "__main__":
         **{"output_values": output.size, "first": float(output.flatten()[0])},
     }
     if os.environ.get("LIST_MODULES"):
-        files = (getattr(sys.modules[name], "__file__", None) for name in sys.modules.keys() - AT_START)
+        files = (
+            getattr(sys.modules[name], "__file__", None) for name in sys.modules.keys() - AT_START
+        )
         told["modules"] = [__file__, *(file for file in files if isinstance(file, str))]
     print("STARTUP_READY", json.dumps(told))

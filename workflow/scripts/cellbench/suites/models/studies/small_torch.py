@@ -78,6 +78,8 @@ if __name__ == "__main__":
         **{"output_values": output.numel(), "first": float(output.flatten()[0])},
     }
     if os.environ.get("LIST_MODULES"):
-        files = (getattr(sys.modules[name], "__file__", None) for name in sys.modules.keys() - AT_START)
+        files = (
+            getattr(sys.modules[name], "__file__", None) for name in sys.modules.keys() - AT_START
+        )
         told["modules"] = [__file__, *(file for file in files if isinstance(file, str))]
     print("STARTUP_READY", json.dumps(told))

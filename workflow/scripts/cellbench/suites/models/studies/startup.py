@@ -27,6 +27,8 @@ def main(assignment: Json, reporter: Reporter) -> Json:
     return {
         "metrics": {"startup_time": statistics.median(one.startup_ms for one in launches)},
         "samples": {key: [getattr(one, key) for one in launches] for key in keys},
-        "notes": [] if has_cache else ["it writes no compilation cache, so cold and reused are alike"],
+        "notes": []
+        if has_cache
+        else ["it writes no compilation cache, so cold and reused are alike"],
         "provenance": {"driver_command": shlex.join(command_of(assignment))},
     }

@@ -1,4 +1,4 @@
-"""The quality study's split, as hashed tensors. Only the training part fits scales and vocabulary."""
+"""The quality study's split, as hashed tensors. Test data fits no scale and no vocabulary."""
 
 import hashlib
 import json
@@ -52,20 +52,29 @@ def _intact(path: Path) -> Json | None:
 def _write(kind: str, settings: ModelSettings, dataset: Dataset, path: Path) -> Json:
     train, test, facts = _SPLITS[kind](settings, read_manifest(dataset.manifest))
     if not (len(train["x"]) and len(test["x"])):
-        raise BadInput(f"{kind}: {dataset.description} are too few to hold some out. Raise 'samples'.")
+        raise BadInput(
+            f"{kind}: {dataset.description} are too few to hold some out. Raise 'samples'."
+        )
 
     def store(file: Path, array: Array) -> Json:
         array = array if array.dtype == np.uint8 else array.astype("<f4")
         array.tofile(file)
         shape = list(array.shape)
-        return {"file": file.name, "shape": shape, "dtype": array.dtype.name, "sha256": hash_file(file)}
+        return {
+            "file": file.name,
+            "shape": shape,
+            "dtype": array.dtype.name,
+            "sha256": hash_file(file),
+        }
 
     manifest = {
         "schema": "quality-data-v1",
         "model": kind,
         "smoke": STAND_IN in dataset.description,
         **{
-            part: {name: store(path.with_name(f"{part}_{name}.bin"), a) for name, a in arrays.items()}
+            part: {
+                name: store(path.with_name(f"{part}_{name}.bin"), a) for name, a in arrays.items()
+            }
             for part, arrays in (("train", train), ("test", test))
         },
         "profile": settings.model() | facts,
@@ -75,7 +84,10 @@ def _write(kind: str, settings: ModelSettings, dataset: Dataset, path: Path) -> 
 
 
 def _dense(settings: Any, data: Manifest) -> Split:
-    train, test = (dict(zip("xy", open_arrays(Path(data.arrays), mode), strict=True)) for mode in ("train", "infer"))
+    train, test = (
+        dict(zip("xy", open_arrays(Path(data.arrays), mode), strict=True))
+        for mode in ("train", "infer")
+    )
     return train, test, {}
 
 

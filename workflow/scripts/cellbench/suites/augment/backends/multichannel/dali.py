@@ -1,18 +1,15 @@
 """DALI on H×W×C. A graph has one decoder, so a mixture of kinds comes from Python."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator
 
+import numpy as np
 import torch
+from nvidia.dali import fn, types
 
 from cellbench.suites.augment.backends import dali as rgb
-from cellbench.suites.augment.backends.interface import BatchFunction, SampleFunction
-from cellbench.suites.augment.backends.readers import frame_numbers, read_bands, read_clip
-from cellbench.suites.augment.context import Context, Stage
+from cellbench.suites.augment.backends.readers import read_bands
+from cellbench.suites.augment.context import Context
 from cellbench.suites.augment.data.manifest import ImageFile
-from collections.abc import Iterator
-import itertools
-import numpy as np
-from nvidia.dali import fn, types
 from cellbench.suites.augment.libraries import Library
 
 EXTENDS = "dali"

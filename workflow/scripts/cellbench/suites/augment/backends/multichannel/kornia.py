@@ -5,8 +5,8 @@ from collections.abc import Sequence
 import torch
 
 from cellbench.suites.augment.backends import kornia as rgb
-from cellbench.suites.augment.backends.interface import BatchFunction, SampleFunction
-from cellbench.suites.augment.backends.readers import frame_numbers, read_bands, read_clip
+from cellbench.suites.augment.backends.interface import SampleFunction
+from cellbench.suites.augment.backends.readers import read_bands
 from cellbench.suites.augment.context import Context, Stage
 from cellbench.suites.augment.data.manifest import ImageFile
 

@@ -1,22 +1,23 @@
 """AlbumentationsX on T×H×W×3 arrays, read by the OpenCV that it is built on."""
 
 from collections.abc import Sequence
-
-import torch
-
-from cellbench.suites.augment.backends import albumentationsx as rgb
-from cellbench.suites.augment.backends.interface import BatchFunction, SampleFunction
-from cellbench.suites.augment.backends.readers import frame_numbers, read_bands, read_clip
-from cellbench.suites.augment.context import Context, Stage
-from cellbench.suites.augment.data.manifest import ImageFile
 from typing import Any
+
 import cv2
 import numpy as np
+
+from cellbench.suites.augment.backends import albumentationsx as rgb
+from cellbench.suites.augment.backends.interface import SampleFunction
+from cellbench.suites.augment.backends.readers import frame_numbers
+from cellbench.suites.augment.context import Context, Stage
+from cellbench.suites.augment.data.manifest import ImageFile
 
 EXTENDS = "albumentationsx"
 REVISION = 1
 DECODES = ()
 OTHER_DECODER = ("OpenCV", "cv2")
+
+
 def build_sample(stages: Sequence[Stage], context: Context, on_device: bool) -> SampleFunction:
     transform = rgb.compose(stages, context, rgb.OPERATIONS, "images")
     return lambda file: transform(_read_clip(file, context))

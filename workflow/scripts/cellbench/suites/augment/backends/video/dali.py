@@ -1,18 +1,15 @@
 """DALI on T×H×W×3 sequences. Its own decoder has H.264 only on a GPU."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator
 
+import numpy as np
 import torch
+from nvidia.dali import fn
 
 from cellbench.suites.augment.backends import dali as rgb
-from cellbench.suites.augment.backends.interface import BatchFunction, SampleFunction
-from cellbench.suites.augment.backends.readers import frame_numbers, read_bands, read_clip
-from cellbench.suites.augment.context import Context, Stage
+from cellbench.suites.augment.backends.readers import frame_numbers, read_clip
+from cellbench.suites.augment.context import Context
 from cellbench.suites.augment.data.manifest import ImageFile
-from collections.abc import Iterator
-import itertools
-import numpy as np
-from nvidia.dali import fn, types
 from cellbench.suites.augment.libraries import Library
 
 EXTENDS = "dali"
@@ -33,5 +30,7 @@ def read(context: Context, files: list[ImageFile], on_device: bool) -> rgb.Node:
     if Library("video.dali", (), on_device=on_device).foreign_kinds(context.kinds):
         clips = rgb.from_python(lambda file: read_clip(file, context), context, files, "FHWC")
         return clips.gpu() if on_device else clips
-    numbers = rgb.from_python(lambda file: np.array(frame_numbers(file, context), np.int32), context, files, "")
+    numbers = rgb.from_python(
+        lambda file: np.array(frame_numbers(file, context), np.int32), context, files, ""
+    )
     return fn.decoders.video(rgb.encoded(files), device="mixed", frames=numbers)

@@ -6,7 +6,7 @@ import torch
 
 from cellbench.suites.augment.backends import kornia as rgb
 from cellbench.suites.augment.backends.interface import BatchFunction, SampleFunction
-from cellbench.suites.augment.backends.readers import frame_numbers, read_bands, read_clip
+from cellbench.suites.augment.backends.readers import read_clip
 from cellbench.suites.augment.context import Context, Stage
 from cellbench.suites.augment.data.manifest import ImageFile
 
@@ -14,6 +14,8 @@ EXTENDS = "kornia"
 REVISION = 1
 DECODES = ()
 OTHER_DECODER = ("PyAV", "av")
+
+
 def build_sample(stages: Sequence[Stage], context: Context, on_device: bool) -> SampleFunction:
     transform = _on_frames(stages, context)
 
@@ -26,7 +28,9 @@ def build_sample(stages: Sequence[Stage], context: Context, on_device: bool) -> 
 
 def build_batch(stages: Sequence[Stage], context: Context) -> BatchFunction:
     transform = _on_frames(stages, context)
-    return lambda clips: torch.stack([transform(clip.transpose(0, 1)) for clip in clips]).transpose(1, 2)
+    return lambda clips: torch.stack([transform(clip.transpose(0, 1)) for clip in clips]).transpose(
+        1, 2
+    )
 
 
 def _on_frames(stages: Sequence[Stage], context: Context) -> BatchFunction:

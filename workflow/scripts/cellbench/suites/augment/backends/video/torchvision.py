@@ -6,7 +6,7 @@ import torch
 
 from cellbench.suites.augment.backends import torchvision as rgb
 from cellbench.suites.augment.backends.interface import BatchFunction, SampleFunction
-from cellbench.suites.augment.backends.readers import frame_numbers, read_bands, read_clip
+from cellbench.suites.augment.backends.readers import read_clip
 from cellbench.suites.augment.context import Context, Stage
 from cellbench.suites.augment.data.manifest import ImageFile
 
@@ -14,6 +14,8 @@ EXTENDS = "torchvision"
 REVISION = 1
 DECODES = ()
 OTHER_DECODER = ("PyAV", "av")
+
+
 def build_sample(stages: Sequence[Stage], context: Context, on_device: bool) -> SampleFunction:
     transform = rgb.compose(stages, context)
 

@@ -1,20 +1,15 @@
 """AlbumentationsX on D×H×W×1 arrays. Its z, y and x are axes 0, 1 and 2."""
 
-import math
-import random
 from collections.abc import Callable, Sequence
 from types import SimpleNamespace
 from typing import Any
 
-import numpy as np
-import torch
 import albumentations as ax
-from cellbench.suites.augment.backends import albumentationsx as rgb
 
-from cellbench.suites.augment.backends.interface import BatchFunction, SampleFunction
+from cellbench.suites.augment.backends import albumentationsx as rgb
+from cellbench.suites.augment.backends.interface import SampleFunction
 from cellbench.suites.augment.backends.readers import read_volume, to_unit_range
 from cellbench.suites.augment.context import Context, Stage
-from cellbench.suites.augment.data.manifest import ImageFile
 
 REVISION = 1
 ONLY_WITH = {"Resize": {"antialias": [False]}}
@@ -26,7 +21,9 @@ _QUARTER_TURNS = ("e", "r90", "r180", "r270")
 
 def _quarter_turns(o: SimpleNamespace) -> Any:
     elements = _QUARTER_TURNS[o.turns[0] : o.turns[1] + 1]
-    return ax.OneOf([ax.RandomRotate90_3D(axis_pair=(0, 1), group_element=e) for e in elements], p=o.p)
+    return ax.OneOf(
+        [ax.RandomRotate90_3D(axis_pair=(0, 1), group_element=e) for e in elements], p=o.p
+    )
 
 
 def _affine(o: SimpleNamespace) -> Any:

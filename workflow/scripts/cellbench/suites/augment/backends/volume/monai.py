@@ -12,7 +12,7 @@ from monai import transforms as mt
 from monai.data import set_track_meta
 
 from cellbench.suites.augment.backends.interface import BatchFunction, SampleFunction
-from cellbench.suites.augment.backends.readers import read_volume, to_unit_range
+from cellbench.suites.augment.backends.readers import to_unit_range
 from cellbench.suites.augment.context import Context, Stage
 from cellbench.suites.augment.data.manifest import ImageFile
 
@@ -35,7 +35,9 @@ def _affine(o: SimpleNamespace) -> Any:
     # Its matrix maps the output to the input.
     radians = (-math.radians(o.degrees[1]), -math.radians(o.degrees[0]))
     scale = (1 / o.scale - 1,) * 2
-    return mt.RandAffine(o.p, [(0, 0), (0, 0), radians], scale_range=[scale] * 3, padding_mode="zeros")
+    return mt.RandAffine(
+        o.p, [(0, 0), (0, 0), radians], scale_range=[scale] * 3, padding_mode="zeros"
+    )
 
 
 OPERATIONS: dict[str, Callable[[SimpleNamespace], Any]] = {

@@ -2,17 +2,15 @@
 
 import fnmatch
 import math
-import random
 from collections.abc import Callable, Sequence
 from types import SimpleNamespace
 from typing import Any
 
-import numpy as np
-import torch
 import SimpleITK
+import torch
 import torchio as tio
 
-from cellbench.suites.augment.backends.interface import BatchFunction, SampleFunction
+from cellbench.suites.augment.backends.interface import SampleFunction
 from cellbench.suites.augment.backends.readers import read_volume, to_unit_range
 from cellbench.suites.augment.context import Context, Stage
 from cellbench.suites.augment.data.manifest import ImageFile
