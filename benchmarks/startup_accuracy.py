@@ -4,6 +4,7 @@ python benchmarks/startup_accuracy.py
 """
 
 import json
+import statistics
 import sys
 import tempfile
 from pathlib import Path
@@ -34,6 +35,11 @@ if __name__ == "__main__":
         }
         run = run_snakemake("all", config, folder)
         print(run.stdout or run.stderr)
+        launches = {name: [] for name in WAITS}
         for path in sorted(Path(folder).glob("results/dense/*/*/seed*/*.json")):
             times = json.loads(path.read_bytes())["samples"]["startup_ms"]
             print(path.parts[-4], *(f"{ms:.1f}" for ms in times))
+            launches[path.parts[-4]] += times
+        prompt, waiting = map(statistics.median, launches.values())
+        print(f"The medians differ by {waiting - prompt:.1f} ms")
+        sys.exit(abs(waiting - prompt - 300) > 20)

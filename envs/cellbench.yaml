@@ -5,7 +5,9 @@ dependencies:
   - python=3.11
   - pip
   - pip:
+      - av==18.1.1
       - fastjsonschema==2.22.3
+      - imagecodecs==2026.3.6
       - jax==0.10.2
       - jaxlib==0.10.2
       - Jinja2==3.1.6
@@ -13,6 +15,7 @@ dependencies:
       - kornia_rs==0.2.0
       - lark==1.3.1
       - matplotlib==3.11.2
+      - nibabel==5.5.0
       - numpy==2.4.6
       - nvidia-dali-cuda120==2.4.0
       - nvidia-ml-py==13.620.70

@@ -4,7 +4,7 @@ __use_yte__: true
 __definitions__:
   - |
     import importlib.util
-    if importlib.util.find_spec("cellbench"):
+    if getattr(importlib.util.find_spec("cellbench"), "origin", None):
         from cellbench.jobs.snakefile import check_config_files
         check_config_files()
 

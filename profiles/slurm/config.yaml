@@ -4,6 +4,8 @@ jobs: 20
 local-cores: 1
 latency-wait: 30
 slurm-jobname-prefix: cellbench
+# On a cluster that keeps no accounts, sacct never answers, and a run would wait for ever. There, add:
+# slurm-status-command: squeue
 # sbatch --wrap would lose the quotes of a --config.
 slurm-pass-command-as-script: true
 

@@ -70,3 +70,23 @@ def write_application(path, code=""):
     path.write_text(_APPLICATION.format(python=sys.executable, code=code))
     path.chmod(0o755)
     return path
+
+
+_TRAINER = """#!{python} -S
+import array, json, sys
+told = dict(model="dense", seed=int(sys.argv[5]), epochs=1, device="cpu", precision="fp32")
+told |= dict(train_samples=100, test_samples=100, parameters={parameters})
+predictions, history = [1.0] * 100, "epoch,loss\\n1,0.7"
+{code}
+with open(sys.argv[2] + "/predictions.bin", "wb") as file:
+    array.array("f", predictions).tofile(file)
+for name, text in ("history.csv", history), ("driver.json", json.dumps(told)):
+    with open(f"{{sys.argv[2]}}/{{name}}", "w") as file:
+        file.write(text)
+"""
+
+
+def write_trainer(path, code=""):
+    path.write_text(_TRAINER.format(python=sys.executable, parameters=PARAMETERS, code=code))
+    path.chmod(0o755)
+    return path

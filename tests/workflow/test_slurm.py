@@ -12,6 +12,7 @@ from support.project import wait_for
 
 PROFILE = ["--profile", str(WORKFLOW_ROOT / "profiles" / "slurm")]
 IMPATIENT = [
+    *("--slurm-status-command", "squeue"),
     "--slurm-init-seconds-before-status-checks",
     "1",
     "--seconds-between-status-checks",

@@ -8,7 +8,7 @@ from cellbench.core.errors import BadInput
 from cellbench.jobs.request import load_matrix
 from cellbench.suites.augment.catalog import builtin_recipes
 from cellbench.suites.augment.libraries import LIBRARIES
-from cellbench.suites.augment.operations import OPERATIONS
+from cellbench.suites.augment.operations import OPERATIONS, PICTURE_OPERATIONS
 
 LETTERS = {
     "A": "albumentationsx_cpu",
@@ -72,7 +72,7 @@ def test_backends_speak_only_of_known_operations():
 
 def test_the_manual_has_each_operations_meaning_and_each_recipes_libraries():
     manual = (WORKFLOW_ROOT / "docs" / "recipes.md").read_text()
-    for name, operation in OPERATIONS.items():
+    for name, operation in PICTURE_OPERATIONS.items():
         assert re.search(rf"^\| {name} \|.*{re.escape(operation.meaning)}", manual, re.MULTILINE)
     for name, recipe in builtin_recipes().items():
         able = [key for key, row in LETTERS.items() if not LIBRARIES[row].why_unsupported(recipe)]

@@ -5,9 +5,11 @@ import subprocess
 import sys
 from dataclasses import replace
 from pathlib import Path
+from unittest.mock import Mock
 
 import numpy as np
 import pytest
+import torch
 import yaml
 
 from cellbench import WORKFLOW_ROOT
@@ -15,8 +17,9 @@ from cellbench.core.arguments import ConfigArguments
 from cellbench.core.errors import BadInput
 from cellbench.jobs.request import load_matrix
 from cellbench.meters.channel import CellFailed
-from cellbench.suites.models.studies import application, scorer, training
+from cellbench.suites.models.studies import application, quality, scorer, training
 from cellbench.suites.models.studies.packages import needed_packages
+from support.drivers import write_application, write_trainer
 
 KINDS = ["dense", "cnn", "transformer", "lstm"]
 PRESET = WORKFLOW_ROOT / "config" / "studies.yaml"
@@ -48,7 +51,8 @@ def graded(path, predictions):
 
 
 @pytest.mark.parametrize("kind", KINDS)
-def test_training_beats_the_trivial_predictor(kind):
+def test_training_beats_the_trivial_predictor(kind, request):
+    request.addfinalizer(lambda: torch.set_flush_denormal(False))  # Hypothesis needs them back
     assignment = assignment_of(kind, "quality-fp32")
     path = Path(assignment["manifest"])
     training.train(assignment, json.loads(path.read_bytes()), {}, Path())
@@ -101,6 +105,31 @@ def test_constant_predictions_score_as_such_and_broken_ones_are_refused():
             graded(path, predictions)
 
 
+@pytest.mark.parametrize(
+    ("change", "message"),
+    [
+        ("", None),
+        ("predictions = predictions[1:]", "refused: predictions.bin has 396 bytes"),
+        ("predictions[0] = float('inf')", "refused: predictions.bin holds NaN"),
+        ("told['epochs'] = 9", "epochs is 9, not 1"),
+        ("history = 'epoch,loss'", "a finite loss for each of 1 epoch"),
+        ("open(sys.argv[1].replace('manifest.json', 'test_y.bin'), 'a').write('x')", "changed"),
+    ],
+)
+def test_a_drivers_files_are_scored_as_they_are_or_refused(change, message):
+    assignment = assignment_of(
+        "dense", "quality-fp32", samples=100, hidden=4, layers=1, quality_epochs=1
+    )
+    assignment["binary"] = str(write_trainer(Path("trainer").absolute(), change))
+    if message:
+        with pytest.raises(CellFailed, match=message):
+            quality.main(assignment, Mock())
+    else:
+        findings = quality.main(assignment, Mock())
+        assert findings["notes"] == ["its predictions are all the same"]
+        assert findings["metrics"]["accuracy"] <= 65
+
+
 def test_quality_needs_its_epochs_and_all_means_the_timed_recipes():
     with pytest.raises(BadInput, match="quality_epochs: the quality study needs"):
         assignment_of("dense", "quality-fp32", quality_epochs=None)
@@ -139,8 +168,6 @@ for kind in {KINDS}:
     ],
 )
 def test_an_application_that_breaks_the_protocol_is_refused(change, message):
-    from support.drivers import write_application
-
     binary = write_application(Path("application").absolute(), change)
     with pytest.raises(CellFailed, match=message):
         application.launch(

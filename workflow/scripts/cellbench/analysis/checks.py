@@ -4,6 +4,7 @@ from collections.abc import Collection, Iterator
 
 from cellbench.analysis.results import FamilyResults
 from cellbench.core.cell import Cell
+from cellbench.core.studies import STUDY_REASON
 from cellbench.core.verdict import GATE_OUTCOMES, Check, benchmark_name
 
 
@@ -36,6 +37,8 @@ def _row_checks(results: FamilyResults, name: str, cells: list[Cell]) -> Iterato
         detail = f"{len(absent)} of {len(cells)} are missing: {why}"
         yield Check(name, "cells", "unconfirmed", detail)
     reasons = list(dict.fromkeys(reason for one in stored for reason in one.reasons))
+    if STUDY_REASON in reasons and not absent:  # a study has no gate that could pass
+        yield Check(name, "cells", "passed", "all are measured", reasons)
     for gate in dict.fromkeys(gate for one in stored for gate in one.gates):
         verdicts = [one.gates[gate] for one in stored if gate in one.gates]
         worst = min(verdicts, key=lambda verdict: list(GATE_OUTCOMES).index(verdict["passed"]))

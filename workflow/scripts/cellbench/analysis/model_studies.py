@@ -11,7 +11,7 @@ from cellbench.analysis.results import FamilyResults
 from cellbench.core.metrics import METRICS
 from cellbench.core.record import Record
 from cellbench.core.spec import Json
-from cellbench.core.studies import STUDIES
+from cellbench.core.studies import STUDIES, study_of
 
 NOISY_CV = 0.03
 _LARGEST_PARTS = 5
@@ -26,6 +26,7 @@ class ModelStudy:
     name: str  # unique within the family, and fit for a file name
     rows: list[list[Record]]  # the records of each line of the table
     table: pd.DataFrame
+    failed: dict[tuple[str, str], str]  # why an implementation and recipe has no cell at all
 
     @property
     def title(self) -> str:
@@ -54,9 +55,17 @@ def model_studies(results: FamilyResults) -> list[ModelStudy]:
         if column := {"startup": "median_ms", "deployment": "size_mb"}.get(study):
             least = table.groupby("recipe")[column].transform("min")
             table.insert(list(table.columns).index(column) + 1, "ratio", table[column] / least)
+        measured = {record.cell.pair for records in lines for record in records}
+        failed = {
+            cell.pair: why
+            for cell, why in results.failures.items()
+            if study_of(cell.recipe) == study and cell.pair not in measured
+        }
         is_alone = sum(other == study for other, _ in groups) == 1
         found.append(
-            ModelStudy(results.name, study, study if is_alone else f"{study}_{setup}", lines, table)
+            ModelStudy(
+                results.name, study, study if is_alone else f"{study}_{setup}", lines, table, failed
+            )
         )
     return found
 
@@ -70,7 +79,10 @@ def _row(results: FamilyResults, study: str, records: list[Record]) -> Json:
         "device": first.spec.work["device"],
         "status": "diagnostic",
         **_FIGURES[study](records),
-        "failed_cells": sum(cell.pair == first.cell.pair for cell in results.failures),
+        "failed_cells": sum(
+            (cell.pair, cell.batch) == (first.cell.pair, first.cell.batch)
+            for cell in results.failures
+        ),
         "notes": " | ".join(dict.fromkeys(note for one in records for note in one.notes)),
         "reasons": " | ".join(dict.fromkeys(why for one in records for why in one.reasons)),
         "data": first.provenance["data"],

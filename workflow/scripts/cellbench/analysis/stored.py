@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 from cellbench.analysis.capacity import Capacity
+from cellbench.analysis.model_studies import scores
 from cellbench.analysis.pairwise import half_width_over_seeds
 from cellbench.analysis.results import FamilyResults
 from cellbench.analysis.sequential import direction
@@ -121,6 +122,9 @@ def _judge(name: str, before: Row, after: Row, tolerance: float) -> Iterator[Che
     for gate in dict.fromkeys([*before.failed_gates, *after.failed_gates]):
         yield Check(name, gate, "failed", "a side failed this gate, so it does other work", reasons)
     sessions = {record.provenance["session"] for record in [*before.records, *after.records]}
+    if after.records[0].study == "quality":
+        means = (describe_figure(statistics.fmean(scores(row.records))) for row in (before, after))
+        yield Check(name, "quality", "note", f"{' → '.join(means)}; a score is not judged", reasons)
     for metric in JUDGED:
         old, new = (_values(row.records, metric) for row in (before, after))
         if any(old + new) and None in old + new:

@@ -51,6 +51,9 @@ def _paths(request: Request) -> Iterator[tuple[str, Path, bool]]:
         base = family.name.partition("@")[0]
         for key in ("data", "labels", "registry", "baseline"):
             named[base, key] = config.sections[base].get(key)
+        for recipe in {cell.recipe for cell in cells if family.source(cell.recipe)}:
+            written = config.sections[base]["recipes"].get(recipe, "")
+            named[base, "recipes", recipe] = written.rpartition(":")[0]
         for name in {cell.implementation for cell in cells} & config.implementations.keys():
             entry = config.implementations[name]
             named["implementations", name, "backend"] = entry.backend.rpartition(":")[0]

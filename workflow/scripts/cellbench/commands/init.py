@@ -17,8 +17,7 @@ _SNAKEFILE = """\
 # The rules are those of the installed cellbench. The settings are in config/config.yaml.
 from cellbench import WORKFLOW_ROOT
 
-
-include: str(WORKFLOW_ROOT / "Snakefile")
+workflow.include(str(WORKFLOW_ROOT / "Snakefile"), overwrite_default_target=True)
 """
 _CONFIG = """\
 # This project's settings: only what differs from cellbench's defaults.

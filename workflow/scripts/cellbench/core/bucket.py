@@ -34,7 +34,7 @@ def check_address(text: str) -> str:
 
 def local_copy(address: str) -> Path:
     """One folder for each address, and never one within another."""
-    return _COPIES / address.removeprefix("gs://").replace("/", "%")
+    return _COPIES / address.removeprefix("gs://").replace("/", "~")
 
 
 @dataclass(frozen=True)

@@ -75,7 +75,7 @@ class _Mirror:
             if self._store.has(cell):
                 own = self._store.path(cell).read_bytes()
                 self._take(str(cell.path), self._bucket.create(str(cell.path), own), "")
-            self._store.outbox_path(cell).unlink()
+                self._store.outbox_path(cell).unlink()
 
     def send_derived(self) -> None:
         for name in self._local_names():
@@ -86,7 +86,11 @@ class _Mirror:
     def fetch(self) -> None:
         versions = {name: v for name, v in self._bucket.versions().items() if _is_mirrored(name)}
         local = set(self._local_names())
-        if gone := [cell for name in sorted(local - {*versions}) if (cell := _cell(name))]:
+        # Another job may have added a cell meanwhile. Its mark is written before it.
+        waiting = {str(cell.path) for cell in self._store.unsent()}
+        if gone := [
+            cell for name in sorted(local - {*versions} - waiting) if (cell := _cell(name))
+        ]:
             folder = self._local.retire(gone)
             say(f"{len(gone)} cell(s) are not in {self._bucket.address}. Moved them to {folder}")
 

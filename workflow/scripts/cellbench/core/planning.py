@@ -43,7 +43,8 @@ def plan_pairs(entries: Sequence[tuple[int, CompareEntry, Family]], locate: Loca
         if not (benchmarks := family.timed_benchmarks()) and not family.config_problems:
             place = locate(("compare", index))
             raise BadInput(
-                f"{place}: a search has no pairs. Give {family.name} a plain batch size."
+                f"{place}: a search has no pairs, nor has a study. "
+                f"Give {family.name} a plain batch size and a timed recipe."
             )
         for recipe, batch in benchmarks:
             first = Cell(family.name, "..".join(sides), recipe, family.seeds[0], batch)

@@ -57,7 +57,7 @@ def record_observation(
                 f"busy machine: other work took {metered.load.foreign_share:.1%} of the cores "
                 f"during the window (limit {task.busy_limit:.1%})"
             )
-        if circumstances.gpu and (demands.steady_clocks or task.locked_mhz):
+        if circumstances.gpu and (demands.steady_clocks or task.locked_mhz) and not demands.study:
             gates["clocks"] = clock_gate(metered.clocks, task.locked_mhz)
             if gates["clocks"]["passed"] is None:
                 reasons.append(f"GPU clocks not verified: {gates['clocks']['detail']}")

@@ -25,6 +25,7 @@ from cellbench.jobs.survey import obstacles_anywhere
 from cellbench.meters.device import select_gpu
 from cellbench.meters.machine import hardware
 
+_BEFORE_MEASURING = ("prepare", "build", "validate", "preflight")
 SHARE_VARIABLE = "CELLBENCH_SHARE"  # names a share's file, for the workflow on the node
 
 
@@ -37,6 +38,7 @@ class Share:
     uses_conda: bool
     paths: list[str]  # of the cells among the targets
     with_matrix: bool
+    gpus: int
 
     @property
     def arguments(self) -> ConfigArguments:
@@ -71,6 +73,7 @@ def plan_shares(request: Request, run: RunFolder, targets: list[str], with_matri
             uses_conda=arguments.uses_conda,
             paths=[str(store.path(cell)) for cell in request.named],
             with_matrix=with_matrix,
+            gpus=gpus_needed(request, name),
         )
         replace_file(run.share_file(name), encode_json(asdict(share)))
     due = [cell for cell in request.cells if not store.has(cell)]
@@ -90,7 +93,7 @@ def run_share(file: Path) -> None:
     command = [sys.executable, "-m", "snakemake", "-s", str(WORKFLOW_ROOT / "Snakefile")]
     command += ["--cores", "1", "--profile", "none", "--workflow-profile"]
     command += [str(WORKFLOW_ROOT / "profiles" / "default")]
-    command += ["preflight"] if share.targets == ["preflight"] else []
+    command += ["preflight"] if {*share.targets} <= {*_BEFORE_MEASURING} else []
     lock = matrix.store.root / "logs" / "shares" / f"{share.name}.lock"
     with file_lock(lock, "an earlier job with these cells"):
         status = subprocess.call(command, env={**os.environ, SHARE_VARIABLE: str(file)})

@@ -135,7 +135,11 @@ class Run:
         return [f"--target={target}" for target in self._targets]
 
     def gpus(self, wildcards: Any) -> int:
-        return gpus_needed(self._request, wildcards.share)
+        """On the node, Snakemake asks again, and there it does not know the run's targets."""
+        file = RunFolder(Path(wildcards.run)).share_file(wildcards.share)
+        return (
+            Share.read(file).gpus if file.exists() else gpus_needed(self._request, wildcards.share)
+        )
 
     def measured(self, checkpoints: Any) -> list[str | Path]:
         """All that comes before the tables."""
@@ -271,3 +275,4 @@ def _withdraw_verdict(store: Store) -> None:
     """An earlier pass must not outlive a run that stops early."""
     pending = Check("cellbench", "run", "unconfirmed", "the run ended before its verdict")
     write_verdict(Verdict([pending]), store.verdict_path)
+    push(store)

@@ -97,7 +97,13 @@ class Survey:
         return []
 
     def _look_at(self, family: Family, cells: list[Cell]) -> None:
-        if dataset := self._find(family.prepare):
+        def prepare() -> Dataset:
+            dataset = family.prepare()
+            for cell in cells:
+                family.dataset_of(cell, dataset)
+            return dataset
+
+        if dataset := self._find(prepare):
             self.datasets[family.name] = dataset
         for key in dict.fromkeys(map(self._key, cells)):
             self._find(partial(self._identify, family, key, dataset))

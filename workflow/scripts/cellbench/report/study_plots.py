@@ -1,11 +1,13 @@
 """The plot of a startup, deployment or quality study."""
 
+import itertools
 from collections.abc import Callable
 from pathlib import Path
 
 import matplotlib
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
+from matplotlib.lines import Line2D
 from matplotlib.ticker import MaxNLocator
 
 from cellbench.analysis.model_studies import ModelStudy, launches_ms, scores
@@ -81,19 +83,28 @@ def _deployment(study: ModelStudy, styles: Styles) -> Figure:
 def _quality(study: ModelStudy, styles: Styles) -> Figure:
     figure, values = _figure(max(7, len(study.rows))), list(map(scores, study.rows))
     curves, final = figure.subplots(1, 2)
-    for record in (record for records in study.rows for record in records):
-        losses, (colour, marker) = record.samples["losses"], styles[record.cell.implementation]
-        epochs = range(1, len(losses) + 1)
-        curves.plot(epochs, losses, color=colour, marker=marker, ms=4, mfc="none", linewidth=0.7)
+    cases = [f"{row[0].cell.recipe}, batch {row[0].cell.batch}" for row in study.rows]
+    lines = dict(zip(dict.fromkeys(cases), itertools.cycle(["-", "--", ":", "-."])))
+    for case, records in zip(cases, study.rows, strict=True):
+        colour, marker = styles[records[0].cell.implementation]
+        for losses in (record.samples["losses"] for record in records):
+            epochs = range(1, len(losses) + 1)
+            curves.plot(
+                epochs, losses, c=colour, ls=lines[case], marker=marker, ms=4, mfc="none", lw=0.7
+            )
+    names = list(study.table["implementation"])
+    if len(lines) > 1:
+        curves.legend(
+            handles=[Line2D([], [], c="black", ls=ls, label=c) for c, ls in lines.items()]
+        )
+        names = [f"{name}, {case}" for name, case in zip(names, cases, strict=True)]
     curves.set(xlabel="epoch; a line for each seed", ylabel="training loss")
     curves.xaxis.set_major_locator(MaxNLocator(integer=True))
     curves.spines[["top", "right"]].set_visible(False)
     _dots(final, study, styles, values, "mean")
     trivial = study.table["trivial"][0]
     final.axvline(trivial, color="#5d6673", linestyle="--", linewidth=0.9)
-    frame(
-        final, list(study.table["implementation"]), 0, 1.05 * max(trivial, *map(max, values)) or 1
-    )
+    frame(final, names, 0, 1.05 * max(trivial, *map(max, values)) or 1)
     final.set_xlabel(
         f"{describe_score(study.table['metric'][0])}\nMarker: mean. Ticks: seeds. Dashes: trivial."
     )

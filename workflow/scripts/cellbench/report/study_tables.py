@@ -24,6 +24,7 @@ _HEADINGS = {
         "files": "files",
     },
     "quality": {
+        "batch": "batch",
         "mean": "mean",
         "sd": "SD",
         "min": "min",
@@ -51,6 +52,9 @@ def tabulate_study(study: ModelStudy) -> Table:
 def remarks(study: ModelStudy) -> list[str]:
     rows = as_rows(study.table)
     lines = [f"{row['implementation']}: {row['notes']}." for row in rows if row["notes"]]
+    lines += [
+        f"{name} has no row for {recipe}: {why}" for (name, recipe), why in study.failed.items()
+    ]
     if study.study == "deployment":
         lines += [
             f"Largest in {r['implementation']}: {r['largest_parts'].replace(' | ', '; ')}."

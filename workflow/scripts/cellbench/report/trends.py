@@ -14,7 +14,14 @@ from cellbench.analysis.sequential import direction
 from cellbench.core.metrics import METRICS, describe_figure
 from cellbench.report.plots import COLOURS, STYLE, save_figure
 
-_PLOTTED = ("throughput", "wall_time", "gpu_device_time", "peak_host_memory", "peak_gpu_memory")
+_PLOTTED = (
+    "throughput",
+    "wall_time",
+    "gpu_device_time",
+    "peak_host_memory",
+    "peak_gpu_memory",
+    *(name for name, metric in METRICS.items() if metric.is_of_a_study),
+)
 _MOST_LABELS = 20
 _KEY = (
     "Dot: median of a run's seeds, with their range; hollow if diagnostic.\n"

@@ -44,6 +44,8 @@ class Context:
     measured_batches: int
     family: str = "rgb"
     kinds: list[str] = field(default_factory=list)  # of all the files, by content
+    channels: int = 0  # of multi-band images, as is `bands`
+    bands: str = ""
     frames: int = 0  # of a clip
     value_range: list[float] = field(default_factory=list)  # of a volume; empty for its own
 
@@ -63,6 +65,8 @@ class Context:
         return cls(**{**content, "recipe": Recipe(content["recipe"]["name"], stages)})
 
     def arguments(self, stage: Stage) -> SimpleNamespace:
-        """A stage's parameters with `p`, `size` and `is_float`, as builders take them."""
+        """A stage's parameters with `p` and some of the context, as builders take them."""
         params = {k: tuple(v) if isinstance(v, list) else v for k, v in stage.params.items()}
-        return SimpleNamespace(**params, p=stage.p, size=self.size, is_float=self.is_float)
+        return SimpleNamespace(
+            **params, p=stage.p, size=self.size, is_float=self.is_float, device=self.device
+        )

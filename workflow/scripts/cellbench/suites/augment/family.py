@@ -204,6 +204,7 @@ class AugmentFamily(Family):
             family=self._kind,
             kinds=[kind for kind, _ in kinds.most_common()],
             **self._settings.work(),
+            **self._settings.of_the_data(),
         )
 
 

@@ -108,11 +108,8 @@ def _constants(module: str) -> dict[str, Any]:
     if "EXTENDS" not in constants:
         return constants
     base = _constants(constants["EXTENDS"])
-    lacking = constants.get("UNSUPPORTED", {})
     return {
         **base,
         **constants,
         "REVISION": base["REVISION"] + constants["REVISION"],
-        "OPERATIONS": base["OPERATIONS"] - {*lacking},
-        "UNSUPPORTED": base.get("UNSUPPORTED", {}) | lacking,
     }

@@ -210,7 +210,7 @@ VOLUME_OPERATIONS = {
     ),
     "GaussianBlur3D": Operation(
         "A Gaussian cut off at four sigma. Each library has its own border.",
-        {"sigma": between(0.3, 3)},
+        {"sigma": between(0.7, 3)},
     ),
     "Dropout3D": Operation(
         "Sets to 0 a cube at a random place, whose side is that share of `size`.",

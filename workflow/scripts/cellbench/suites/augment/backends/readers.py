@@ -1,4 +1,7 @@
-"""The usual readers of each format, for libraries that have none. Each imports only its own."""
+"""The usual readers of each format, for libraries that have none. Each imports only its own.
+
+A change that would alter a number raises the REVISION of every backend that imports this.
+"""
 
 from typing import Any
 

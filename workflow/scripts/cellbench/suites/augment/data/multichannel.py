@@ -24,6 +24,7 @@ from cellbench.suites.augment.settings import MultichannelSettings
 
 _TYPES = ("uint8", "uint16", "int16")
 _USUAL_COMPRESSIONS = ("NONE", "LZW", "DEFLATE", "ADOBE_DEFLATE")
+_MOST_BANDS_OF_DALI = 32
 _SAMPLE_SIDE = 256
 
 
@@ -31,7 +32,9 @@ def inspect(path: Path, settings: MultichannelSettings) -> Facts:
     with decoding():
         if is_npy(path):
             container, axes, array = "NPY", "", open_npy(path)
-            is_usual = array.dtype.isnative and array.flags.c_contiguous
+            is_usual = (
+                array.dtype.isnative and array.flags.c_contiguous and first_bytes(path)[6] == 1
+            )
         elif first_bytes(path)[:2] in (b"II", b"MM"):
             with tifffile.TiffFile(path) as tiff:
                 series, page = tiff.series[0], tiff.pages.first
@@ -39,7 +42,11 @@ def inspect(path: Path, settings: MultichannelSettings) -> Facts:
                 container, axes, array = "TIFF", series.axes, series.asarray()
                 is_plain = getattr(page.compression, "name", "") in _USUAL_COMPRESSIONS
                 is_usual = (
-                    is_plain and axes == "YXS" and page.photometric == 1 and not page.is_tiled
+                    is_plain
+                    and settings.channels <= _MOST_BANDS_OF_DALI
+                    and axes == "YXS"
+                    and page.photometric == 1
+                    and not page.is_tiled
                 )
         else:
             raise UnusableFile("not a TIFF or .npy file")
@@ -50,8 +57,8 @@ def inspect(path: Path, settings: MultichannelSettings) -> Facts:
 
 
 def _band_axis(shape: tuple[int, ...], axes: str, settings: MultichannelSettings) -> str:
-    shape = (*shape, 1) if len(shape) == 2 else shape
     ends = {"first": shape[0], "last": shape[-1]} if len(shape) == 3 else {}
+    ends = {"last": 1} if len(shape) == 2 else ends
     fitting = [end for end, length in ends.items() if length == settings.channels]
     if not fitting:
         raise UnusableFile(f"it is {describe_shape(shape)}, and channels is {settings.channels}")
@@ -71,7 +78,7 @@ def write_picture(pixels: NDArray[np.uint8], stem: Path, context: Context) -> Im
     values = np.round(pixels * (np.iinfo(dtype).max / 255)).astype(dtype)
     path = stem.with_suffix(".npy" if container == "NPY" else ".tif")
     _save(path, values, end)
-    is_usual = container == "NPY" or (end == "last" and values.shape[-1] > 1)
+    is_usual = len(context.kinds) == 1 and "unusual" not in context.kinds[0]
     return ImageFile(
         str(path), f"{container} {dtype} {end}{'' if is_usual else ' unusual'}", "", 0, 0
     )

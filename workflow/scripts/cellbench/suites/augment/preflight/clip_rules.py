@@ -16,7 +16,7 @@ from cellbench.suites.augment.preflight.signatures import Levels
 from cellbench.suites.augment.preflight.trials import CROP, Rule, Trial, chain
 
 _CLIP_LENGTHS = (40, 5)
-_COPIES = 8
+_COPIES = 24  # of two frames each, so that a coin tossed for each frame shows even at p: 0.9
 _KEEP_A_FLAT_GRAY = (
     "Resize",
     "RandomCrop",

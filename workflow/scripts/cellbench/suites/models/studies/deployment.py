@@ -19,7 +19,7 @@ from cellbench.suites.models.studies.packages import needed_packages
 _OF_THE_SYSTEM = re.compile(
     r"(ld-linux[\w-]*|lib(c|m|mvec|dl|rt|util|resolv|pthread|nss_\w+|cuda|nvidia-[\w-]+))(-[\d.]+)?\.so"
 )
-_NOT_STANDARD_LIBRARY = ("site-packages", "dist-packages", "__pycache__", "test")
+_NOT_STANDARD_LIBRARY = ("site-packages", "dist-packages", "__pycache__", "test", "ensurepip")
 _BYTES_PER_MB = 10**6
 
 Parts = Iterator[tuple[str, Iterable[Path]]]
@@ -47,6 +47,11 @@ def main(assignment: Json, reporter: Reporter) -> Json:
     for name, files in parts:
         for file in files:
             owners.setdefault(file.resolve(), name)
+    if strays := sorted(file for file in used - owners.keys() if file.is_file()):
+        raise CellFailed(
+            f"{strays[0]} belongs to no installed package, so the size would be wrong; "
+            "install the engine from a wheel, and not in editable mode or by its source"
+        )
     sizes = {file: file.stat().st_size for file in owners}
     part_bytes: Counter[str] = Counter()
     for file, name in owners.items():

@@ -100,5 +100,6 @@ def _score(python: str, manifest: Path, predictions: Path) -> Json:
     command = [python, "-P", Path(__file__).with_name("scorer.py"), manifest, predictions]
     done = subprocess.run(list(map(str, command)), capture_output=True, text=True)
     if done.returncode:
-        raise CellFailed(f"its predictions were refused: {done.stderr.strip().splitlines()[-1]}")
+        cause = done.stderr.strip().rpartition("\n")[2] or "the scorer was killed"
+        raise CellFailed(f"its predictions were refused: {cause}")
     return dict(json.loads(done.stdout))

@@ -11,12 +11,19 @@ from cellbench.suites.augment.backends.interface import SampleFunction
 from cellbench.suites.augment.backends.readers import read_volume, to_unit_range
 from cellbench.suites.augment.context import Context, Stage
 
+EXTENDS = "albumentationsx"
 REVISION = 1
 ONLY_WITH = {"Resize": {"antialias": [False]}}
 DECODES = ()
+SQUARE_ONLY = ("Dropout3D",)
 OTHER_DECODER = ("NiBabel or NumPy", "nibabel")
 
 _QUARTER_TURNS = ("e", "r90", "r180", "r270")
+
+
+def _random_crop(o: SimpleNamespace) -> Any:
+    # pad_if_needed would put a small volume at a random offset.
+    return ax.Sequential([ax.PadIfNeeded3D((o.size,) * 3), ax.RandomCrop3D((o.size,) * 3)], p=1)
 
 
 def _quarter_turns(o: SimpleNamespace) -> Any:
@@ -37,7 +44,7 @@ def _blur(o: SimpleNamespace) -> Any:
 
 
 OPERATIONS: dict[str, Callable[[SimpleNamespace], Any]] = {
-    "RandomCrop": lambda o: ax.RandomCrop3D((o.size,) * 3, pad_if_needed=True),
+    "RandomCrop": _random_crop,
     "Resize": lambda o: ax.Resize3D((o.size,) * 3),
     "Pad": lambda o: ax.Pad3D(o.pixels),
     "Flip3D": lambda o: ax.Flip3D(flip_axes=(o.axis,), p=o.p),

@@ -3,6 +3,7 @@
 import math
 import random
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from types import SimpleNamespace
 from typing import Any
 
@@ -18,6 +19,7 @@ from cellbench.suites.augment.data.manifest import ImageFile
 
 REVISION = 1
 ONLY_WITH = {"Resize": {"antialias": [False]}}
+NOT_ON_DEVICE = {"Dropout3D": "MONAI's coarse dropout copies the volume to the host"}
 SIMILAR = {"Gamma": "MONAI applies it between the sample's own extremes"}
 
 
@@ -36,7 +38,11 @@ def _affine(o: SimpleNamespace) -> Any:
     radians = (-math.radians(o.degrees[1]), -math.radians(o.degrees[0]))
     scale = (1 / o.scale - 1,) * 2
     return mt.RandAffine(
-        o.p, [(0, 0), (0, 0), radians], scale_range=[scale] * 3, padding_mode="zeros"
+        o.p,
+        [(0, 0), (0, 0), radians],
+        scale_range=[scale] * 3,
+        padding_mode="zeros",
+        device=o.device,
     )
 
 
@@ -51,12 +57,14 @@ OPERATIONS: dict[str, Callable[[SimpleNamespace], Any]] = {
     "GaussianNoise": lambda o: _clipped(mt.RandGaussianNoise(o.p, std=o.std, sample_std=False)),
     "Gamma": lambda o: mt.RandAdjustContrast(o.p, o.exponent),
     "Brightness": lambda o: _clipped(mt.RandScaleIntensity([f - 1 for f in o.factor], o.p)),
-    "Dropout3D": lambda o: mt.RandCoarseDropout(1, int(o.side * o.size), fill_value=0, prob=o.p),
+    "Dropout3D": lambda o: mt.RandCoarseDropout(
+        1, math.ceil(o.side * o.size), fill_value=0, prob=o.p
+    ),
 }
 
 
 def build_sample(stages: Sequence[Stage], context: Context, on_device: bool) -> SampleFunction:
-    load, transform = mt.LoadImage(), _compose(stages, context)
+    load, transform = mt.LoadImage(), _compose(stages, replace(context, device="cpu"))
 
     def sample(file: ImageFile) -> torch.Tensor:
         volume = torch.from_numpy(to_unit_range(np.asarray(load(file.path)), context))

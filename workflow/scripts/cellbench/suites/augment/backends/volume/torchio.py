@@ -6,6 +6,7 @@ from collections.abc import Callable, Sequence
 from types import SimpleNamespace
 from typing import Any
 
+import numpy as np
 import SimpleITK
 import torch
 import torchio as tio
@@ -19,6 +20,7 @@ REVISION = 1
 ONLY_WITH = {"Resize": {"antialias": [False]}}
 DECODES = ("NIFTI *[0-9]",)
 OTHER_DECODER = ("NiBabel or NumPy", "nibabel")
+LIMITS = {"Affine3D": 2.5}  # ITK keeps the edge for half a voxel, where others blend it with 0
 UNSUPPORTED = {"Dropout3D": "its RandomSwap moves patches, and blanks none"}
 
 
@@ -35,6 +37,15 @@ def _random_crop(o: SimpleNamespace) -> Any:
     return pad_and_crop
 
 
+def _resize(o: SimpleNamespace) -> Any:
+    # Its Resize can round a side down by one voxel, and then pads it.
+    def resample(subject: Any) -> Any:
+        lengths = np.multiply(subject.spatial_shape, subject.spacing)
+        return tio.Resample(tuple(lengths / o.size * (1 - 1e-9)), copy=False)(subject)
+
+    return resample
+
+
 def _noise(o: SimpleNamespace) -> Any:
     steps = [tio.RandomNoise(std=(o.std, o.std), copy=False), tio.Clamp(0, 1, copy=False)]
     return tio.Compose(steps, p=o.p, copy=False)
@@ -47,7 +58,7 @@ def _affine(o: SimpleNamespace) -> Any:
 
 OPERATIONS: dict[str, Callable[[SimpleNamespace], Any]] = {
     "RandomCrop": _random_crop,
-    "Resize": lambda o: tio.Resize(o.size, copy=False),
+    "Resize": _resize,
     "Pad": lambda o: tio.Pad(o.pixels, copy=False),
     "Flip3D": lambda o: tio.Flip(o.axis, p=o.p, copy=False),
     "Affine3D": _affine,
