@@ -1,0 +1,35 @@
+# Written by envs/update.py, with the pins of constraints.txt.
+channels: [conda-forge]
+dependencies:
+  - python=3.11
+  - pip
+  - pip:
+      - albucore==0.2.21
+      - albumentationsx==2.5.1
+      - annotated-types==0.8.0
+      - av==18.1.1
+      - filelock==4.7.0
+      - fsspec==2026.9.0
+      - imagecodecs==2026.3.6
+      - importlib-resources==7.1.0
+      - jinja2==3.1.6
+      - markupsafe==3.0.4
+      - mpmath==1.3.0
+      - networkx==3.6.1
+      - nibabel==5.5.0
+      - numkong==7.8.7
+      - numpy==2.4.6
+      - opencv-python-headless==5.1.0.95
+      - packaging==25.0
+      - pydantic-core==2.50.5
+      - pydantic==2.14.4
+      - pyyaml==6.0.5
+      - scipy==1.17.1
+      - setuptools==84.2.1
+      - simplejpeg==1.9.0
+      - stringzilla==5.3.2
+      - sympy==1.14.0
+      - tifffile==2026.3.3
+      - torch==2.14.1
+      - typing-extensions==4.16.0
+      - typing-inspection==0.4.5

@@ -1,0 +1,36 @@
+# Written by envs/update.py, with the pins of constraints.txt.
+channels: [conda-forge]
+dependencies:
+  - python=3.11
+  - pip
+  - pip:
+      - astunparse==1.6.3
+      - av==18.1.1
+      - filelock==4.7.0
+      - fsspec==2026.9.0
+      - gast==0.7.0
+      - imagecodecs==2026.3.6
+      - jinja2==3.1.6
+      - libcst==1.10.0
+      - makefun==1.16.0
+      - markupsafe==3.0.4
+      - mpmath==1.3.0
+      - networkx==3.6.1
+      - numpy==2.4.6
+      - nvidia-dali-cuda120==2.4.0
+      - nvidia-libnvcomp-cu12==5.3.0.16
+      - nvidia-nvimgcodec-cu12==0.9.0.20
+      - nvidia-nvjpeg-cu12==12.4.0.76
+      - nvidia-nvjpeg2k-cu12==0.12.0.58
+      - nvidia-nvtiff-cu12==0.9.0.86
+      - nvtx==0.2.17
+      - optree==0.20.0
+      - packaging==25.0
+      - pyyaml==6.0.5
+      - setuptools==84.2.1
+      - six==1.17.0
+      - sympy==1.14.0
+      - tifffile==2026.3.3
+      - torch==2.14.1
+      - typing-extensions==4.16.0
+      - wheel==0.48.0

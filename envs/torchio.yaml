@@ -1,0 +1,41 @@
+# Written by envs/update.py, with the pins of constraints.txt.
+channels: [conda-forge]
+dependencies:
+  - python=3.11
+  - pip
+  - pip:
+      - annotated-doc==0.0.7
+      - annotated-types==0.8.0
+      - deprecated==1.3.1
+      - einops==0.8.2
+      - filelock==4.7.0
+      - fsspec==2026.9.0
+      - humanize==4.17.0
+      - importlib-resources==7.1.0
+      - jaxtyping==0.3.11
+      - jinja2==3.1.6
+      - markdown-it-py==4.4.0
+      - markupsafe==3.0.4
+      - mdurl==0.1.2
+      - mpmath==1.3.0
+      - networkx==3.6.1
+      - nibabel==5.5.0
+      - numpy==2.4.6
+      - packaging==25.0
+      - pydantic-core==2.50.5
+      - pydantic==2.14.4
+      - pygments==2.21.1
+      - rich==15.0.0
+      - scipy==1.17.1
+      - setuptools==84.2.1
+      - shellingham==1.5.4
+      - simpleitk==2.6.0
+      - sympy==1.14.0
+      - torch==2.14.1
+      - torchio==1.2.1
+      - tqdm==4.70.2
+      - typer==0.29.5
+      - typing-extensions==4.16.0
+      - typing-inspection==0.4.5
+      - wadler-lindig==0.1.8
+      - wrapt==2.5.2
