@@ -14,6 +14,9 @@ families: [rgb]
 implementations: {}
 compare: []
 
+history: null
+paper: {families: [], implementations: [], recipes: []}
+
 cloud:
   project: null
   zones: []

@@ -18,10 +18,10 @@ rule compare:
 
 
 rule gate:
-    """Judge the cells. The verdict is no output, as Snakemake would delete one that fails."""
+    """Judge the cells, and write the page. Snakemake would delete outputs when the verdict fails."""
     input:
         bench.folder.plan_file,
-        bench.report,
+        bench.tables,
     log:
         bench.log("gate"),
     conda:

@@ -19,7 +19,7 @@ rule plot:
 
 
 rule replot:
-    """Tables, plots and page from whatever the results folder holds. Measures nothing."""
+    """Tables, plots, page and paper from whatever the results folder holds. Measures nothing."""
     log:
         bench.log("replot"),
     conda:
@@ -28,6 +28,6 @@ rule replot:
         machine=1,
     params:
         job=bench.job,
-        options=lambda wildcards: bench.publish_options,
+        options=lambda wildcards: [*bench.publish_options, bench.paper_option],
     shell:
         "{params.job:q} replot --log={log:q} {params.options:q}"

@@ -2,26 +2,34 @@ import csv
 import re
 
 import pandas as pd
+import pytest
 from PIL import Image
 
+from cellbench.analysis.history import add_run
+from cellbench.analysis.results import load_folder
+from cellbench.core.errors import BadInput
+from cellbench.core.paper import PaperSettings
+from cellbench.core.verdict import Check, Verdict
+from cellbench.report.verdict import write_verdict
 from cellbench.core.census import Census, Pair, write_census
 from cellbench.core.store import Store
 from cellbench.jobs.publish import publish
 from support.records import make_record, same_work
 
 
-def published(folder, *records):
+def published(folder, *records, **options):
     for record in records:
         Store(folder).add(record)
-    publish(Store(folder), {}, tables=True, page=True)
+    publish(Store(folder), {}, tables=True, page=True, **options)
     return (folder / "report.html").read_text()
 
 
 def test_the_page_and_the_terminal_answer_the_question(tmp_path, capsys):
     page = published(tmp_path, make_record("slow"), make_record("fast", throughput=250.0))
     assert "<b>fast</b> is fastest, at 2.50× the speed of slow" in page
+    assert "only one seed, so the noise is unknown" in page
     assert re.search(r"1\. fast +250 .*\n.*2\. slow +100 +0\.40×", capsys.readouterr().out)
-    assert not re.search(r"""(src|href)=["'](?!data:)""", page)
+    assert not re.search(r"""(src|href)=["'](?!data:|#)""", page)
     assert "device: cpu" in (tmp_path / "rgb/plots/throughput_batch32.svg").read_text()
     assert Image.open(tmp_path / "rgb/plots/throughput_batch32.png").width > 800
     stored = pd.read_parquet(tmp_path / "rgb/summary.parquet")
@@ -40,12 +48,13 @@ def test_overlapping_seeds_name_no_winner(tmp_path):
     page = published(tmp_path, *(make_record(name, "X", seed, rate) for name, seed, rate in rates))
     assert "too close to call" in page
     assert "is fastest" not in page
+    assert "the ratio is 0.91× to 1.33×" in page  # 100 ÷ 110, and 120 ÷ 90
 
 
 def test_users_text_stays_text_and_a_missing_reading_is_blank(tmp_path):
     write_census(Store(tmp_path), "rgb", Census(left_out={"<script>\udce9.jpg": "cut"}))
     page = published(tmp_path, make_record("$a_$", reasons=["=1+1 <script>alert(1)</script>"]))
-    assert "<script" not in page
+    assert page.count("<script") == 1  # the page's own
     with (tmp_path / "rgb/cells.csv").open() as file:
         [row] = csv.DictReader(file)
     assert row["reasons"].startswith("'=1+1")
@@ -59,3 +68,46 @@ def test_a_family_whose_cells_are_all_retired_keeps_no_old_figure(tmp_path):
     assert "no measured cell yet" in published(tmp_path)
     assert not list(tmp_path.glob("rgb/plots/*"))
     assert pd.read_csv(tmp_path / "rgb/summary.csv").empty
+
+
+def test_a_verdict_leads_the_page_only_until_another_cell_is_measured(tmp_path):
+    verdict = Verdict([Check("rgb/a/Flip/batch32", "shape", "failed", "odd")], "2026-01-02")
+    write_verdict(verdict, tmp_path / "verdict.json")
+    assert published(tmp_path, make_record()).count("Fail: 1 failed.") == 2
+    page = published(tmp_path, make_record(seed=2, time="2026-01-03T00:00:00+00:00"))
+    assert page.count("Fail: 1 failed.") == 1
+    assert "measured since this verdict" in page
+
+
+def test_a_history_shows_its_shift_and_its_labels_stay_text(tmp_path):
+    history = tmp_path / "history.parquet"
+    for run in range(12):
+        store = Store(tmp_path / f"run{run}")
+        store.add(make_record(throughput=(100 if run < 6 else 80) + run / 100))
+        add_run(history, load_folder(store), f"--><script>{run}")
+    page = published(store.root, history=history)
+    assert "throughput: -19.9% at --&gt;&lt;script&gt;6" in page
+    assert page.count("<script") == 1
+
+
+def test_a_paper_gets_only_the_chosen_rows_and_their_method(tmp_path):
+    reasons = {"a": [], "b": ["the machine was busy: 9%"], "c": ["the tree is dirty"]}
+    records = [
+        make_record(name, recipe, seed, reasons=why, version=f"{name}.0")
+        for name, why in reasons.items()
+        for recipe in ("Flip", "Blur")
+        for seed in (1, 2)
+    ]
+    published(tmp_path, *records, paper=PaperSettings(implementations=["a", "B"], recipes="Flip"))
+    assert (tmp_path / "paper/rgb_throughput_batch32.pdf").read_bytes().startswith(b"%PDF")
+    method = (tmp_path / "paper/method.txt").read_text()
+    assert "were a (library a.0); b (library b.0). The recipes were Flip, at batch size 32" in method
+    assert "Each of the 4 measurement(s)" in method and "median over 2 seed(s)" in method
+    assert "2 are diagnostic, not valid: the machine was busy (2 of 4 cells)." in method
+
+    (tmp_path / "paper/mine.pdf").write_text("mine")
+    published(tmp_path, paper=PaperSettings(implementations="a", recipes="Flip"))
+    left = {path.stem for path in tmp_path.glob("paper/*.pdf")}
+    assert left == {"mine", "rgb_throughput_batch32", "rgb_peak_host_memory_batch32"}
+    with pytest.raises(BadInput, match=r"paper\.recipes: unknown measured recipe 'Flop'.*Flip"):
+        published(tmp_path, paper=PaperSettings(recipes="Flop"))

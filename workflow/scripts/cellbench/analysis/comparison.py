@@ -1,6 +1,8 @@
 """Splits a family into the groups of rows that may be ranked together."""
 
 import functools
+import itertools
+from collections.abc import Collection
 from dataclasses import dataclass
 
 import pandas as pd
@@ -22,15 +24,18 @@ class Comparison:
     @property
     def title(self) -> str:
         record = self.records[0]
-        hardware = record.spec.hardware
-        gpu = f"{hardware['gpu']} with " if hardware["gpu"] else ""
         part = self.name.replace("batch", "batch ").replace("_", ", setup ")
         data = f"; {record.provenance['data']}" if record.suite == "models" else ""
-        return (
-            f"{f'{self.family}, {part}'.replace(', all', '', 1)}, "
-            f"device: {record.spec.work['device']}, "
-            f"on {gpu}{hardware['cores']} cores of {hardware['cpu']}{data}"
-        )
+        name = self.family + f", {part}".replace(", all", "", 1)
+        return f"{name}, {describe_place(record)}{data}"
+
+    def only(self, implementations: Collection[str], recipes: Collection[str]) -> "Comparison":
+        def chosen(rows: pd.DataFrame) -> "pd.Series[bool]":
+            return rows["implementation_label"].isin(implementations) & rows["recipe_label"].isin(recipes)
+
+        records = list(itertools.compress(self.records, chosen(self.cells)))
+        cells, summary = (rows[chosen(rows)] for rows in (self.cells, self.summary))
+        return Comparison(self.family, self.name, records, cells, summary)
 
     def record(self, implementation_label: str, recipe_label: str) -> Record:
         """One of a row's cells. They all have the same spec."""
@@ -44,6 +49,16 @@ class Comparison:
     @property
     def rankable(self) -> pd.DataFrame:
         return self.summary[are_comparable(self.summary)]
+
+
+def describe_hardware(record: Record) -> str:
+    hardware = record.spec.hardware
+    gpu = f"{hardware['gpu']} with " if hardware["gpu"] else ""
+    return f"{gpu}{hardware['cores']} cores of {hardware['cpu']}"
+
+
+def describe_place(record: Record) -> str:
+    return f"device: {record.spec.work['device']}, on {describe_hardware(record)}"
 
 
 def are_comparable(rows: pd.DataFrame) -> "pd.Series[bool]":

@@ -13,7 +13,7 @@ COLUMNS = [
 
 def coverage(results: FamilyResults) -> pd.DataFrame:
     stored = {record.cell for record in results.records}
-    faults = results.failures | {c: f"damaged: {why}" for c, why in results.damaged.items()}
+    faults = results.faults
     pairs: dict[tuple[str, str], set[Cell]] = {
         (pair.implementation, pair.recipe): set() for pair in results.census.pairs
     }

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 
 import pandas as pd
 
+from cellbench.analysis.comparison import describe_place
 from cellbench.analysis.results import FamilyResults
 from cellbench.core.metrics import METRICS
 from cellbench.core.record import Record
@@ -31,12 +32,9 @@ class ModelStudy:
     @property
     def title(self) -> str:
         record = self.rows[0][0]
-        hardware = record.spec.hardware
-        gpu = f"{hardware['gpu']} with " if hardware["gpu"] else ""
         return (
             f"{self.family}, {self.study} study (diagnostic), "
-            f"device: {record.spec.work['device']}, on {gpu}{hardware['cores']} cores of "
-            f"{hardware['cpu']}; {record.provenance['data']}"
+            f"{describe_place(record)}; {record.provenance['data']}"
         )
 
 

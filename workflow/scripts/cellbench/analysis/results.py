@@ -1,5 +1,6 @@
 """Reads a family's folder into one row for each cell."""
 
+import functools
 from collections.abc import Collection
 from dataclasses import dataclass
 
@@ -68,6 +69,11 @@ class FamilyResults:
         asked = {(pair.implementation, pair.recipe) for pair in self.census.pairs}
         current = (record for record in self.records if self.standings[record.cell].is_current)
         return [record for record in current if not asked or record.cell.pair in asked]
+
+    @functools.cached_property
+    def faults(self) -> dict[Cell, str]:
+        """Why each failed or damaged cell is in no table."""
+        return self.failures | {cell: f"damaged: {why}" for cell, why in self.damaged.items()}
 
     @property
     def data(self) -> str:

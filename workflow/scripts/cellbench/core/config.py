@@ -15,6 +15,7 @@ from cellbench.core.errors import BadInput, suggest
 from cellbench.core.implementation import Implementation, parse_implementation
 from cellbench.core.layers import Layers
 from cellbench.core.pairing import USUAL_TURN_SECONDS
+from cellbench.core.paper import PaperSettings
 from cellbench.core.settings import (
     AnyCase,
     Name,
@@ -95,7 +96,9 @@ class SharedSettings(Settings):
     families: ZeroOrMore[str]
     compare: ZeroOrMore[object]
     implementations: dict[Name, object]
+    history: UserPath | None
     cloud: object
+    paper: object
 
 
 @dataclass(frozen=True)
@@ -106,6 +109,7 @@ class Config:
     implementations: dict[str, Implementation]
     compare: list[CompareEntry]
     cloud: CloudSettings
+    paper: PaperSettings
     sections: Json  # by family; each suite checks its own
 
 
@@ -135,4 +139,5 @@ def load_config(arguments: ConfigArguments, families: Mapping[str, Collection[st
         for name, entry in shared.implementations.items()
     }
     cloud = parse_settings(CloudSettings, shared.cloud, ("cloud",), layers.locate)
-    return Config(arguments, layers, shared, implementations, compare, cloud, sections)
+    paper = parse_settings(PaperSettings, shared.paper, ("paper",), layers.locate)
+    return Config(arguments, layers, shared, implementations, compare, cloud, paper, sections)

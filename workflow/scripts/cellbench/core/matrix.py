@@ -49,6 +49,10 @@ class Matrix:
     def pairing(self) -> Pairing:
         return plan_pairs(self._compared, self.config.layers.locate)
 
+    @property
+    def model_rates(self) -> dict[str, float]:
+        return {family.name: family.model_rate for family in self.families if family.model_rate}
+
     def cells(self) -> list[Cell]:
         cells = [cell for family in self.families for cell in family.cells()]
         cells += [c for plan in self.pairing.plans for c in plan.cells(len(plan.listed_seeds))]

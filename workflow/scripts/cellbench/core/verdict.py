@@ -2,6 +2,7 @@
 
 import json
 from dataclasses import asdict, dataclass, field
+from datetime import UTC, datetime
 from pathlib import Path
 
 from cellbench.core.cell import Cell
@@ -42,6 +43,9 @@ class Check:
 @dataclass(frozen=True)
 class Verdict:
     checks: list[Check]
+    time: str = field(
+        default_factory=lambda: datetime.now(UTC).isoformat(timespec="milliseconds"), compare=False
+    )
 
     @property
     def result(self) -> str:
@@ -67,7 +71,8 @@ class Verdict:
 def read_verdict(path: Path) -> Verdict:
     remedy = "Write it with: snakemake --cores 1 gate"
     try:
-        checks = [Check(**check) for check in json.loads(path.read_bytes())["checks"]]
+        content = json.loads(path.read_bytes())
+        checks = [Check(**check) for check in content["checks"]]
         is_whole = all(check.outcome in OUTCOMES for check in checks)
     except (FileNotFoundError, NotADirectoryError):
         raise BadInput(f"{path} does not exist. {remedy}") from None
@@ -75,4 +80,4 @@ def read_verdict(path: Path) -> Verdict:
         is_whole = False
     if not is_whole:
         raise BadInput(f"{path} is not a whole verdict. {remedy}")
-    return Verdict(checks)
+    return Verdict(checks, str(content.get("time", "")))

@@ -59,6 +59,7 @@ def _work_on_request(options: argparse.Namespace, lock_descriptor: int) -> None:
 
 
 def _work_on_results(options: argparse.Namespace, _: int) -> None:
+    from cellbench.core.paper import PaperSettings
     from cellbench.jobs.publish import publish
 
     store, job = Store(options.results, options.address), options.job
@@ -67,7 +68,8 @@ def _work_on_results(options: argparse.Namespace, _: int) -> None:
         options.model_rates,
         tables=job != "plot",
         page=job != "compare",
-        tells_pairs=not options.before_gate,
+        history=options.history,
+        paper=options.paper and PaperSettings.model_validate_json(options.paper),
     )
 
 
@@ -102,7 +104,8 @@ def main() -> None:
             job.add_argument("--results", type=Path, required=True)
             job.add_argument("--address")
             job.add_argument("--model-rates", type=json.loads, default={})
-            job.add_argument("--before-gate", action="store_true")
+            job.add_argument("--history", type=Path)
+            job.add_argument("--paper")
             job.set_defaults(work=_work_on_results)
     job = jobs.add_parser("environment")
     job.add_argument("--output", type=Path, required=True)

@@ -1,4 +1,4 @@
-"""The gate job: one verdict on all the cells of the request."""
+"""The gate job: one verdict on all the cells of the request, and the page that shows it."""
 
 from dataclasses import replace
 
@@ -7,6 +7,7 @@ from cellbench.analysis.results import load_family
 from cellbench.core.mirror import pull, push
 from cellbench.core.studies import STUDY_REASON
 from cellbench.core.verdict import OUTCOMES, PASS, Check, Verdict
+from cellbench.jobs.publish import publish
 from cellbench.jobs.request import Request
 from cellbench.report.verdict import describe_verdict, write_verdict
 
@@ -26,8 +27,12 @@ def gate(request: Request) -> None:
         checks = list(map(_unconfirmed_if_diagnostic, checks))
     verdict = Verdict(checks)
     write_verdict(verdict, matrix.store.verdict_path)
-    print("", describe_verdict(verdict), f"Verdict: {matrix.store.verdict_path}", sep="\n")
     push(matrix.store)
+    history = matrix.config.shared.history
+    publish(
+        matrix.store, matrix.model_rates, tables=False, page=True, tells_pairs=False, history=history
+    )
+    print("", describe_verdict(verdict), f"Verdict: {matrix.store.verdict_path}", sep="\n")
     verdict.raise_unless_passed()
 
 

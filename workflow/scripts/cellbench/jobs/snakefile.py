@@ -163,14 +163,18 @@ class Run:
 
     @property
     def publish_options(self) -> list[str]:
-        families = self._request.matrix.families
-        rates = {family.name: family.model_rate for family in families if family.model_rate}
+        matrix = self._request.matrix
+        history = matrix.config.shared.history
         return [
             f"--results={self._store.root}",
             *([f"--address={self._store.address}"] if self._store.address else []),
-            f"--model-rates={json.dumps(rates)}",
-            *(["--before-gate"] if self._is_gate_target else []),
+            f"--model-rates={json.dumps(matrix.model_rates)}",
+            *([f"--history={history}"] if history else []),
         ]
+
+    @property
+    def paper_option(self) -> str:
+        return f"--paper={self._request.matrix.config.paper.model_dump_json()}"
 
     def log(self, job: str) -> str:
         return str(self.folder.path / f"{job}.log")
@@ -228,8 +232,8 @@ class Run:
             options = [f"--run={self.folder.path}", f"--log={self.log('add_seeds')}"]
             subprocess.run([*self.job, "add_seeds", *options])
         if self._with_matrix and not (self._share or self.is_on_cluster):
-            replot = ["replot", *self.publish_options, f"--log={self.log('replot')}"]
-            subprocess.run([*self.job, *replot])
+            job = "compare" if self._is_gate_target else "replot"  # a gate writes the page itself
+            subprocess.run([*self.job, job, *self.publish_options, f"--log={self.log(job)}"])
         if self._is_gate_target and not (self._share or self.is_on_cluster):
             subprocess.run([*self.job, "gate", f"--log={self.log('gate')}", *self.request_options])
         print(f"\n{len(failures)} cell(s) failed:", *failures, sep="\n", file=sys.stderr)

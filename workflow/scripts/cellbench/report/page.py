@@ -1,7 +1,5 @@
 """report.html: one file, with nothing to fetch."""
 
-import base64
-import math
 from pathlib import Path
 
 import jinja2
@@ -12,28 +10,49 @@ from cellbench.analysis.ranking import rank
 from cellbench.analysis.study import Study
 from cellbench.analysis.workers import advise_workers
 from cellbench.core.atomic import replace_file
+from cellbench.core.errors import BadInput
 from cellbench.core.metrics import describe_figure
 from cellbench.core.spec import Json
-from cellbench.report import account, rows, text
-from cellbench.report.plots import assign_styles, write_plots
+from cellbench.core.store import Store
+from cellbench.core.verdict import read_verdict
+from cellbench.report import account, cell_index, rows, study_tables, text, verdict
+from cellbench.report.drawing import Styles, assign_styles
+from cellbench.report.plots import write_plots
 from cellbench.report.study_plots import write_study_plots
-from cellbench.report.study_tables import remarks, tabulate_study
+
+_MOST_TRENDS = 12
 
 
-def write_report(studies: list[Study], root: Path) -> Path:
-    styles = assign_styles(name for study in studies for name in _plotted_names(study))
-    study_plots = {
-        study.results.name: write_study_plots(
-            study.model_studies, styles, root / study.results.name / "plots"
+def styles_of(studies: list[Study]) -> Styles:
+    timed = [name for study in studies for name in study.summary["implementation_label"]]
+    studied = [one.table["implementation"] for study in studies for one in study.model_studies]
+    return assign_styles([*timed, *(name for names in studied for name in names)])
+
+
+def write_report(studies: list[Study], store: Store, history: Path | None) -> Path:
+    styles, plots, study_plots = styles_of(studies), {}, {}
+    for study in studies:
+        family = study.results.name
+        plots[family] = write_plots(study.comparisons, styles, store.root / family / "plots")
+        study_plots[family] = write_study_plots(
+            study.model_studies, styles, store.root / family / "plots"
         )
-        for study in studies
-    }
-    plots = {
-        study.results.name: write_plots(
-            study.comparisons, styles, root / study.results.name / "plots"
-        )
-        for study in studies
-    }
+    models = model_scopes(Scope(study.results, study.results.records) for study in studies)
+    page = _template().render(
+        studies=studies,
+        styles=styles,
+        plots=plots,
+        study_plots=study_plots,
+        advice=advise_workers([one for study in studies for one in study.comparisons]),
+        checklist=checklist(models) if models else [],
+        judged=_judged(store, studies) if store.verdict_path.exists() else None,
+        trends=_trends(history) if history else None,
+    )
+    replace_file(store.root / "report.html", page.encode(errors="backslashreplace"))
+    return store.root / "report.html"
+
+
+def _template() -> jinja2.Template:
     environment = jinja2.Environment(
         loader=jinja2.FileSystemLoader(Path(__file__).with_name("templates")),
         autoescape=True,
@@ -42,43 +61,46 @@ def write_report(studies: list[Study], root: Path) -> Path:
         lstrip_blocks=True,
     )
     environment.filters.update(
-        base64=lambda content: base64.b64encode(content).decode(),
         figure=describe_figure,
-        ratio=_ratio,
+        ratio=rows.describe_interval,
         split_phrases=lambda phrases: phrases.split(" | "),
         rows=rows.as_rows,
+        cells=cell_index.link_to_cells,
+        benchmark_cells=cell_index.link_to_benchmark,
     )
-    models = model_scopes(Scope(study.results, study.results.records) for study in studies)
-    page = environment.get_template("report.html").render(
-        advice=advise_workers([one for study in studies for one in study.comparisons]),
-        studies=studies,
-        plots=plots,
-        study_plots=study_plots,
-        tabulate_study=tabulate_study,
-        remarks=remarks,
-        styles=styles,
-        rank=rank,
-        text=text,
+    environment.globals.update(
         account=account,
-        describe_missing_energy=rows.describe_missing_energy,
-        tabulate=rows.tabulate,
-        describe_ratio=rows.describe_ratio,
-        describe_capacity=rows.describe_capacity,
-        checklist=checklist(models) if models else [],
+        index_cells=cell_index.index_cells,
+        rank=rank,
+        row_tables=rows,
+        study_tables=study_tables,
+        text=text,
+        verdict_text=verdict,
         version=__version__,
     )
-    replace_file(root / "report.html", page.encode(errors="backslashreplace"))
-    return root / "report.html"
+    return environment.get_template("report.html")
 
 
-def _plotted_names(study: Study) -> list[str]:
-    studied = (name for one in study.model_studies for name in one.table["implementation"])
-    return [*study.summary["implementation_label"], *studied]
+def _judged(store: Store, studies: list[Study]) -> Json:
+    """The stored verdict, which is current only if no cell was measured after it."""
+    try:
+        stored = read_verdict(store.verdict_path)
+    except BadInput as error:
+        return {"verdict": None, "is_current": False, "problem": str(error)}
+    times = (record.provenance["time"] for study in studies for record in study.results.records)
+    return {"verdict": stored, "is_current": max(times, default="") <= stored.time, "problem": ""}
 
 
-def _ratio(row: Json, prefix: str = "") -> str:
-    ratio, low, high = (row[prefix + name] for name in ("ratio", "low", "high"))
-    if math.isnan(ratio):
-        return "none"
-    interval = "no interval" if math.isnan(low) else f"{low:.2f}–{high:.2f}"
-    return f"{ratio:.2f}× ({interval})"
+def _trends(history: Path) -> Json:
+    # Late: the change-point library takes a second to load.
+    from cellbench.analysis.history import find_trends, read_history
+    from cellbench.report.trends import describe_shifts, draw_trends
+
+    found = find_trends(table := read_history(history))
+    return {
+        "file": history,
+        "runs": table["run"].nunique(),
+        "benchmarks": table["benchmark"].nunique(),
+        "shifts": describe_shifts(found),
+        "plots": draw_trends(found, _MOST_TRENDS),
+    }

@@ -1,25 +1,31 @@
 """Plots of a comparison, as SVG and PNG."""
 
-import io
 import itertools
 import math
-from collections.abc import Iterable
-from dataclasses import dataclass
+from collections.abc import Iterator
 from pathlib import Path
 
 import matplotlib
+import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
-from matplotlib.lines import Line2D
 from matplotlib.ticker import LogLocator, NullFormatter, StrMethodFormatter
 
 from cellbench.analysis.comparison import Comparison
-from cellbench.core.atomic import replace_file
 from cellbench.core.metrics import METRICS, describe_figure
+from cellbench.report.cell_index import link_to_cells
+from cellbench.report.drawing import (
+    REPORT_FROM_PLOTS,
+    STYLE,
+    Plot,
+    Styles,
+    finish,
+    frame,
+    grid,
+    save_figure,
+)
+from cellbench.report.rows import as_rows
 
-# Okabe and Ito's colours, which colour-blind readers can tell apart, with a darker yellow.
-COLOURS = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#000000", "#8C7A00")
-_MARKERS = ("o", "s", "D", "^", "v", "P", "X")
 _PLOTTED = {
     "throughput": "Throughput",
     "wall_time": "Wall time of a step",
@@ -32,21 +38,8 @@ _PLOTTED = {
 _MARK_SIGNS = {"same": "", "similar": "≈", "not assessed": "?", "different": "≠"}
 _KEY = "Marker: median; hollow if diagnostic. Ticks: seeds. No marker: no reading."
 _MOST_LABELLED_ROWS = 40
-STYLE = {"text.parse_math": False, "svg.hashsalt": "cellbench", "font.size": 9}
-
-Styles = dict[str, tuple[str, str]]
-
-
-@dataclass(frozen=True)
-class Plot:
-    title: str
-    svg: bytes
-
-
-def assign_styles(implementations: Iterable[str]) -> Styles:
-    """One colour and marker for each implementation, for all plots of a report."""
-    looks = zip(itertools.cycle(COLOURS), itertools.cycle(_MARKERS))
-    return dict(zip(sorted(set(implementations)), looks, strict=False))
+_MOST_LABELLED_POINTS = 12
+_TRADE_OFF = "throughput_vs_memory"
 
 
 def write_plots(
@@ -54,32 +47,43 @@ def write_plots(
 ) -> dict[str, list[Plot]]:
     """The plots of each comparison, by its name."""
     # An earlier plot may show cells that have since been retired.
-    for metric, part, suffix in itertools.product(_PLOTTED, ("batch", "all"), ("svg", "png")):
-        for earlier in folder.glob(f"{metric}_{part}*.{suffix}"):
+    kinds = (*_PLOTTED, _TRADE_OFF)
+    for kind, part, suffix in itertools.product(kinds, ("batch", "all"), ("svg", "png")):
+        for earlier in folder.glob(f"{kind}_{part}*.{suffix}"):
             earlier.unlink(missing_ok=True)
-    return {
-        comparison.name: [
-            _write_plot(comparison, metric, styles, folder)
-            for metric in _PLOTTED
-            if comparison.summary[f"{metric}_median"].notna().any()
-        ]
-        for comparison in comparisons
-    }
+    with matplotlib.rc_context(STYLE):
+        return {
+            comparison.name: [
+                Plot(title, save_figure(figure, folder / f"{kind}_{comparison.name}"))
+                for kind, title, figure in draw_plots(comparison, styles)
+            ]
+            for comparison in comparisons
+        }
 
 
-def save_figure(figure: Figure, stem: Path) -> bytes:
-    """As PNG and as SVG, which it returns."""
-    for suffix in ("png", "svg"):
-        figure.savefig(content := io.BytesIO(), format=suffix, dpi=120, metadata={"Date": None})
-        replace_file(Path(f"{stem}.{suffix}"), content.getvalue())
-    return content.getvalue()
+def draw_plots(comparison: Comparison, styles: Styles) -> Iterator[tuple[str, str, Figure]]:
+    """The kind, title and figure of each that has a reading. Call it under STYLE."""
+    summary = comparison.summary
+    measured = [metric for metric in _PLOTTED if summary[f"{metric}_median"].notna().any()]
+    draw = _draw_curves if summary["batch"].nunique() > 1 else _draw
+    memories = [metric for metric in measured if METRICS[metric].unit == "MiB"]
+    # One program's or function's samples are not another's.
+    are_samples_alike = comparison.records[0].suite in ("augment", "models")
+    for metric in measured:
+        yield metric, _PLOTTED[metric], draw(comparison, metric, styles)
+        if metric == "throughput" and memories and are_samples_alike and len(summary) > 1:
+            title = "Throughput against memory"
+            yield _TRADE_OFF, title, _draw_trade_off(comparison, title, memories, styles)
 
 
-def _write_plot(comparison: Comparison, metric: str, styles: Styles, folder: Path) -> Plot:
-    draw = _draw_curves if comparison.summary["batch"].nunique() > 1 else _draw
-    with matplotlib.rc_context(STYLE):  # type: ignore[arg-type]
-        figure = draw(comparison, metric, styles)
-        return Plot(_PLOTTED[metric], save_figure(figure, folder / f"{metric}_{comparison.name}"))
+def _draw_medians(
+    axes: Axes, xs: "pd.Series[float]", ys: "pd.Series[float]", rows: pd.DataFrame, styles: Styles
+) -> None:
+    """Those of one implementation. Each links to its cells."""
+    colour, marker = styles[rows["implementation_label"].iloc[0]]
+    fills = [colour if status == "valid" else "white" for status in rows["status"]]
+    links = [REPORT_FROM_PLOTS + link_to_cells(row) for row in as_rows(rows)]
+    axes.scatter(xs, ys, s=26, c=fills, edgecolors=colour, marker=marker, zorder=3, urls=links)
 
 
 def _draw(comparison: Comparison, metric: str, styles: Styles) -> Figure:
@@ -92,7 +96,7 @@ def _draw(comparison: Comparison, metric: str, styles: Styles) -> Figure:
     axes = figure.subplots()
     has_marks = "same_work" in comparison.records[0].gates
     for index, name in enumerate(names):
-        colour, marker = styles[name]
+        colour, _ = styles[name]
         offset = 0.8 * ((index + 0.5) / len(names) - 0.5)
         rows = summary[summary["implementation_label"] == name]
         cells = comparison.cells[comparison.cells["implementation_label"] == name]
@@ -100,9 +104,8 @@ def _draw(comparison: Comparison, metric: str, styles: Styles) -> Figure:
         seed_heights = cells["recipe_label"].map(recipes) + offset
         axes.hlines(heights, rows[f"{metric}_min"], rows[f"{metric}_max"], colour, linewidth=0.8)
         axes.scatter(cells[metric], seed_heights, s=22, c=colour, marker="|", linewidths=0.8)
-        fills = [colour if status == "valid" else "white" for status in rows["status"]]
         medians = rows[f"{metric}_median"]
-        axes.scatter(medians, heights, s=26, c=fills, edgecolors=colour, marker=marker, zorder=3)
+        _draw_medians(axes, medians, heights, rows, styles)
         points = zip(rows[f"{metric}_max"], heights, strict=True)
         for median, mark, point in zip(medians, rows["same_work"], points, strict=True):
             sign = _MARK_SIGNS[mark] if has_marks else ""
@@ -133,22 +136,18 @@ def _draw_curves(comparison: Comparison, metric: str, styles: Styles) -> Figure:
         for name, rows in summary[summary["recipe_label"] == recipe].groupby(
             "implementation_label"
         ):
-            colour, marker = styles[str(name)]
-            own, points = (
-                cells[cells["implementation_label"] == name],
-                (rows["batch"], rows[f"{metric}_median"]),
-            )
-            fills = [colour if status == "valid" else "white" for status in rows["status"]]
+            colour, _ = styles[str(name)]
+            own = cells[cells["implementation_label"] == name]
+            points = rows["batch"], rows[f"{metric}_median"]
             axes.plot(*points, color=colour, linewidth=1)
             axes.scatter(own["batch"], own[metric], s=40, c=colour, marker="_", linewidths=0.8)
-            axes.scatter(*points, s=26, c=fills, edgecolors=colour, marker=marker, zorder=3)
+            _draw_medians(axes, *points, rows, styles)
         batches = sorted(set(cells["batch"]))
         axes.set_xticks(batches, map(str, batches), rotation=45 * (len(batches) > 5))
         axes.minorticks_off()
         axes.set_ylim(0, cells[metric].max() * 1.08)
         axes.yaxis.set_major_formatter(StrMethodFormatter("{x:,.10g}"))
-        axes.grid(color="#d9dce1", linewidth=0.6)
-        axes.spines[["top", "right"]].set_visible(False)
+        grid(axes)
         axes.set_xlabel("batch")
     figure.supylabel(_axis_label(metric), size=9)
     title = f"{_PLOTTED[metric]} by batch size. {_KEY}\n{comparison.title}"
@@ -161,26 +160,32 @@ def _axis_label(metric: str) -> str:
     )
 
 
-def finish(figure: Figure, title: str, names: list[str], styles: Styles) -> Figure:
-    figure.suptitle(title, x=0.01, ha="left", size=9, wrap=True)
-    keys = [Line2D([], [], color=styles[n][0], marker=styles[n][1], ls="", label=n) for n in names]
-    figure.legend(handles=keys, loc="outside lower center", ncols=5, frameon=False, columnspacing=1)
-    return figure
 
-
-def frame(axes: Axes, recipes: list[str], lowest: float, highest: float) -> None:
-    axes.set_yticks(range(len(recipes)), recipes)
-    axes.set_ylim(len(recipes) - 0.5, -0.5)
-    for row in range(0, len(recipes), 2):
-        axes.axhspan(row - 0.5, row + 0.5, color="#f3f4f6", zorder=0)
-    if 0 < lowest < highest / 20:
-        axes.set_xscale("log")
-        axes.xaxis.set_major_locator(LogLocator(subs=(1, 2, 5)))
-        axes.xaxis.set_minor_formatter(NullFormatter())
+def _draw_trade_off(
+    comparison: Comparison, title: str, memories: list[str], styles: Styles
+) -> Figure:
+    summary = comparison.summary.dropna(subset="throughput_median")
+    figure = Figure(figsize=(8.5, 4.6), layout="constrained")
+    panels = figure.subplots(1, len(memories), sharey=True, squeeze=False)[0]
+    for axes, metric in zip(panels, memories, strict=True):
+        shown = summary.dropna(subset=f"{metric}_median")
+        for _, rows in shown.groupby("implementation_label"):
+            _draw_medians(axes, rows[f"{metric}_median"], rows["throughput_median"], rows, styles)
+        for row in as_rows(shown) if len(shown) <= _MOST_LABELLED_POINTS else []:
+            point = row[f"{metric}_median"], row["throughput_median"]
+            axes.annotate(row["recipe_label"], point, (6, -2), textcoords="offset points", size=7)
+        axes.margins(x=0.15)
+        axes.set_xlabel(f"{_PLOTTED[metric]}, {_axis_label(metric)}")
+        axes.xaxis.set_major_formatter(StrMethodFormatter("{x:,.10g}"))
+        grid(axes)
+    speeds, axis = summary["throughput_median"], panels[0].yaxis
+    if speeds.min() < speeds.max() / 20:
+        panels[0].set_yscale("log")
+        axis.set_major_locator(LogLocator(subs=(1, 2, 5)))
+        axis.set_minor_formatter(NullFormatter())
     else:
-        axes.set_xlim(0, highest * 1.12)
-    axes.xaxis.set_major_formatter(StrMethodFormatter("{x:,.10g}"))
-    axes.grid(axis="x", color="#d9dce1", linewidth=0.6)
-    axes.set_axisbelow(True)
-    axes.tick_params(length=0)
-    axes.spines[:].set_visible(False)
+        panels[0].set_ylim(0, speeds.max() * 1.08)
+    axis.set_major_formatter(StrMethodFormatter("{x:,.10g}"))
+    panels[0].set_ylabel(_axis_label("throughput"))
+    title += f". Marker: the medians of one recipe; hollow if diagnostic.\n{comparison.title}"
+    return finish(figure, title, list(dict.fromkeys(summary["implementation_label"])), styles)

@@ -71,6 +71,14 @@ def _figure_beside(row: Json, metric: str) -> str:
     return "" if is_absent else describe_figure(value)
 
 
+def describe_interval(row: Json, prefix: str = "") -> str:
+    ratio, low, high = (row[prefix + name] for name in ("ratio", "low", "high"))
+    if math.isnan(ratio):
+        return "none"
+    interval = "no interval" if math.isnan(low) else f"{low:.2f}–{high:.2f}"
+    return f"{ratio:.2f}× ({interval})"
+
+
 def describe_ratio(row: Json) -> str:
     interval = "" if math.isnan(row["low"]) else f"{row['low']:.2f}–{row['high']:.2f}, "
     words = (

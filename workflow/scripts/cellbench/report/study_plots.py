@@ -13,7 +13,7 @@ from matplotlib.ticker import MaxNLocator
 from cellbench.analysis.model_studies import ModelStudy, launches_ms, scores
 from cellbench.core.metrics import describe_figure
 from cellbench.core.studies import STUDIES
-from cellbench.report.plots import STYLE, Plot, Styles, finish, frame, save_figure
+from cellbench.report.drawing import STYLE, Plot, Styles, finish, frame, save_figure
 from cellbench.report.study_tables import describe_score
 
 _PARTS_SHOWN = 4
@@ -23,7 +23,7 @@ def write_study_plots(studies: list[ModelStudy], styles: Styles, folder: Path) -
     for earlier in (file for name in STUDIES for file in folder.glob(f"{name}*.[sp][vn]g")):
         earlier.unlink()
     plots = {}
-    with matplotlib.rc_context(STYLE):  # type: ignore[arg-type]
+    with matplotlib.rc_context(STYLE):
         for study in studies:
             figure = _DRAWERS[study.study](study, styles)
             finish(figure, study.title, list(dict.fromkeys(study.table["implementation"])), styles)

@@ -86,6 +86,22 @@ def describe_recipes(ranking: Ranking) -> str:
     return f"geometric mean over the {len(ranking.recipes)} recipes that all ran"
 
 
+def describe_certainty(comparison: Comparison, ranking: Ranking) -> str:
+    """How sure the order of the first two is."""
+    first, second = ranking.places[:2]
+    rows = comparison.rankable[comparison.rankable["recipe"].isin(ranking.recipes)]
+    rows = rows[rows["implementation"].isin([first.implementation, second.implementation])]
+    medians = rows.pivot(index="recipe", columns="implementation", values="throughput_median")
+    wins = (medians[first.implementation] > medians[second.implementation]).sum()
+    if rows["seeds"].min() < 2:
+        noise = "A row has only one seed, so the noise is unknown."
+    else:
+        least = first.slowest_seeds / second.fastest_seeds
+        most = first.fastest_seeds / second.slowest_seeds
+        noise = f"From the worst seeds to the best, the ratio is {least:.2f}× to {most:.2f}×."
+    return f"{noise} {first.implementation} is ahead on {wins} of {len(medians)} recipe(s)."
+
+
 def count_reasons(comparison: Comparison) -> str:
     """Why cells are diagnostic, by kind: the text up to each reason's colon."""
     kinds = Counter(

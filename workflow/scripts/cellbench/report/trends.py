@@ -12,7 +12,7 @@ from matplotlib.figure import Figure
 from cellbench.analysis.history import Trend
 from cellbench.analysis.sequential import direction
 from cellbench.core.metrics import METRICS, describe_figure
-from cellbench.report.plots import COLOURS, STYLE, save_figure
+from cellbench.report.drawing import GRID_COLOUR, STYLE, Plot, render, save_figure
 
 _PLOTTED = (
     "throughput",
@@ -23,9 +23,10 @@ _PLOTTED = (
     *(name for name, metric in METRICS.items() if metric.is_of_a_study),
 )
 _MOST_LABELS = 20
+_SHADES = ("#1c2430", "#9aa3b0", "#5d6673")  # colours stand for implementations
 _KEY = (
     "Dot: median of a run's seeds, with their range; hollow if diagnostic.\n"
-    "Triangle: the subject changed. Red line: the level shifted. A colour is one work and hardware."
+    "Triangle: the subject changed. Red line: the level shifted. A shade is one work and hardware."
 )
 
 
@@ -47,34 +48,52 @@ def describe_shifts(trends: list[Trend]) -> list[str]:
 
 
 def write_trend_plots(trends: list[Trend], folder: Path) -> int:
-    panels: dict[str, dict[str, list[Trend]]] = {}
+    benchmarks = _panels(trends)
+    with matplotlib.rc_context(STYLE):
+        for benchmark, panels in benchmarks.items():
+            # A history may come from anywhere, so a name in it never leads out of the folder.
+            stem = folder / benchmark.replace("/", "__").lstrip(".")
+            save_figure(_draw_benchmark(benchmark, panels), stem)
+    return len(benchmarks)
+
+
+def draw_trends(trends: list[Trend], most: int) -> list[Plot]:
+    """Those with a shift come first."""
+    benchmarks, shifted = _panels(trends), {trend.benchmark for trend in trends if trend.shifts}
+    with matplotlib.rc_context(STYLE):
+        return [
+            Plot(name, render(_draw_benchmark(name, benchmarks[name]), "svg"))
+            for name in sorted(benchmarks, key=lambda name: name not in shifted)[:most]
+        ]
+
+
+def _panels(trends: list[Trend]) -> dict[str, list[list[Trend]]]:
+    """For each benchmark, the series of each metric."""
+    found: dict[str, dict[str, list[Trend]]] = {}
     for trend in trends:
         if trend.metric in _PLOTTED or trend.shifts:
-            panels.setdefault(trend.benchmark, {}).setdefault(trend.metric, []).append(trend)
-    with matplotlib.rc_context(STYLE):  # type: ignore[arg-type]
-        for benchmark, metrics in panels.items():
-            figure = Figure(figsize=(8.5, 1.8 + 1.9 * len(metrics)), layout="constrained")
-            grid = figure.subplots(len(metrics), sharex=True, squeeze=False)
-            for axes, own in zip(grid[:, 0], metrics.values(), strict=True):
-                _draw(axes, own)
-            labels: dict[Any, str] = {
-                run: label
-                for own in metrics.values()
-                for t in own
-                for run, label in t.runs["label"].items()
-            }
-            shown = sorted(labels)[:: math.ceil(len(labels) / _MOST_LABELS)]
-            axes.set_xticks(shown, [labels[run][:16] for run in shown], rotation=45, ha="right")
-            axes.set_xlabel(_KEY)
-            figure.suptitle(benchmark, x=0.01, ha="left")
-            # A history may come from anywhere, so a name in it never leads out of the folder.
-            save_figure(figure, folder / benchmark.replace("/", "__").lstrip("."))
-    return len(panels)
+            found.setdefault(trend.benchmark, {}).setdefault(trend.metric, []).append(trend)
+    return {benchmark: list(metrics.values()) for benchmark, metrics in found.items()}
+
+
+def _draw_benchmark(benchmark: str, panels: list[list[Trend]]) -> Figure:
+    figure = Figure(figsize=(8.5, 1.8 + 1.9 * len(panels)), layout="constrained")
+    column = figure.subplots(len(panels), sharex=True, squeeze=False)[:, 0]
+    for axes, trends in zip(column, panels, strict=True):
+        _draw(axes, trends)
+    labels: dict[Any, str] = {
+        run: label for trends in panels for one in trends for run, label in one.runs["label"].items()
+    }
+    shown = sorted(labels)[:: math.ceil(len(labels) / _MOST_LABELS)]
+    axes.set_xticks(shown, [labels[run][:16] for run in shown], rotation=45, ha="right")
+    axes.set_xlabel(_KEY)
+    figure.suptitle(benchmark, x=0.01, ha="left")
+    return figure
 
 
 def _draw(axes: Axes, trends: list[Trend]) -> None:
     for index, trend in enumerate(trends):
-        runs, colour = trend.runs, COLOURS[2 * index % len(COLOURS)]
+        runs, colour = trend.runs, _SHADES[index % len(_SHADES)]
         fills = ["white" if is_diagnostic else colour for is_diagnostic in runs["is_diagnostic"]]
         axes.vlines(runs.index, runs["low"], runs["high"], colour, linewidth=0.7)
         axes.scatter(runs.index, runs["value"], 14, fills, edgecolors=colour, zorder=3)
@@ -105,5 +124,5 @@ def _draw(axes: Axes, trends: list[Trend]) -> None:
         ncols=2,
         borderaxespad=0,
     )
-    axes.grid(axis="y", color="#d9dce1", linewidth=0.6)
+    axes.grid(axis="y", color=GRID_COLOUR, linewidth=0.6)
     axes.spines[["top", "right"]].set_visible(False)

@@ -26,7 +26,7 @@ def describe_check(check: Check) -> str:
 
 def describe_verdict(verdict: Verdict) -> str:
     """Gates that passed are only counted, and what was not run is listed by its reason."""
-    checks = _worst_first(verdict)
+    checks = worst_first(verdict)
     lines = [describe_check(c) for c in checks if c.outcome not in _ROUTINE or c.figures]
     not_run: dict[str, list[str]] = {}
     for check in (check for check in checks if check.outcome == "not run"):
@@ -36,21 +36,21 @@ def describe_verdict(verdict: Verdict) -> str:
         c.name for c in verdict.checks if c.outcome == "not assessed" and not c.figures
     )
     lines += [f"not assessed: {name}, for {count} row(s)" for name, count in unassessed.items()]
-    return "\n".join([*lines, _headline(verdict), *_why_diagnostic(verdict)])
+    return "\n".join([*lines, headline(verdict), *why_diagnostic(verdict)])
 
 
-def _headline(verdict: Verdict) -> str:
-    counts = Counter(check.outcome for check in _worst_first(verdict))
+def headline(verdict: Verdict) -> str:
+    counts = Counter(check.outcome for check in worst_first(verdict))
     tally = ", ".join(f"{count} {outcome}" for outcome, count in counts.items())
     return f"{verdict.result.capitalize()}: {tally or 'there was nothing to check'}."
 
 
-def _why_diagnostic(verdict: Verdict) -> list[str]:
+def why_diagnostic(verdict: Verdict) -> list[str]:
     kinds = {reason.partition(": ")[0] for check in verdict.checks for reason in check.reasons}
     return [f"It draws on diagnostic cells: {', '.join(sorted(kinds))}."] if kinds else []
 
 
-def _worst_first(verdict: Verdict) -> list[Check]:
+def worst_first(verdict: Verdict) -> list[Check]:
     return sorted(verdict.checks, key=lambda check: list(OUTCOMES).index(check.outcome))
 
 
@@ -63,11 +63,11 @@ def _markdown(verdict: Verdict) -> str:
         lines = [f"| {' | '.join(map(_as_text, row))} |" for row in rows]
         return ["", "| Outcome | Benchmark | Check | Detail |", "|---|---|---|---|", *lines]
 
-    checks = _worst_first(verdict)
+    checks = worst_first(verdict)
     notable = [check for check in checks if check.outcome not in _ROUTINE]
     routine = [check for check in checks if check.outcome in _ROUTINE]
-    lines = [f"### cellbench. {_headline(verdict)}"]
-    lines += [f"\n{_as_text(line)}" for line in _why_diagnostic(verdict)]
+    lines = [f"### cellbench. {headline(verdict)}"]
+    lines += [f"\n{_as_text(line)}" for line in why_diagnostic(verdict)]
     lines += table(notable) if notable else []
     if routine:
         summary = f"<details><summary>{len(routine)} more</summary>"

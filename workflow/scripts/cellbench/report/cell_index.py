@@ -1,0 +1,62 @@
+"""Every cell that is stored or was asked for, and the links that lead to some of them."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from urllib.parse import quote
+
+from cellbench.analysis.results import FamilyResults
+from cellbench.core.metrics import describe_figure
+from cellbench.core.record import Record
+from cellbench.core.spec import Json
+
+
+@dataclass(frozen=True)
+class IndexedCell:
+    path: str
+    state: str  # valid, diagnostic, missing or failed
+    reading: str = ""
+    detail: str = ""
+    command: str = ""
+
+
+def index_cells(results: FamilyResults) -> Iterator[IndexedCell]:
+    for record in results.records:
+        standing = results.standings[record.cell]
+        remarks = standing.reasons + ([] if standing.is_current else ["it is of earlier code"])
+        yield IndexedCell(
+            str(record.cell.path),
+            "diagnostic" if standing.reasons else "valid",
+            _first_reading(record),
+            "; ".join(remarks),
+            record.provenance["command"],
+        )
+    for cell in dict.fromkeys([*results.census.cells(results.name), *results.damaged]):
+        if cell not in results.standings:
+            fault = results.faults.get(cell, "")
+            yield IndexedCell(str(cell.path), "failed" if fault else "missing", detail=fault)
+
+
+def link_to_cells(row: Json, **chosen: object) -> str:
+    """A place in the page: the index, filtered by as much of a path as the row has."""
+    parts = {**row, **chosen}
+    folders = [parts[key] for key in ("family", "implementation", "recipe") if parts.get(key)]
+    file = f" /batch{parts['batch']}.json" if parts.get("batch") else ""
+    return f"#cells={quote('/'.join(folders) + '/' + file, safe='/@')}"
+
+
+def link_to_benchmark(name: str) -> str:
+    """Of a check or a trend."""
+    folder, _, batch = name.rpartition("/batch")
+    is_batch = folder and batch.isdigit()
+    return link_to_cells({"family": folder, "batch": batch} if is_batch else {"family": name})
+
+
+def _first_reading(record: Record) -> str:
+    if record.is_attempt:
+        return "out of memory" if record.outcome == "oom" else "fits"
+    if record.sides:
+        return ", ".join(f"{name} {ratio:.3f}×" for name, ratio in record.samples["ratios"].items())
+    name = next((m for m in ("wall_time", "throughput") if m in record.metrics), None)
+    metric = record.metrics[name or next(iter(record.metrics))]
+    unit = "" if metric["value"] is None else f" {metric['unit']}"
+    return describe_figure(metric["value"]) + unit

@@ -1,0 +1,97 @@
+"""What all plots share: colours, the frame, and the files that they become."""
+
+import io
+import itertools
+from collections.abc import Iterable
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+from matplotlib.lines import Line2D
+from matplotlib.ticker import LogLocator, NullFormatter, StrMethodFormatter
+
+from cellbench.core.atomic import replace_file
+
+# Okabe and Ito's colours, which colour-blind readers can tell apart, with a darker yellow.
+COLOURS = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#000000", "#8C7A00")
+_MARKERS = ("o", "s", "D", "^", "v", "P", "X")
+GRID_COLOUR = "#d9dce1"
+STYLE: Any = {
+    "text.parse_math": False,
+    "svg.hashsalt": "cellbench",
+    "font.size": 9,
+    "pdf.fonttype": 42,  # many publishers refuse the default, Type 3
+}
+REPORT_FROM_PLOTS = "../../report.html"
+# With no date, the same cells give the same bytes.
+_METADATA: dict[str, Any] = {
+    "png": {},
+    "svg": dict.fromkeys(("Date", "Creator", "Format", "Type")),
+    "pdf": {"CreationDate": None},
+}
+
+Styles = dict[str, tuple[str, str]]
+
+
+@dataclass(frozen=True)
+class Plot:
+    title: str
+    svg: bytes
+
+    @property
+    def inline(self) -> str:
+        """As an element of the page. matplotlib has escaped all its text."""
+        text = self.svg.decode()
+        return text[text.index("<svg") :].replace(f'href="{REPORT_FROM_PLOTS}', 'href="')
+
+
+def assign_styles(implementations: Iterable[str]) -> Styles:
+    """One colour and marker for each implementation, for all plots of a report."""
+    looks = zip(itertools.cycle(COLOURS), itertools.cycle(_MARKERS))
+    return dict(zip(sorted(set(implementations)), looks, strict=False))
+
+
+def render(figure: Figure, kind: str) -> bytes:
+    figure.savefig(content := io.BytesIO(), format=kind, dpi=120, metadata=_METADATA[kind])
+    figure.set_layout_engine("none")  # laying it out is half the work, and is done now
+    return content.getvalue()
+
+
+def save_figure(figure: Figure, stem: Path) -> bytes:
+    """As PNG and as SVG, which it returns."""
+    replace_file(Path(f"{stem}.png"), render(figure, "png"))
+    replace_file(Path(f"{stem}.svg"), svg := render(figure, "svg"))
+    return svg
+
+
+def finish(figure: Figure, title: str, names: list[str], styles: Styles) -> Figure:
+    figure.suptitle(title, x=0.01, ha="left", size=9, wrap=True)
+    keys = [Line2D([], [], color=styles[n][0], marker=styles[n][1], ls="", label=n) for n in names]
+    figure.legend(handles=keys, loc="outside lower center", ncols=5, frameon=False, columnspacing=1)
+    return figure
+
+
+def frame(axes: Axes, recipes: list[str], lowest: float, highest: float) -> None:
+    axes.set_yticks(range(len(recipes)), recipes)
+    axes.set_ylim(len(recipes) - 0.5, -0.5)
+    for row in range(0, len(recipes), 2):
+        axes.axhspan(row - 0.5, row + 0.5, color="#f3f4f6", zorder=0)
+    if 0 < lowest < highest / 20:
+        axes.set_xscale("log")
+        axes.xaxis.set_major_locator(LogLocator(subs=(1, 2, 5)))
+        axes.xaxis.set_minor_formatter(NullFormatter())
+    else:
+        axes.set_xlim(0, highest * 1.12)
+    axes.xaxis.set_major_formatter(StrMethodFormatter("{x:,.10g}"))
+    axes.grid(axis="x", color=GRID_COLOUR, linewidth=0.6)
+    axes.set_axisbelow(True)
+    axes.tick_params(length=0)
+    axes.spines[:].set_visible(False)
+
+
+def grid(axes: Axes) -> None:
+    axes.grid(color=GRID_COLOUR, linewidth=0.6)
+    axes.set_axisbelow(True)
+    axes.spines[["top", "right"]].set_visible(False)

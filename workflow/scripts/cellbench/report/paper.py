@@ -1,0 +1,133 @@
+"""For a paper: the chosen rows as PDF, and a paragraph on the method from their records."""
+
+from collections import Counter
+from collections.abc import Iterable
+from pathlib import Path
+
+import matplotlib
+
+from cellbench.analysis.comparison import Comparison, describe_hardware
+from cellbench.analysis.study import Study
+from cellbench.core.atomic import replace_file
+from cellbench.core.paper import PaperSettings
+from cellbench.core.record import Record
+from cellbench.core.settings import match_name
+from cellbench.report.account import describe_values
+from cellbench.report.drawing import STYLE, Styles, render
+from cellbench.report.plots import draw_plots
+from cellbench.report.text import count_reasons
+
+_MOST_NAMES = 8
+_TIMING = {
+    "augment": (
+        "Each sample was read from a file in the page cache, decoded, transformed, collated and "
+        "normalised on the device, with {workers} loader worker(s). After {warmup_batches} batches "
+        "of warm-up, {measured_batches} were timed."
+    ),
+    "models": "After {warmup} untimed pass(es) over the data, {timed} were timed.",
+    "hlo": "Each program was compiled and warmed up, then timed for {num_repeats} runs.",
+    "custom": (
+        "After at least {warmup_steps} step(s) of warm-up, each function was timed for at least "
+        "{steps} steps and {seconds} s."
+    ),
+}
+
+
+def choose_rows(studies: list[Study], paper: PaperSettings) -> list[tuple[Study, Comparison]]:
+    timed = [(study, comparison) for study in studies for comparison in study.comparisons]
+
+    def chosen(key: str, column: str) -> list[str]:
+        current = (c.summary[c.summary["is_current"]] for _, c in timed)
+        known = list(dict.fromkeys(name for rows in current for name in rows[column]))
+        place, what = f"paper.{key}", f"measured {column}"
+        return [match_name(name, known, what, place) for name in getattr(paper, key)] or known
+
+    families = chosen("families", "family")
+    names = chosen("implementations", "implementation"), chosen("recipes", "recipe")
+    narrowed = [(study, one.only(*names)) for study, one in timed if one.family in families]
+    return [(study, one) for study, one in narrowed if one.records]
+
+
+def write_paper(chosen: list[tuple[Study, Comparison]], styles: Styles, folder: Path) -> None:
+    """Files of an earlier choice go, as they may show cells that have since been retired."""
+    listing = folder / ".written"
+    for name in listing.read_text().splitlines() if listing.exists() else []:
+        (folder / Path(name).name).unlink(missing_ok=True)
+    paragraphs = (describe_method(study, comparison) for study, comparison in chosen)
+    files = {"method.txt": "\n\n".join(paragraphs).encode(errors="backslashreplace") + b"\n"}
+    with matplotlib.rc_context(STYLE):
+        for _, comparison in chosen:
+            for kind, _, figure in draw_plots(comparison, styles):
+                files[f"{comparison.family}_{kind}_{comparison.name}.pdf"] = render(figure, "pdf")
+    replace_file(listing, "\n".join(files).encode())
+    for name, content in files.items():
+        replace_file(folder / name, content)
+
+
+def describe_method(study: Study, comparison: Comparison) -> str:
+    records, cells, first = comparison.records, comparison.cells, comparison.records[0]
+    versions = _listed(r.provenance.get("cellbench", {}).get("version", "") for r in records)
+    subjects = _listed((_describe_subject(record) for record in records), "; ", most=len(records))
+    seeds = _listed(map(str, sorted(set(comparison.summary["seeds"]))), " or ")
+    sentences = [
+        f"We measured the family {comparison.family} with {f'cellbench {versions}'.strip()} on "
+        f"{describe_hardware(first)}, with {first.spec.work['device'].upper()} as the device.",
+        f"The implementations were {subjects}.",
+        f"The recipes were {_listed(cells['recipe'])}, at batch size "
+        f"{_listed(map(str, sorted(set(cells['batch']))))}.",
+        f"Data: {_listed(cells['data'])}.",
+        f"Settings: {describe_values(first.spec.work['settings'])}.",
+        *_describe_timing(records),
+        f"Each of the {len(cells)} measurement(s) ran in a fresh process, and each figure is the "
+        f"median over {seeds} seed(s).",
+        *_describe_gates(study, records),
+    ]
+    if reasons := count_reasons(comparison):
+        count = (cells["status"] == "diagnostic").sum()
+        sentences.append(f"Of the measurements, {count} are diagnostic, not valid: {reasons}.")
+    coverage = study.coverage
+    asked = coverage[
+        coverage["implementation"].isin(cells["implementation"])
+        & coverage["recipe"].isin(cells["recipe"])
+    ]
+    if absent := int(asked["failed"].sum() + asked["missing"].sum()):
+        sentences.append(f"Another {absent} failed or are missing.")
+    return " ".join(sentences)
+
+
+def _describe_subject(record: Record) -> str:
+    subject = record.spec.subject
+    parts = describe_values(subject["libraries"] | {"binary": subject.get("binary", "")[:12]})
+    return record.cell.implementation + (f" ({parts})" if parts else "")
+
+
+def _describe_timing(records: list[Record]) -> list[str]:
+    """One sentence for each way in which the recipes were timed."""
+    ways: dict[str, list[str]] = {}
+    for record in records:
+        recipe = record.spec.work["recipe"]
+        facts = record.spec.work["settings"] | (recipe if isinstance(recipe, dict) else {})
+        try:
+            sentence = _TIMING[record.suite].format(**facts)
+        except KeyError:  # nothing is claimed that the record does not hold
+            continue
+        if "binary" in record.spec.subject:
+            sentence = "An external program timed itself, which cellbench could not verify."
+        ways.setdefault(sentence, []).append("/".join(record.cell.pair))
+    if len(ways) == 1:
+        return list(ways)
+    return [f"For {_listed(rows)}: {way[0].lower()}{way[1:]}" for way, rows in ways.items()]
+
+
+def _describe_gates(study: Study, records: list[Record]) -> list[str]:
+    gates = [one for record in records for one in study.results.standings[record.cell].gates.items()]
+    had = Counter(name for name, _ in gates)
+    passed = Counter(name for name, gate in gates if gate["passed"])
+    tally = ", ".join(f"{name} in {passed[name]} of {count}" for name, count in had.items())
+    return [f"Gates passed: {tally}."] if had else []
+
+
+def _listed(names: Iterable[str], joint: str = ", ", most: int = _MOST_NAMES) -> str:
+    distinct = list(dict.fromkeys(names))
+    rest = f" and {len(distinct) - most} more" if len(distinct) > most else ""
+    return joint.join(distinct[:most]) + rest
