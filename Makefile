@@ -4,13 +4,16 @@ BIN := $(VENV)/bin
 DEFAULT_BACKENDS := pillow,torchvision,kornia
 ALL_EXTRAS := $(DEFAULT_BACKENDS),dali,albumentationsx,monai,torchio,9ch,video,volume,jax,bleu,cloud,dev
 
+install = echo "Installing into $(VENV), which takes minutes the first time: $(1)" && \
+	$(BIN)/python -m pip install --quiet --disable-pip-version-check --constraint constraints.txt --editable ".[$(1)]"
+
 .PHONY: run test lint install install-all
 
 run: install  ## Measure the default matrix, or your own: make run CONFIG=my.yaml
 	@$(BIN)/snakemake --cores 1 $(if $(CONFIG),--configfile "$(CONFIG)")
 
 test: install-all
-	$(BIN)/pytest --numprocesses 2 --dist worksteal
+	$(BIN)/pytest --numprocesses 2 --dist worksteal --quiet
 
 lint: install-all
 	$(BIN)/ruff check
@@ -23,13 +26,13 @@ install: $(VENV)/.default
 install-all: $(VENV)/.all
 
 $(VENV)/.default: pyproject.toml constraints.txt | $(BIN)/python
-	$(BIN)/python -m pip install --constraint constraints.txt --editable ".[$(DEFAULT_BACKENDS)]"
+	@$(call install,$(DEFAULT_BACKENDS))
 	@touch $@
 
 $(VENV)/.all: pyproject.toml constraints.txt | $(BIN)/python
-	$(BIN)/python -m pip install --constraint constraints.txt --editable ".[$(ALL_EXTRAS)]"
+	@$(call install,$(ALL_EXTRAS))
 	@touch $@ $(VENV)/.default
 
 $(BIN)/python:
 	@$(PYTHON) -c 'import sys; sys.version_info >= (3, 11) or sys.exit("cellbench needs Python 3.11 or newer. Name one, as in: make run PYTHON=python3.12")'
-	$(PYTHON) -m venv $(VENV)
+	@$(PYTHON) -m venv $(VENV)

@@ -1,5 +1,5 @@
 # The defaults. Put what differs in a file of your own, and give it with --configfile.
-# docs/config.md explains every key.
+# docs/reference.md explains every key.
 
 results: results
 cache: ~/.cache/cellbench

@@ -1,4 +1,4 @@
-# The two example functions; the torch module runs eager and compiled. Run it in the clone.
+# The two example functions; the torch module runs eager and compiled.
 # See docs/functions.md.
 
 results: results-custom

@@ -1,5 +1,5 @@
 # Your own question: a recipe of your own, an existing Compose, a sweep, and your model's rate.
-# Its backend's path starts at the working folder, so run it from the top of the clone.
+# Its backend's path starts at the working folder, so run it from the top of the clone or project.
 
 results: results-imagenet-train
 

@@ -1,5 +1,6 @@
 import compileall
 import os
+import signal
 from pathlib import Path
 
 import pytest
@@ -16,6 +17,8 @@ settings.load_profile("seeded")
 def pytest_sessionstart():
     # Where PYTHONDONTWRITEBYTECODE is set, each of the tests' many jobs would compile it anew.
     compileall.compile_dir(Path(cellbench.__file__).parent, quiet=1)
+    # A shell's background job ignores SIGINT, and so would the runs that tests interrupt.
+    signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
 @pytest.fixture(autouse=True)

@@ -18,13 +18,24 @@ MAY_IMPORT = {
 }
 
 
+LAYERS = {path.stem for path in PACKAGE.glob("[!_]*")}
+
+
+def imported(nodes):
+    for node in nodes:
+        if isinstance(node, ast.ImportFrom):
+            assert not node.level, "a relative import would hide its layer"
+            yield from (f"{node.module}.{alias.name}" for alias in node.names)
+        elif isinstance(node, ast.Import):
+            yield from (alias.name for alias in node.names)
+
+
 def test_imports_point_one_way():
     for layer, allowed in MAY_IMPORT.items():
         for source in (PACKAGE / layer).rglob("*.py"):
             nodes = ast.walk(ast.parse(source.read_bytes()))
-            modules = [node.module for node in nodes if isinstance(node, ast.ImportFrom)]
-            used = {module.split(".")[1] for module in modules if module.startswith("cellbench.")}
-            assert used <= allowed, source
+            used = {name.split(".")[1] for name in imported(nodes) if name.startswith("cellbench.")}
+            assert used & LAYERS <= allowed, source
 
 
 def test_no_suite_imports_another():
@@ -37,11 +48,18 @@ def test_no_suite_imports_another():
 
 def test_every_config_key_is_documented():
     defaults = yaml.safe_load((WORKFLOW_ROOT / "config" / "config.yaml").read_text())
-    documented = set(re.findall(r"`(\w+)`", (WORKFLOW_ROOT / "docs" / "config.md").read_text()))
+    documented = set(re.findall(r"`(\w+)`", (WORKFLOW_ROOT / "docs" / "reference.md").read_text()))
     assert {*defaults, *(key for name in FAMILIES for key in defaults[name])} <= documented
 
 
 def test_links_between_docs_lead_somewhere():
     for page in [WORKFLOW_ROOT / "README.md", *WORKFLOW_ROOT.glob("docs/*.md")]:
-        for target in re.findall(r"\]\((?!https?:|#)([^)#]+)", page.read_text()):
-            assert (page.parent / target).exists(), (page, target)
+        for file, anchor in re.findall(r"\]\((?!https?:)([^)#]*)#?([^)]*)\)", page.read_text()):
+            target = page.parent / file if file else page
+            assert target.exists(), (page, file)
+            assert not anchor or anchor in anchors(target), (page, file, anchor)
+
+
+def anchors(page):
+    headings = re.findall(r"(?m)^#+ (.*)", page.read_text().lower())
+    return {re.sub(r"[^\w -]", "", heading).replace(" ", "-") for heading in headings}

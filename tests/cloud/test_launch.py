@@ -81,7 +81,7 @@ def test_a_launch_fails_its_bootstrap_is_retried_on_request_and_completes(
     assert "is RUNNING" in command("launch", status=2)
 
     boot(compute, tmp_path / "first vm", has_packages=False)
-    assert "No matching distribution" in command("status")
+    assert "ERROR: " in command("status").partition("bootstrap failed")[2]  # pip's own words
     assert "--retry" in command("launch", status=2)
     assert "Deleting the stopped cellbench-mine" in command("launch", "--retry")
 

@@ -62,17 +62,6 @@ def test_a_broken_contract_blocks_and_other_work_is_diagnostic(project):
     assert pd.read_csv(project.results / "rgb/pairwise.csv").empty
 
 
-def test_the_shipped_example_answers_the_users_own_question(project):
-    shutil.copytree(WORKFLOW_ROOT / "examples", project.root / "examples")
-    shutil.copy(WORKFLOW_ROOT / "config" / "imagenet-train.yaml", project.root / "my.yaml")
-    tiny = "rgb={limit: 4, batch: 1, seeds: 1, implementations: [pillow_cpu, my_compose]}"
-    output = project.snakemake("--config", "device=cpu", tiny)
-    assert re.search(r"Fewest workers.*\n.*pillow_cpu ImageNetTrain batch1: [12] ", output)
-    assert "keep a model fed at 600" in output
-    output = project.snakemake("replot", "--config", "rgb={model_rate: 0.001}")
-    assert "my_compose: yes on ImageNetTrain" in output
-
-
 def test_the_production_preset_is_listed_and_checked_with_no_gpu_and_no_data(project):
     preset = (WORKFLOW_ROOT / "config" / "rgb-l4.yaml").read_text()
     project.write("my.yaml", preset.replace("~/datasets", "absent").replace("s: 15", "s: 999"))

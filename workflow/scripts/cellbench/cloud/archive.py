@@ -42,9 +42,9 @@ def source_archive(project: Tree, cellbench: Tree, requirements: list[str]) -> b
             archive.addfile(member, committed.extractfile(member) if member.isfile() else None)
         for name, file in _own_files():
             archive.add(file, f"cellbench/{name}")
-        for name, text in texts.items():
+        for text_name, text in texts.items():
             if text:
-                member = tarfile.TarInfo(name)
+                member = tarfile.TarInfo(text_name)
                 member.size = len(content := f"{text}\n".encode())
                 archive.addfile(member, io.BytesIO(content))
     return packed.getvalue()

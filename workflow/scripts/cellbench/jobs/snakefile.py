@@ -95,7 +95,7 @@ class Run:
                 self.cell_targets, self.derived_targets = [], []
             self._cell_paths = cell_paths
             request = Request.of(matrix, cell_paths, with_matrix=self._with_matrix)
-            self._request = request.narrowed(share and share.name)
+            self._request = request.narrowed(share.name if share else None)
             environments = [] if share else request.conda_environments()
         self._position = {cell: at for at, cell in enumerate(self._request.cells)}
         self.folder = RunFolder(store.root / "logs" / "runs" / unique_stamp())

@@ -1,0 +1,162 @@
+"""Each page's examples, as written, in a clone and in a folder made by `cellbench init`.
+
+A block whose first line is a comment with a file's name is saved as that file. Any other YAML
+block must be a config that loads. The shell blocks run in order.
+"""
+
+import json
+import os
+import re
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+import yaml
+from PIL import Image
+
+from cellbench import WORKFLOW_ROOT
+from cellbench.core.arguments import ConfigArguments
+from cellbench.jobs.request import load_matrix
+from support.cloud import ComputeStandIn, serve_json
+from support.project import BIN, commit_all
+
+PAGES = {page.stem: page for page in [*WORKFLOW_ROOT.glob("docs/*.md"), WORKFLOW_ROOT / "README.md"]}
+TESTED_ELSEWHERE = {"install"}  # by test_package.py and test_conda.py
+PRINTS = {
+    "README": r"1\. pillow_cpu .*Report: results/report.html.*Report: results-mine/report.html",
+    "images": r"left out.*notes\.txt.*1\. pillow_cpu",
+    "pipelines": r"keep a model fed at 600.*Fewest workers.*my_compose ImageNetTrain batch1: [12] ",
+    "modalities": r"9ch cells: 1 done.*video cells: 1 done.*volume cells: 1 done",
+    "functions": r"custom cells: 2 done",
+    "models": r"Checklist.*Pass: ",
+    "engines": r"(example|torch) runs at ",
+    "studies": r"startup study.*deployment study.*quality study",
+    "xla": r"Pass: .*my_layer_x86_1h1d_presubmit",
+    "comparing": r"Pass: .*improvement: custom/old\.\.new/parse.*1 run\(s\)",
+    "report": r"For a paper: results/paper",
+    "production": r"holds.*\nmeasure +\d+\n",
+    "cluster": r"\nshare +7\n",
+    "cloud": r"1\. pillow_cpu.*Would try us-central1-a",
+}
+LOADER = {"limit": 2, "seeds": 1, "batch": 1, "size": 32}
+OTHERS = {**LOADER, "implementations": "albumentationsx_cpu", "recipes": "Resize"}
+BELOW = {"rgb": {"implementations": "pillow_cpu", "recipes": "Resize"}}
+ABOVE = {
+    "rgb": LOADER,
+    **dict.fromkeys(("9ch", "video", "volume"), OTHERS),
+    "dense": {"samples": 1024, "hidden": 8, "seeds": 0, "batch": 64, "epochs": 1, "repeats": 1},
+    "hlo": {"seeds": 1, "time_limit_minutes": {"presubmit": 5}},
+    "custom": {"seeds": 1, "seconds": 0},
+}
+ONE_MODEL = {"families": "dense", "dense": {"implementations": "torch", "recipes": "infer-fp32"}}
+ALSO_ABOVE = {
+    "pipelines": {"rgb": {"implementations": "my_compose"}},
+    "models": ONE_MODEL,
+    "engines": {"dense": {"recipes": "infer-fp32"}},
+    "studies": {
+        "families": "dense",
+        "dense": {"implementations": "jax", "launches": 1, "quality_seeds": 42},
+    },
+}
+NEGATE = "HloModule m\nENTRY e { x = f32[64] parameter(0)  ROOT y = f32[64] negate(x) }\n"
+# What the pages take the reader to have.
+GIVEN = {
+    "../home/datasets/my photos/notes.txt": "no image",
+    "../mylib-main/mylib.py": "",
+    "bench/encode.py": "import time\ndef build(context): return lambda: time.sleep(0.003)",
+    "my_layer.mlir": (WORKFLOW_ROOT / "config/hlo/layer_norm.mlir").read_text(),
+    "dump/module_0000.before_optimizations.txt": NEGATE,
+}
+
+
+def blocks(page):
+    return re.findall(r"(?ms)^```(sh|yaml|python)\n(.*?)^```", PAGES[page].read_text())
+
+
+def test_every_page_with_commands_is_run():
+    with_commands = {page for page in PAGES if any(kind == "sh" for kind, _ in blocks(page))}
+    assert with_commands == {*PRINTS, *TESTED_ELSEWHERE}
+
+
+@pytest.mark.manual
+@pytest.mark.parametrize(
+    ("page", "place"),
+    [("README", "clone")]
+    + [(page, place) for page in PRINTS if page != "README" for place in ("project", "clone")],
+)
+def test_the_examples_run(page, place, tmp_path, storage, monkeypatch):
+    folder = make_folder(tmp_path / "work", place)
+    monkeypatch.chdir(folder)
+    output = ""
+    with serve_json(ComputeStandIn().answer) as compute:
+        env = {
+            **os.environ,
+            **write_settings(tmp_path, page),
+            "PATH": os.pathsep.join([str(folder / ".venv/bin"), str(BIN), os.environ["PATH"]]),
+            "HOME": str(tmp_path / "home"),
+            "PYTHONPATH": str(Path(sys.prefix, "slurm")) if page == "cluster" else "",
+            "CELLBENCH_COMPUTE_EMULATOR": compute,
+        }
+        for kind, text in blocks(page):
+            text = text.replace("gs://my-bucket", "gs://bench")
+            if name := re.match(r"# ([\w/]+\.(?:py|ya?ml))", text):
+                write(folder / name[1], text)
+                commit_all(folder)
+            elif kind == "yaml":
+                config = write(tmp_path / "block.yaml", text)
+                assert load_matrix(ConfigArguments((config,), ("device=cpu",))).cells()
+            elif kind == "sh":
+                output += run(re.sub(r"(?m)^make test.*$", "", text), env)
+    assert re.search(PRINTS[page], output, re.DOTALL), output
+
+
+def run(script, env):
+    done = subprocess.run(
+        ["bash", "-ex", "-c", script],
+        env=env,
+        stdout=subprocess.PIPE,
+        stderr=subprocess.STDOUT,
+        text=True,
+        timeout=900,
+    )
+    assert done.returncode == 0 and "Traceback" not in done.stdout, done.stdout
+    return done.stdout
+
+
+def make_folder(folder, place):
+    """Its .venv counts as installed, and holds the commands that shrink each run."""
+    if place == "clone":
+        listed = ["git", "ls-files", "-z", "--cached", "--others", "--exclude-standard"]
+        for name in subprocess.check_output(listed, cwd=WORKFLOW_ROOT, text=True).split("\0")[:-1]:
+            (folder / name).parent.mkdir(parents=True, exist_ok=True)
+            shutil.copy2(WORKFLOW_ROOT / name, folder / name)
+    else:
+        subprocess.run([BIN / "cellbench", "init", folder], check=True)
+    for name in ("snakemake", "cellbench"):
+        shrink = f'"{sys.executable}" "{Path(__file__).with_name("shrink.py")}" "{BIN / name}"'
+        write(folder / ".venv/bin" / name, f'#!/bin/sh\nexec {shrink} "$@"\n').chmod(0o755)
+    for name in ("bin/activate", "bin/python", ".default"):
+        write(folder / ".venv" / name, "")
+    for name, text in GIVEN.items():
+        write(folder / name, text)
+    Image.linear_gradient("L").save(folder / "../home/datasets/my photos/one.jpg")
+    commit_all(folder)
+    return folder
+
+
+def write_settings(folder, page):
+    above = dict(ABOVE, device="cpu")
+    for key, value in ALSO_ABOVE.get(page, {}).items():
+        above[key] = {**above[key], **value} if isinstance(value, dict) else value
+    return {
+        "BELOW": str(write(folder / "below.yaml", yaml.safe_dump(BELOW))),
+        "ABOVE": str(write(folder / "above.json", json.dumps(above))),
+    }
+
+
+def write(path, text):
+    path.parent.mkdir(parents=True, exist_ok=True)
+    path.write_text(text)
+    return path
