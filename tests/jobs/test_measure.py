@@ -12,7 +12,8 @@ from cellbench.core.demands import Demands
 from cellbench.core.preflight import Finding, write_finding
 from cellbench.core.program import Program
 from cellbench.core.store import Store
-from cellbench.jobs.run_folder import RunFolder, Task
+from cellbench.jobs.run_folder import RunFolder
+from cellbench.jobs.task import Task
 from cellbench.meters.machine import hardware
 from cellbench.meters.nvml import Gpu
 from cellbench.meters.subject import Subject

@@ -96,7 +96,6 @@ def test_the_examples_run(page, place, tmp_path, storage, monkeypatch):
             **write_settings(tmp_path, page),
             "PATH": os.pathsep.join([str(folder / ".venv/bin"), str(BIN), os.environ["PATH"]]),
             "HOME": str(tmp_path / "home"),
-            "PYTHONPATH": str(Path(sys.prefix, "slurm")) if page == "cluster" else "",
             "CELLBENCH_COMPUTE_EMULATOR": compute,
         }
         for kind, text in blocks(page):

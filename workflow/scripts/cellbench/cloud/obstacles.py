@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from pathlib import Path
 
+from cellbench.core.cell import base_name
 from cellbench.core.download import is_address
 from cellbench.jobs.request import Request
 from cellbench.jobs.survey import obstacles_anywhere
@@ -48,7 +49,7 @@ def _paths(request: Request) -> Iterator[tuple[str, Path, bool]]:
     yield from (("--configfile", file, True) for file in config.arguments.files)
     named: dict[tuple[str, ...], object] = {}
     for family, cells in request.by_family().items():
-        base = family.name.partition("@")[0]
+        base = base_name(family.name)
         for key in ("data", "labels", "registry", "baseline"):
             named[base, key] = config.sections[base].get(key)
         for recipe in {cell.recipe for cell in cells if family.source(cell.recipe)}:

@@ -52,3 +52,8 @@ class Cell:
         return (
             f"{self.family} {self.implementation} {self.recipe} seed{self.seed} batch{self.batch}"
         )
+
+
+def base_name(family: str) -> str:
+    """Without the values of a sweep: `rgb` for `rgb@workers8`."""
+    return family.partition("@")[0]

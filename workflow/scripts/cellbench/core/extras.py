@@ -5,9 +5,11 @@ import importlib.util
 import shlex
 import sys
 import tomllib
+from pathlib import Path
 
 from cellbench import WORKFLOW_ROOT
 from cellbench.core.errors import BadInput
+from cellbench.core.yaml_file import read_yaml
 
 
 @functools.cache
@@ -19,8 +21,18 @@ def requirements() -> dict[str, list[str]]:
 
 def install_command(python: str, *extras: str) -> str:
     """It names the libraries, as no index has cellbench."""
-    needs = (text for extra in extras for text in requirements()[extra])
+    needs = (text for extra in extras for text in _needs(extra))
     return shlex.join([python, "-m", "pip", "install", *needs])
+
+
+def environment_pins(file: Path) -> list[str]:
+    pins: list[str] = read_yaml(file).content["dependencies"][-1]["pip"]
+    return pins
+
+
+def _needs(name: str) -> list[str]:
+    """A library needs no extra: its conda file will do."""
+    return requirements().get(name) or environment_pins(WORKFLOW_ROOT / "envs" / f"{name}.yaml")
 
 
 def is_installed(module: str) -> bool:

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any, ClassVar
 
 from cellbench.core.capacity import Search
-from cellbench.core.cell import Cell
+from cellbench.core.cell import Cell, base_name
 from cellbench.core.config import Config
 from cellbench.core.demands import Demands
 from cellbench.core.environments import USERS_ENVIRONMENT, in_environment
@@ -18,7 +18,7 @@ from cellbench.core.preflight import Finding, PairName
 from cellbench.core.program import Program, RunSteps
 from cellbench.core.record import Record
 from cellbench.core.settings import Settings, match_name
-from cellbench.core.spec import Json
+from cellbench.core.spec import Json, digest
 from cellbench.core.verdict import Check
 
 MAX_CELLS = 100_000
@@ -33,6 +33,10 @@ class Dataset:
     description: str
     manifest: Path
     left_out: dict[str, str]  # file → why
+
+    @classmethod
+    def without_files(cls, description: str) -> "Dataset":
+        return cls(digest(description), description, Path(), {})
 
 
 class Family(ABC):
@@ -179,6 +183,18 @@ class Family(ABC):
                 raise BadInput(f"{place}: this name is taken. Choose another.")
         return own
 
+    def _set_implementations(self, known: Iterable[str], written: Iterable[str]) -> None:
+        self.known_implementations = names = list(known)
+        self.implementations = self._choose("implementations", enumerate(written), names)
+
+    def _why_not_listed(self, implementation: str, known: list[str], *names: str) -> str | None:
+        """`names` are those of one recipe. A listed name that is not `known` is refused."""
+        entry = self._own_entries.get(implementation)
+        listed = entry and entry.listed_recipes(implementation, known, self.config.layers.locate)
+        if listed and not {*listed} & {*names}:
+            return "it is not among the recipes that the implementation lists"
+        return None
+
     def _choose(
         self,
         key: str,
@@ -204,4 +220,4 @@ class Family(ABC):
             )
 
     def _place(self, *keys: str | int) -> str:
-        return self.config.layers.locate((self.name.partition("@")[0], *keys))
+        return self.config.layers.locate((base_name(self.name), *keys))

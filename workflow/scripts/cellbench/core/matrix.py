@@ -5,6 +5,7 @@ import os
 from collections.abc import Mapping
 from pathlib import Path
 
+from cellbench.core.cell import base_name
 from cellbench.core import sweep
 from cellbench.core.cell import PATH_TEMPLATE, Cell
 from cellbench.core.config import Config
@@ -72,11 +73,11 @@ class Matrix:
     def _named(self, name: str, keys: KeyPath) -> list[Family]:
         """One family, or all of its sweep."""
         base = match_name(name, list(self._kinds), "family", self.config.layers.locate(keys))
-        return [family for own, family in self._families.items() if own.partition("@")[0] == base]
+        return [family for own, family in self._families.items() if base_name(own) == base]
 
     def family(self, name: str) -> Family:
         if name not in self._families:
-            base = name.partition("@")[0]
+            base = base_name(name)
             kind = self._kinds.get(base)
             section = self.config.sections.get(base, {})
             settings = kind and sweep.settings_from_name(name, section, kind.settings_model)

@@ -10,7 +10,7 @@ from cellbench.core.record import Record
 from cellbench.core.spec import Json, differences
 from cellbench.core.store import Store
 from cellbench.jobs.recording import Circumstances, record_observation, record_out_of_memory
-from cellbench.jobs.run_folder import Task
+from cellbench.jobs.task import Task
 from cellbench.meters import machine
 from cellbench.meters.channel import CellFailed, Unable
 from cellbench.meters.clock_lock import locked_clocks

@@ -14,7 +14,8 @@ from cellbench.core.store import Store
 from cellbench.jobs.launch import measure_alone
 from cellbench.jobs.pair import measure_pair
 from cellbench.jobs.progress import report_progress
-from cellbench.jobs.run_folder import RunFolder, Task
+from cellbench.jobs.run_folder import RunFolder
+from cellbench.jobs.task import Task
 from cellbench.meters.channel import CellFailed
 from cellbench.meters.observe import log_tail
 

@@ -8,7 +8,7 @@ from cellbench.core.store import Store
 from cellbench.jobs import launch
 from cellbench.jobs.pair_record import combine
 from cellbench.jobs.recording import record_observation
-from cellbench.jobs.run_folder import Task
+from cellbench.jobs.task import Task
 from cellbench.meters.channel import CellFailed
 from cellbench.meters.clock_lock import locked_clocks
 from cellbench.meters.turns import Entrant, SideFailed, observe_turns

@@ -8,7 +8,7 @@ from cellbench.analysis.engine_gates import engine_gates
 from cellbench.core.cell import SIDES
 from cellbench.core.record import Record
 from cellbench.core.spec import Json
-from cellbench.jobs.run_folder import Task
+from cellbench.jobs.task import Task
 
 _FROM_TURNS = {"wall_time": "wall_seconds", "cpu_time": "cpu_seconds"}
 _SHARED_PROVENANCE = (
@@ -38,7 +38,7 @@ def combine(task: Task, baseline: Record | str, candidate: Record) -> Record:
         notes=list(dict.fromkeys(note for one in records.values() for note in one.notes)),
         metrics={},
         samples={"ratios": ratios},
-        gates=gates | _gates_between(records),
+        gates=gates | _gates_between(records, task.gate_limits),
         provenance={
             **{key: candidate.provenance[key] for key in _SHARED_PROVENANCE},
             "command": task.command,
@@ -58,7 +58,7 @@ def _side(record: Record) -> Json:
     }
 
 
-def _gates_between(sides: dict[str, Record]) -> dict[str, Json]:
+def _gates_between(sides: dict[str, Record], limits: dict[str, float]) -> dict[str, Json]:
     """A model that got faster by doing less is no improvement."""
     if not all("shape" in side.provenance for side in sides.values()):
         return {}
@@ -67,7 +67,7 @@ def _gates_between(sides: dict[str, Record]) -> dict[str, Json]:
     ]
     return {
         gate["gate"]: {key: gate[key] for key in ("passed", "detail")}
-        for gate in engine_gates(named, {})
+        for gate in engine_gates(named, limits)
         if gate["implementation"] == "candidate" and gate["gate"] != "variation"
     }
 

@@ -8,7 +8,7 @@ from packaging.utils import canonicalize_name
 from packaging.version import Version
 
 from cellbench.core.errors import BadInput
-from cellbench.core.yaml_file import read_yaml
+from cellbench.core.extras import environment_pins
 
 
 def lock_file_problems(root: Path) -> list[str]:
@@ -24,7 +24,7 @@ def lock_file_problems(root: Path) -> list[str]:
         for extra in project["optional-dependencies"].values():
             wanted["pyproject.toml"] += extra
         for file in sorted(root.glob("envs/*.yaml")):
-            wanted[f"envs/{file.name}"] = read_yaml(file).content["dependencies"][-1]["pip"]
+            wanted[f"envs/{file.name}"] = environment_pins(file)
         requirements = {file: [*map(Requirement, texts)] for file, texts in wanted.items()}
     except (OSError, ValueError, LookupError, TypeError, BadInput) as error:
         return [f"the lock files in {root} cannot be read ({error}). Restore them from git."]
@@ -33,6 +33,12 @@ def lock_file_problems(root: Path) -> list[str]:
         "Make them agree."
         for file, listed in requirements.items()
         for requirement in dict.fromkeys(listed)
-        if (pin := pins.get(canonicalize_name(requirement.name))) is None
-        or not requirement.specifier.contains(pin)
+        if not _agrees(requirement, pins.get(canonicalize_name(requirement.name)), file)
     ]
+
+
+def _agrees(requirement: Requirement, pin: Version | None, file: str) -> bool:
+    """A conda file may be the only one to pin a library."""
+    if pin is None:
+        return file.startswith("envs/") and [s.operator for s in requirement.specifier] == ["=="]
+    return requirement.specifier.contains(pin)

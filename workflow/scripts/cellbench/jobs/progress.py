@@ -3,7 +3,8 @@
 import statistics
 import sys
 
-from cellbench.jobs.run_folder import RunFolder, Task
+from cellbench.jobs.run_folder import RunFolder
+from cellbench.jobs.task import Task
 
 
 def report_progress(

@@ -11,7 +11,7 @@ from cellbench.core.program import THREAD_VARIABLES
 from cellbench.core.record import Record, describe_failed_gates
 from cellbench.core.spec import Json
 from cellbench.core.studies import STUDY_REASON
-from cellbench.jobs.run_folder import Task
+from cellbench.jobs.task import Task
 from cellbench.meters import machine
 from cellbench.meters.channel import CellFailed
 from cellbench.meters.clocks import clock_gate

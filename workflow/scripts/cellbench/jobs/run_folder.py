@@ -5,6 +5,7 @@ import shlex
 from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path, PurePath
 
+from cellbench.jobs.task import Task
 from cellbench.core.atomic import encode_json, replace_file
 from cellbench.core.cell import Cell
 from cellbench.core.demands import Demands
@@ -13,59 +14,6 @@ from cellbench.core.program import Program
 from cellbench.core.spec import Json, Spec
 from cellbench.core.store import Store
 from cellbench.meters.subject import Subject
-
-
-@dataclass(frozen=True)
-class Task:
-    """All that one measuring job needs, so that it loads no config and no suite."""
-
-    cell: Cell
-    spec: Spec
-    program: Program
-    subject: Subject
-    assignment: Json
-    demands: Demands
-    suite: str
-    has_preflight: bool
-    data: str
-    command: str
-    results: str
-    device: str
-    accept: str
-    busy_limit: float
-    timeout_seconds: float
-    locked_mhz: dict[str, int]
-    cells_stored_before: int
-    cells_due: int
-    # Of a pair cell: each side's task, and the seconds of turns, if they can take turns.
-    sides: list["Task"] = field(default_factory=list)
-    turn_seconds: float | None = None
-    address: str | None = None  # of a gs:// store
-
-    @property
-    def store(self) -> Store:
-        return Store(Path(self.results), self.address)
-
-    @property
-    def whole_assignment(self) -> Json:
-        return {**self.assignment, "seed": self.cell.seed, "batch": self.cell.batch}
-
-    def at(self, cell: Cell) -> "Task":
-        """For a cell that differs only in its seed or batch."""
-        old, new = (shlex.quote(str(Path(self.results, one.path))) for one in (self.cell, cell))
-        return replace(self, cell=cell, command=self.command.replace(old, new, 1))
-
-    @classmethod
-    def from_json(cls, content: Json) -> "Task":
-        kinds = {
-            "cell": Cell,
-            "spec": Spec,
-            "program": Program,
-            "subject": Subject,
-            "demands": Demands,
-        }
-        parts = {key: kind(**content[key]) for key, kind in kinds.items()}
-        return cls(**{**content, **parts, "sides": list(map(cls.from_json, content["sides"]))})
 
 
 @dataclass(frozen=True)

@@ -3,6 +3,7 @@
 import time
 from dataclasses import asdict
 
+from cellbench.core.cell import base_name
 from cellbench.core.atomic import encode_json, replace_file
 from cellbench.core.capacity import Search, find_limit, next_batch
 from cellbench.core.cell import Cell
@@ -12,7 +13,8 @@ from cellbench.core.lock import machine_lock
 from cellbench.core.pairing import PairPlan
 from cellbench.core.record import Record
 from cellbench.jobs.measure import attempt
-from cellbench.jobs.run_folder import RunFolder, Task
+from cellbench.jobs.run_folder import RunFolder
+from cellbench.jobs.task import Task
 
 _MOST_FAILURES_OF_A_SEED = 3
 
@@ -62,7 +64,7 @@ def add_seeds(run: RunFolder) -> None:
 
 
 def _entry(plan: PairPlan) -> tuple[str, str]:
-    return plan.first.family.partition("@")[0], plan.first.implementation
+    return base_name(plan.first.family), plan.first.implementation
 
 
 def _ensure(task: Task, cell: Cell, label: str) -> Record | None:

@@ -12,6 +12,8 @@ from dataclasses import asdict, dataclass
 from pathlib import Path
 
 from cellbench import WORKFLOW_ROOT
+from cellbench.core.errors import say
+from cellbench.meters.observe import log_tail
 from cellbench.core.arguments import ConfigArguments
 from cellbench.core.atomic import create_file, encode_json, replace_file
 from cellbench.core.errors import BadInput, refuse, say
@@ -120,3 +122,14 @@ def _check_hardware(request: Request, claim: Path) -> None:
     with suppress(FileExistsError):
         create_file(claim, encode_json(own))
     compare(json.loads(claim.read_bytes()), "this run's first job")
+
+
+def report_unfinished(request: Request, run: RunFolder) -> None:
+    """No report is made, as such a job may not have checked its stored cells."""
+    for name in request.shares():
+        file = run.share_file(name)
+        if not file.with_suffix(".done").exists():
+            last_lines = log_tail(file.with_suffix(".log")).strip().splitlines()[-12:]
+            say("\n  ".join([f"The job {name} did not finish.", *last_lines]))
+            say(f"  Log: {file.with_suffix('.log')}. The same command goes on from here.")
+

@@ -34,9 +34,10 @@ from cellbench.jobs.command_line import (
     config_arguments,
     uses_cluster,
 )
+from cellbench.jobs.log_filter import QuietScheduler
 from cellbench.jobs.request import Request, load_matrix
 from cellbench.jobs.run_folder import RunFolder
-from cellbench.jobs.shares import SHARE_VARIABLE, Share, gpus_needed
+from cellbench.jobs.shares import SHARE_VARIABLE, Share, gpus_needed, report_unfinished
 from cellbench.meters.observe import log_tail
 from cellbench.report.verdict import write_verdict
 
@@ -50,8 +51,6 @@ TABLES = (
     "pairwise.csv",
     "gates.json",
 )
-_CHATTER = ("Assuming unrestricted", "Building DAG", "Using shell", "Conda environments: ignored")
-_ECHOES_OF_A_FAILURE = ("CalledProcessError", "Exiting because a job")
 
 
 class Run:
@@ -115,10 +114,9 @@ class Run:
         self.build_files = [self.folder.build_file] if has_sources else []
         self.cell_pattern = str(store.root / PATH_TEMPLATE)
         self.cell_log_pattern = str((store.root / "logs" / PATH_TEMPLATE).with_suffix(".log"))
-        self._is_quiet = not (options.verbose or options.printshellcmds or options.dryrun)
-        if self._is_quiet:
-            logger.addFilter(self._is_worth_showing)
-        self._has_started = False
+        self._log_filter = QuietScheduler()
+        if not (options.verbose or options.printshellcmds or options.dryrun):
+            logger.addFilter(self._log_filter)
 
     @property
     def job(self) -> list[str]:
@@ -198,7 +196,7 @@ class Run:
         return len(self._position) - self._position.get(cell, 0) if cell else 0
 
     def on_start(self) -> None:
-        self._has_started = True
+        self._log_filter.has_started = True
         if self._workflow.local_exec:
             # With a rate limit, each job leaves a timer that wakes the scheduler every second for
             # the rest of the run. After a hundred cells, that takes 5% of two cores.
@@ -225,7 +223,7 @@ class Run:
             if not self._store.has(cell) and (reason := self._store.last_failure(cell))
         ]
         if self.is_on_cluster:
-            self._report_unfinished_shares()
+            report_unfinished(self._request, self.folder)
         if not failures:
             return
         if self.seeds_files:
@@ -238,15 +236,6 @@ class Run:
             subprocess.run([*self.job, "gate", f"--log={self.log('gate')}", *self.request_options])
         print(f"\n{len(failures)} cell(s) failed:", *failures, sep="\n", file=sys.stderr)
         print("The same command tries them again, and keeps the rest.", file=sys.stderr)
-
-    def _report_unfinished_shares(self) -> None:
-        """No report is made, as such a job may not have checked its stored cells."""
-        for name in self._request.shares():
-            file = self.folder.share_file(name)
-            if not file.with_suffix(".done").exists():
-                last_lines = log_tail(file.with_suffix(".log")).strip().splitlines()[-12:]
-                say("\n  ".join([f"The job {name} did not finish.", *last_lines]))
-                say(f"  Log: {file.with_suffix('.log')}. The same command goes on from here.")
 
     @functools.cached_property
     def _cells_missing_now(self) -> list[Cell]:
@@ -261,18 +250,6 @@ class Run:
             raise BadInput(f"unknown target '{path}'. {suggest(path, RULES)}")
         derived = {Path(known).resolve() for known in (self.report, *self.tables)}
         return Path(path).resolve() in derived
-
-    def _is_worth_showing(self, record: logging.LogRecord) -> bool:
-        """Jobs report their own progress and failures, so Snakemake's account is left out."""
-        event = str(getattr(record, "event", "") or "")
-        if event in ("workflow_started", "run_info", "resources_info", "job_error"):
-            return False
-        if not self._has_started:
-            return not str(record.msg).startswith(_CHATTER)
-        if "submitted with SLURM jobid" in str(record.msg):
-            return True
-        is_echo = any(phrase in str(record.msg) for phrase in _ECHOES_OF_A_FAILURE)
-        return record.levelno >= logging.ERROR and not is_echo
 
 
 def _withdraw_verdict(store: Store) -> None:

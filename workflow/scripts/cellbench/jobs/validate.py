@@ -16,7 +16,8 @@ from cellbench.core.mirror import pull, push
 from cellbench.core.pairing import USUAL_TURN_SECONDS
 from cellbench.core.spec import recipe_version
 from cellbench.jobs.request import Request
-from cellbench.jobs.run_folder import RunFolder, Task
+from cellbench.jobs.run_folder import RunFolder
+from cellbench.jobs.task import Task
 from cellbench.jobs.survey import Survey
 
 
@@ -116,6 +117,7 @@ def _task(cell: Cell, survey: Survey, cells_due: int) -> Task:
         ),
         results=str(matrix.store.root),
         address=matrix.store.address,
+        gate_limits=family.gate_limits,
         # Never `auto`: a GPU that vanishes must fail the cell, not turn it into a CPU cell.
         device=matrix.device_kind if shared.device == "auto" else shared.device,
         accept="diagnostic" if family.study(cell.recipe) else shared.accept,

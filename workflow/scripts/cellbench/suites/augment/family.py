@@ -9,6 +9,7 @@ from collections.abc import Sequence
 from dataclasses import asdict
 from pathlib import Path
 
+from cellbench.core.cell import base_name
 from cellbench.core.cell import Cell
 from cellbench.core.config import Config
 from cellbench.core.demands import Demands
@@ -44,7 +45,7 @@ class AugmentFamily(Family):
         self, name: str, settings: AugmentSettings, config: Config, device_kind: str
     ) -> None:
         super().__init__(name, settings, config, device_kind)
-        self._kind = kind = name.partition("@")[0]
+        self._kind = kind = base_name(name)
         self._modality, self._settings = MODALITIES[kind], settings
         self.data_extra = kind if self._modality.readers else ""
         self.model_rate = settings.model_rate
@@ -62,17 +63,9 @@ class AugmentFamily(Family):
         for own_name, entry in self._own_implementations(self._rows).items():
             source, backend = entry.function or (None, entry.backend)
             self._rows[own_name] = Row(
-                backend, source, entry.interpreter, entry.env, entry.recipes, entry.trees, kind
+                backend, source, entry.interpreter, entry.env, entry.trees, kind
             )
-        self.known_implementations = list(self._rows)
-        self.implementations = self._choose(
-            "implementations", enumerate(settings.implementations), self.known_implementations
-        )
-        # Only where it is listed: a function for one family names recipes that the others lack.
-        for own_name in self._own_entries.keys() & self.implementations:
-            self._own_entries[own_name].listed_recipes(
-                own_name, self.known_recipes, config.layers.locate
-            )
+        self._set_implementations(self._rows, settings.implementations)
         named = [
             (index, name)
             for index, entry in enumerate(settings.recipes)
@@ -91,6 +84,8 @@ class AugmentFamily(Family):
         ]
 
     def why_unsupported(self, implementation: str, recipe: str) -> str | None:
+        if reason := self._why_not_listed(implementation, self.known_recipes, recipe):
+            return reason
         return self._rows[implementation].why_unsupported(self._recipes[recipe], self.device_kind)
 
     def prepare(self) -> Dataset:

@@ -19,7 +19,6 @@ class Row:
     source: str | None = None  # the file that holds that function
     python: str = sys.executable
     env: dict[str, str] = field(default_factory=dict)
-    recipes: tuple[str, ...] | None = None
     trees: list[str] = field(default_factory=list)
     family: str = "rgb"
 
@@ -32,10 +31,6 @@ class Row:
         return self.library.name if self.library else "torch"
 
     def why_unsupported(self, recipe: Recipe, device_kind: str) -> str | None:
-        if self.recipes is not None and recipe.name.casefold() not in map(
-            str.casefold, self.recipes
-        ):
-            return "it is not among the recipes that the implementation lists"
         if self.library is None:
             return None
         if reason := self.library.why_unsupported(recipe):

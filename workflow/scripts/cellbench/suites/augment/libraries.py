@@ -20,7 +20,7 @@ class Library:
 
     @property
     def name(self) -> str:
-        """Also of its extra, and of its file in envs/."""
+        """Also of its file in envs/, and of its extra if it has one."""
         return self.module.rpartition(".")[2]
 
     def why_unsupported(self, recipe: Recipe) -> str | None:

@@ -51,10 +51,7 @@ class CustomFamily(SearchingFamily):
         self._rows = {"python": Implementation(backend="python")} | self._own_implementations(
             ["python"]
         )
-        self.known_implementations = list(self._rows)
-        self.implementations = self._choose(
-            "implementations", enumerate(settings.implementations), self.known_implementations
-        )
+        self._set_implementations(self._rows, settings.implementations)
 
     def cells(self) -> list[Cell]:
         self._need_functions()
@@ -65,14 +62,11 @@ class CustomFamily(SearchingFamily):
         return super().timed_benchmarks()
 
     def why_unsupported(self, implementation: str, recipe: str) -> str | None:
-        row, locate = self._rows[implementation], self.config.layers.locate
-        listed = row.listed_recipes(implementation, [*self._functions], locate)
-        if listed and recipe.removeprefix(CAPACITY) not in listed:
-            return "it is not among the recipes that the implementation lists"
-        return None
+        plain = recipe.removeprefix(CAPACITY)
+        return self._why_not_listed(implementation, [*self._functions], plain)
 
     def prepare(self) -> Dataset:
-        return Dataset(digest(_NO_DATA), _NO_DATA, Path(), {})
+        return Dataset.without_files(_NO_DATA)
 
     def source(self, recipe: str) -> str:
         return self._functions[recipe.removeprefix(CAPACITY)][0]

@@ -48,10 +48,7 @@ class HloFamily(Family):
         self.settings = settings
         self._rows = {"jax": Implementation(backend="jax")} | self._own_implementations(["jax"])
         self.seeds, self.batches = settings.seeds, [1]
-        self.known_implementations = list(self._rows)
-        self.implementations = self._choose(
-            "implementations", enumerate(settings.implementations), self.known_implementations
-        )
+        self._set_implementations(self._rows, settings.implementations)
         for workflow in settings.time_limit_minutes.keys() - WORKFLOWS:
             place = self._place("time_limit_minutes", workflow)
             raise BadInput(f"{place}: unknown key. {suggest(workflow, WORKFLOWS)}")
@@ -114,11 +111,9 @@ class HloFamily(Family):
         ]
 
     def why_unsupported(self, implementation: str, recipe: str) -> str | None:
-        benchmark, locate = self.benchmarks[recipe], self.config.layers.locate
-        listed = self._rows[implementation].listed_recipes(implementation, self._names, locate)
-        if listed and recipe not in listed and benchmark.name not in listed:
-            return "it is not among the recipes that the implementation lists"
-        return self._host.why_not(benchmark)
+        benchmark = self.benchmarks[recipe]
+        unlisted = self._why_not_listed(implementation, self._names, recipe, benchmark.name)
+        return unlisted or self._host.why_not(benchmark)
 
     def refresh(self) -> None:
         for artifact in {self.benchmarks[cell.recipe].artifact for cell in self.cells()}:
@@ -133,7 +128,7 @@ class HloFamily(Family):
             except BadInput as error:
                 problems.append(str(error))
         refuse(problems)
-        return Dataset(digest(_INPUTS), _INPUTS, Path(), {})
+        return Dataset.without_files(_INPUTS)
 
     def artifact(self, recipe: str) -> Json:
         benchmark = self.benchmarks[recipe]

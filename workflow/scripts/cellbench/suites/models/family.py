@@ -8,6 +8,8 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import ClassVar
 
+from cellbench.suites.models.external.protocol import driver_variables
+from cellbench.suites.models.recipes import RECIPES, TIMED
 from cellbench.core.cell import Cell
 from cellbench.core.config import Config
 from cellbench.core.demands import Demands
@@ -26,22 +28,8 @@ from cellbench.suites.models.studies import plan
 from cellbench.suites.searching import CAPACITY, SearchingFamily
 
 _PACKAGE = "cellbench.suites.models"
+_LISTABLE = [*TIMED, *plan.RECIPES]
 _REVISION = 1  # raise it when a change to an engine or the protocol would alter a number
-
-
-@dataclass(frozen=True)
-class Recipe:
-    mode: str
-    precision: str
-    is_attempt: bool
-
-
-_RECIPES = {
-    f"{prefix}{mode}-{precision}": Recipe(mode, precision, bool(prefix))
-    for prefix in ("", CAPACITY)
-    for mode in ("train", "infer")
-    for precision in ("fp32", "strict", "bf16")
-}
 
 
 class ModelFamily(SearchingFamily):
@@ -67,20 +55,13 @@ class ModelFamily(SearchingFamily):
         for own_name, entry in own.items():
             rows.check_entry(own_name, entry, config)
         self._rows = {backend: Implementation(backend=backend) for backend in rows.BUILT_IN} | own
-        self.known_implementations = list(self._rows)
-        self.implementations = self._choose(
-            "implementations", enumerate(settings.implementations), self.known_implementations
-        )
-        timed = [name for name, recipe in _RECIPES.items() if not recipe.is_attempt]
-        known = [*timed, *plan.RECIPES]
-        chosen = self._choose("recipes", enumerate(settings.recipes), known, meaning_all=timed)
-        self._set_recipes([recipe for recipe in chosen if recipe in timed], timed)
+        self._set_implementations(self._rows, settings.implementations)
+        chosen = self._choose("recipes", enumerate(settings.recipes), _LISTABLE, meaning_all=TIMED)
+        self._set_recipes([recipe for recipe in chosen if recipe in TIMED], TIMED)
         self.known_recipes += plan.RECIPES
         self.recipes += filter(self.study, chosen)
         if any(self.study(recipe) == "quality" for recipe in chosen):
             self.data_extra = "bleu" if self.kind == "transformer" else ""
-        for own_name in {*own} & {*self.implementations}:
-            own[own_name].listed_recipes(own_name, known, config.layers.locate)
 
     def cells(self) -> list[Cell]:
         pairs = itertools.product(self.implementations, filter(self.study, self.recipes))
@@ -100,13 +81,13 @@ class ModelFamily(SearchingFamily):
 
     def why_unsupported(self, implementation: str, recipe: str) -> str | None:
         row = self._rows[implementation]
-        if row.recipes and recipe.removeprefix(CAPACITY) not in map(str.lower, row.recipes):
-            return "it is not among the recipes that the implementation lists"
+        if reason := self._why_not_listed(implementation, _LISTABLE, recipe.removeprefix(CAPACITY)):
+            return reason
         if (row.backend, self.kind) == ("torch_compiled", "lstm"):
             return "torch.compile does not trace nn.LSTM, so it would run eagerly"
         if self.study(recipe):
             return self._studies.why_unsupported(row, recipe)
-        if (row.backend, _RECIPES[recipe].precision, self.device_kind) == ("opennn", "bf16", "cpu"):
+        if (row.backend, RECIPES[recipe].precision, self.device_kind) == ("opennn", "bf16", "cpu"):
             return "OpenNN has bf16 only on CUDA"
         for key, value in self.fixed_for_drivers.items():
             if self._is_external(implementation) and self._settings.model()[key] != value:
@@ -127,7 +108,7 @@ class ModelFamily(SearchingFamily):
     def work(self, cell: Cell) -> Json:
         if self.study(cell.recipe):
             return self._studies.work(cell)
-        recipe = _RECIPES[cell.recipe]
+        recipe = RECIPES[cell.recipe]
         work: Json = {"mode": recipe.mode, "precision": recipe.precision}
         if recipe.is_attempt:
             work |= {"warmup": 0, "timed": 1, "memory_cap_mib": self.demands(cell).memory_cap_mib}
@@ -171,9 +152,9 @@ class ModelFamily(SearchingFamily):
             row = self._rows[cell.implementation]
             binary = self._binary(cell.implementation, study) if row.is_external else None
             assignment = self._studies.assignment(cell, self.dataset_of(cell, dataset), row, binary)
-            variables = self._driver_variables("strict" if study == "quality" else "fp32")
+            variables = driver_variables(self._threads, "strict" if study == "quality" else "fp32")
             return {**assignment, "env": row.env | (variables if binary else {})}
-        manifest, recipe = _manifest(dataset.manifest), _RECIPES[cell.recipe]
+        manifest, recipe = _manifest(dataset.manifest), RECIPES[cell.recipe]
         row, model = self._rows[cell.implementation], self._settings.model()
         setup: Json = {"backend": row.backend, "kind": self.kind, "model": model | manifest.facts}
         setup |= {"mode": recipe.mode, "precision": recipe.precision}
@@ -188,14 +169,14 @@ class ModelFamily(SearchingFamily):
             "files": [manifest.train, manifest.test] if recipe.mode == "train" else [manifest.test],
             "options": [model[key] for key in self.driver_options],
             "parameters": parameter_count(self.kind, model),
-            "env": {**row.env, **self._driver_variables(recipe.precision)},
+            "env": {**row.env, **driver_variables(self._threads, recipe.precision)},
         }
 
     def demands(self, cell: Cell) -> Demands:
         if self.study(cell.recipe):
             return self._studies.demands(cell)
         is_cuda = self.device_kind == "cuda"
-        if _RECIPES[cell.recipe].is_attempt:
+        if RECIPES[cell.recipe].is_attempt:
             return self._attempt_demands()
         return Demands(
             ["throughput", *(["peak_device_memory_over_idle"] if is_cuda else [])],
@@ -206,37 +187,9 @@ class ModelFamily(SearchingFamily):
     def preflight(
         self, cells: Sequence[Cell], dataset: Dataset, run_steps: RunSteps
     ) -> dict[PairName, Finding]:
-        from cellbench.suites.models import agreement
+        from cellbench.suites.models.preflight import preflight_engines  # late: it needs NumPy
 
-        findings = {
-            cell.pair: agreement.unassessed("an external engine cannot be given the same weights")
-            for cell in cells
-        }
-        judged = [cell for cell in cells if not self._is_external(cell.implementation)]
-        tried = {
-            cell.recipe: [
-                (_RECIPES[cell.recipe].mode, precision)
-                for precision in agreement.precisions_to_try(
-                    _RECIPES[cell.recipe].precision, self.device_kind
-                )
-            ]
-            for cell in judged
-        }
-        trials: dict[str, dict[str, Json]] = {recipe: {} for recipe in tried}
-        for name in dict.fromkeys([*self.implementations, *(c.implementation for c in judged)]):
-            own = [recipe for recipe in tried if not self.why_unsupported(name, recipe)]
-            if self._is_external(name) or not own:
-                continue
-            forms = list(dict.fromkeys(form for recipe in own for form in tried[recipe]))
-            steps = [{"mode": mode, "precision": p, "group": mode} for mode, p in forms]
-            program = replace(self.program(name, dataset), module=f"{_PACKAGE}.engines.trial")
-            assignment = self.assignment(Cell(self.name, name, own[0], 0, 1), dataset)
-            outcomes = dict(zip(forms, run_steps(name, program, assignment, steps), strict=True))
-            for recipe in own:
-                trials[recipe][name] = {form[1]: outcomes[form] for form in tried[recipe]}
-        for cell in judged:
-            findings[cell.pair] = agreement.judge(cell.implementation, trials[cell.recipe])
-        return findings
+        return preflight_engines(self, self._is_external, cells, dataset, run_steps)
 
     def host_problems(self, cells: Sequence[Cell], dataset: Dataset | None) -> list[str]:
         problems = [
@@ -268,19 +221,10 @@ class ModelFamily(SearchingFamily):
 
     def _largest_batch(self, cell: Cell, dataset: Dataset | None) -> int:
         """In an attempt a built-in engine repeats the samples to fill its batch."""
-        recipe = _RECIPES[cell.recipe]
+        recipe = RECIPES[cell.recipe]
         if not dataset or (recipe.is_attempt and not self._is_external(cell.implementation)):
             return sys.maxsize
         return _manifest(dataset.manifest).samples[recipe.mode]
-
-    def _driver_variables(self, precision: str) -> dict[str, str]:
-        return {
-            **dict.fromkeys(("OPENNN_THREADS", "TORCH_NUM_THREADS"), str(self._threads)),
-            **dict.fromkeys(("OMP_DYNAMIC", "MKL_DYNAMIC"), "FALSE"),
-            "OPENNN_OMP_DYNAMIC": "0",
-            # OpenNN reads `strict` as fp32, and only this turns its TF32 off.
-            "OPENNN_ALLOW_TF32": "0" if precision == "strict" else "1",
-        }
 
 
 class DenseFamily(ModelFamily):

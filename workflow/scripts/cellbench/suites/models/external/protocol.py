@@ -115,3 +115,19 @@ def read_number(text: str) -> float | None:
     except ValueError:
         return None
     return number if math.isfinite(number) else None
+
+
+def driver_variables(threads: int, precision: str) -> dict[str, str]:
+    return {
+        **dict.fromkeys(("OPENNN_THREADS", "TORCH_NUM_THREADS"), str(threads)),
+        **dict.fromkeys(("OMP_DYNAMIC", "MKL_DYNAMIC"), "FALSE"),
+        "OPENNN_OMP_DYNAMIC": "0",
+        # OpenNN reads `strict` as fp32, and only this turns its TF32 off.
+        "OPENNN_ALLOW_TF32": "0" if precision == "strict" else "1",
+    }
+
+
+def check_told(told: Json, asked: Json, where: str) -> None:
+    """That a program's own account of its work is what it was asked for."""
+    if wrong := [f"{k} is {told.get(k)!r}, not {v!r}" for k, v in asked.items() if told.get(k) != v]:
+        raise CellFailed(f"in {where}, {'; '.join(wrong)}")

@@ -11,7 +11,7 @@ from pathlib import Path
 
 from cellbench.core.spec import Json
 from cellbench.meters.channel import CellFailed
-from cellbench.suites.models.external.protocol import check_end
+from cellbench.suites.models.external.protocol import check_end, check_told
 
 _READY = "STARTUP_READY "
 _CACHE_VARIABLES = (
@@ -51,12 +51,13 @@ def command_of(assignment: Json) -> list[str]:
     return [sys.executable, "-P", str(script), assignment["kind"], *options]
 
 
+def untuned_variables() -> dict[str, str]:
+    return {k: v for k, v in os.environ.items() if not k.startswith(_TUNING_PREFIXES)}
+
+
 def launch(assignment: Json, cache: Path, **more_variables: str) -> Launch:
     cache.mkdir(exist_ok=True)
-    env = {
-        name: value for name, value in os.environ.items() if not name.startswith(_TUNING_PREFIXES)
-    }
-    env |= assignment["env"] | dict.fromkeys(_CACHE_VARIABLES, str(cache)) | more_variables
+    env = untuned_variables() | assignment["env"] | dict.fromkeys(_CACHE_VARIABLES, str(cache)) | more_variables
     command, limit_seconds = command_of(assignment), assignment["limit_seconds"]
     spawned_ns = time.monotonic_ns()
     try:
@@ -88,10 +89,7 @@ def _read_line(printed: str) -> Json:
 
 def _check(told: Json, assignment: Json, spawned_ns: int, ended_ns: int) -> None:
     asked = {**assignment["small"], **{key: assignment[key] for key in ("device", "precision")}}
-    if wrong := [
-        f"{k} is {told.get(k)!r}, not {v!r}" for k, v in asked.items() if told.get(k) != v
-    ]:
-        raise CellFailed(f"in its {_READY}line, {'; '.join(wrong)}")
+    check_told(told, asked, f"its {_READY}line")
     for key in ("main_ns", "ready_ns", "first"):
         if type(told.get(key)) not in (int, float) or not math.isfinite(told[key]):
             raise CellFailed(

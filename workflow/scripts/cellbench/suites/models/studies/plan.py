@@ -111,7 +111,7 @@ class Studies:
 
     def dataset(self, cell: Cell, dataset: Dataset, place: str) -> Dataset:
         if RECIPES[cell.recipe].study != "quality":
-            return Dataset(digest(_CONSTANT), _CONSTANT, Path(), {})
+            return Dataset.without_files(_CONSTANT)
         if self._settings.quality_epochs is None:
             raise BadInput(f"{place}: the quality study needs its epochs fixed beforehand. Set it.")
         if dataset.manifest not in self._tensors:

@@ -8,6 +8,8 @@ import subprocess
 import tempfile
 from pathlib import Path
 
+from cellbench.suites.models.external.protocol import check_told
+from cellbench.suites.models.studies.application import untuned_variables
 from cellbench.core.spec import Json, hash_file
 from cellbench.meters.channel import CellFailed, Reporter
 from cellbench.suites.models.architecture import parameter_count
@@ -54,7 +56,7 @@ def _run_driver(assignment: Json, out: Path) -> None:
     print(shlex.join(command))
     done = subprocess.run(
         command,
-        env=os.environ | assignment["env"],
+        env=untuned_variables() | assignment["env"],
         stdout=subprocess.PIPE,
         stderr=subprocess.STDOUT,
         text=True,
@@ -75,10 +77,7 @@ def _check_account(path: Path, asked: Json) -> None:
         told = dict(json.loads(path.read_bytes()))
     except (OSError, ValueError, TypeError):
         raise CellFailed(f"the driver left no JSON object in {path.name}") from None
-    if wrong := [
-        f"{k} is {told.get(k)!r}, not {v!r}" for k, v in asked.items() if told.get(k) != v
-    ]:
-        raise CellFailed(f"in {path.name}, {'; '.join(wrong)}")
+    check_told(told, asked, path.name)
 
 
 def _read_history(path: Path, epochs: int) -> list[float]:
