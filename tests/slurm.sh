@@ -4,7 +4,7 @@
 # Slurm's own config file, so this writes that file. It refuses if there is one already.
 set -euo pipefail
 conf=/etc/slurm/slurm.conf
-if [ -e $conf ] || [ -n "${SLURM_CONF:-}" ] || pgrep -x 'slurmd|slurmctld' > /dev/null; then
+if [ -e $conf ] || [ -n "${SLURM_CONF:-}" ] || pgrep -x 'slurm(ctl)?d' > /dev/null; then
     echo "This machine has a Slurm set-up, which is left alone. To test on it: pytest -m slurm" >&2
     exit 1
 fi

@@ -22,7 +22,9 @@ from cellbench.jobs.request import load_matrix
 from support.cloud import ComputeStandIn, serve_json
 from support.project import BIN, commit_all
 
-PAGES = {page.stem: page for page in [*WORKFLOW_ROOT.glob("docs/*.md"), WORKFLOW_ROOT / "README.md"]}
+PAGES = {
+    page.stem: page for page in [*WORKFLOW_ROOT.glob("docs/*.md"), WORKFLOW_ROOT / "README.md"]
+}
 TESTED_ELSEWHERE = {"install"}  # by test_package.py and test_conda.py
 PRINTS = {
     "README": r"1\. pillow_cpu .*Report: results/report.html.*Report: results-mine/report.html",

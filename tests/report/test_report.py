@@ -7,13 +7,13 @@ from PIL import Image
 
 from cellbench.analysis.history import add_run
 from cellbench.analysis.results import load_folder
+from cellbench.core.census import Census, Pair, write_census
 from cellbench.core.errors import BadInput
 from cellbench.core.paper import PaperSettings
-from cellbench.core.verdict import Check, Verdict
-from cellbench.report.verdict import write_verdict
-from cellbench.core.census import Census, Pair, write_census
 from cellbench.core.store import Store
+from cellbench.core.verdict import Check, Verdict
 from cellbench.jobs.publish import publish
+from cellbench.report.verdict import write_verdict
 from support.records import make_record, same_work
 
 
@@ -101,7 +101,9 @@ def test_a_paper_gets_only_the_chosen_rows_and_their_method(tmp_path):
     published(tmp_path, *records, paper=PaperSettings(implementations=["a", "B"], recipes="Flip"))
     assert (tmp_path / "paper/rgb_throughput_batch32.pdf").read_bytes().startswith(b"%PDF")
     method = (tmp_path / "paper/method.txt").read_text()
-    assert "were a (library a.0); b (library b.0). The recipes were Flip, at batch size 32" in method
+    assert (
+        "were a (library a.0); b (library b.0). The recipes were Flip, at batch size 32" in method
+    )
     assert "Each of the 4 measurement(s)" in method and "median over 2 seed(s)" in method
     assert "2 are diagnostic, not valid: the machine was busy (2 of 4 cells)." in method
 

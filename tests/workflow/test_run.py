@@ -125,7 +125,9 @@ def test_spawned_workers_run_in_a_python_that_has_no_cellbench(project):
     project.run([sys.executable, "-m", "venv", "--without-pip", "other"], 0)
     [packages] = project.root.glob("other/lib/*/site-packages")
     (packages / "libraries.pth").write_text(sysconfig.get_path("purelib"))
-    lacks_it = "import importlib.util as u; assert not getattr(u.find_spec('cellbench'), 'origin', 0)"
+    lacks_it = (
+        "import importlib.util as u; assert not getattr(u.find_spec('cellbench'), 'origin', 0)"
+    )
     project.run(["other/bin/python", "-I", "-c", lacks_it], 0)
     project.write("mine.py", GRAY_BACKEND)
     mine = {"backend": "mine.py:build", "python": "other/bin/python"}

@@ -31,7 +31,9 @@ class Comparison:
 
     def only(self, implementations: Collection[str], recipes: Collection[str]) -> "Comparison":
         def chosen(rows: pd.DataFrame) -> "pd.Series[bool]":
-            return rows["implementation_label"].isin(implementations) & rows["recipe_label"].isin(recipes)
+            return rows["implementation_label"].isin(implementations) & rows["recipe_label"].isin(
+                recipes
+            )
 
         records = list(itertools.compress(self.records, chosen(self.cells)))
         cells, summary = (rows[chosen(rows)] for rows in (self.cells, self.summary))

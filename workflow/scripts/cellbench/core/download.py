@@ -39,7 +39,9 @@ def download(address: str, cache: Path, *, asks_again: bool = False) -> Path:
         except (OSError, ValueError, http.client.HTTPException) as error:
             path.with_name(".partial").unlink(missing_ok=True)
             problem = f"{address} cannot be fetched ({getattr(error, 'reason', None) or error})"
-            is_refused = isinstance(error, urllib.error.HTTPError) and not (error.code >= 500 or error.code in _PASSING_FAULTS)
+            is_refused = isinstance(error, urllib.error.HTTPError) and not (
+                error.code >= 500 or error.code in _PASSING_FAULTS
+            )
             if is_refused or not path.exists():
                 raise BadInput(
                     f"{problem}. Check the address, or fetch the file yourself and give its path."

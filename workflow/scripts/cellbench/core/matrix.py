@@ -5,9 +5,8 @@ import os
 from collections.abc import Mapping
 from pathlib import Path
 
-from cellbench.core.cell import base_name
 from cellbench.core import sweep
-from cellbench.core.cell import PATH_TEMPLATE, Cell
+from cellbench.core.cell import PATH_TEMPLATE, Cell, base_name
 from cellbench.core.config import Config
 from cellbench.core.errors import BadInput, suggest
 from cellbench.core.family import Family

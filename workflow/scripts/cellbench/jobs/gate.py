@@ -30,7 +30,12 @@ def gate(request: Request) -> None:
     push(matrix.store)
     history = matrix.config.shared.history
     publish(
-        matrix.store, matrix.model_rates, tables=False, page=True, tells_pairs=False, history=history
+        matrix.store,
+        matrix.model_rates,
+        tables=False,
+        page=True,
+        tells_pairs=False,
+        history=history,
     )
     print("", describe_verdict(verdict), f"Verdict: {matrix.store.verdict_path}", sep="\n")
     verdict.raise_unless_passed()

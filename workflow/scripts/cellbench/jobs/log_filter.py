@@ -19,4 +19,3 @@ class QuietScheduler(logging.Filter):
             return True
         is_echo = any(phrase in str(record.msg) for phrase in _ECHOES_OF_A_FAILURE)
         return record.levelno >= logging.ERROR and not is_echo
-

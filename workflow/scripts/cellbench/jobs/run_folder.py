@@ -1,19 +1,13 @@
 """The files through which the jobs of one run speak, under logs/runs/."""
 
 import json
-import shlex
-from dataclasses import asdict, dataclass, field, replace
+from dataclasses import asdict, dataclass
 from pathlib import Path, PurePath
 
-from cellbench.jobs.task import Task
 from cellbench.core.atomic import encode_json, replace_file
 from cellbench.core.cell import Cell
-from cellbench.core.demands import Demands
 from cellbench.core.pairing import PairPlan
-from cellbench.core.program import Program
-from cellbench.core.spec import Json, Spec
-from cellbench.core.store import Store
-from cellbench.meters.subject import Subject
+from cellbench.jobs.task import Task
 
 
 @dataclass(frozen=True)

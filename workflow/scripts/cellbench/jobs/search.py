@@ -3,10 +3,9 @@
 import time
 from dataclasses import asdict
 
-from cellbench.core.cell import base_name
 from cellbench.core.atomic import encode_json, replace_file
 from cellbench.core.capacity import Search, find_limit, next_batch
-from cellbench.core.cell import Cell
+from cellbench.core.cell import Cell, base_name
 from cellbench.core.census import read_census
 from cellbench.core.errors import say
 from cellbench.core.lock import machine_lock

@@ -12,8 +12,6 @@ from dataclasses import asdict, dataclass
 from pathlib import Path
 
 from cellbench import WORKFLOW_ROOT
-from cellbench.core.errors import say
-from cellbench.meters.observe import log_tail
 from cellbench.core.arguments import ConfigArguments
 from cellbench.core.atomic import create_file, encode_json, replace_file
 from cellbench.core.errors import BadInput, refuse, say
@@ -26,6 +24,7 @@ from cellbench.jobs.run_folder import RunFolder
 from cellbench.jobs.survey import obstacles_anywhere
 from cellbench.meters.device import select_gpu
 from cellbench.meters.machine import hardware
+from cellbench.meters.observe import log_tail
 
 _BEFORE_MEASURING = ("prepare", "build", "validate", "preflight")
 SHARE_VARIABLE = "CELLBENCH_SHARE"  # names a share's file, for the workflow on the node
@@ -132,4 +131,3 @@ def report_unfinished(request: Request, run: RunFolder) -> None:
             last_lines = log_tail(file.with_suffix(".log")).strip().splitlines()[-12:]
             say("\n  ".join([f"The job {name} did not finish.", *last_lines]))
             say(f"  Log: {file.with_suffix('.log')}. The same command goes on from here.")
-

@@ -8,7 +8,6 @@ get a job, and a path on the command line names a rule that has no output.
 
 import functools
 import json
-import logging
 import os
 import re
 import subprocess
@@ -21,7 +20,7 @@ from snakemake.logging import logger
 
 from cellbench import PACKAGE_ROOT
 from cellbench.core.cell import PATH_TEMPLATE, Cell
-from cellbench.core.errors import BadInput, exit_on_error, say, suggest
+from cellbench.core.errors import BadInput, exit_on_error, suggest
 from cellbench.core.lock import file_lock
 from cellbench.core.mirror import push
 from cellbench.core.store import Store, unique_stamp
@@ -38,7 +37,6 @@ from cellbench.jobs.log_filter import QuietScheduler
 from cellbench.jobs.request import Request, load_matrix
 from cellbench.jobs.run_folder import RunFolder
 from cellbench.jobs.shares import SHARE_VARIABLE, Share, gpus_needed, report_unfinished
-from cellbench.meters.observe import log_tail
 from cellbench.report.verdict import write_verdict
 
 __all__ = ["Run", "check_config_files"]  # a user's copy of the profile takes the check from here

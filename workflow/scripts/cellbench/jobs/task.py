@@ -1,14 +1,11 @@
 """What `validate` hands to each measuring job."""
 
-import json
 import shlex
-from dataclasses import asdict, dataclass, field, replace
-from pathlib import Path, PurePath
+from dataclasses import dataclass, field, replace
+from pathlib import Path
 
-from cellbench.core.atomic import encode_json, replace_file
 from cellbench.core.cell import Cell
 from cellbench.core.demands import Demands
-from cellbench.core.pairing import PairPlan
 from cellbench.core.program import Program
 from cellbench.core.spec import Json, Spec
 from cellbench.core.store import Store
@@ -67,5 +64,3 @@ class Task:
         }
         parts = {key: kind(**content[key]) for key, kind in kinds.items()}
         return cls(**{**content, **parts, "sides": list(map(cls.from_json, content["sides"]))})
-
-

@@ -17,8 +17,8 @@ from cellbench.core.pairing import USUAL_TURN_SECONDS
 from cellbench.core.spec import recipe_version
 from cellbench.jobs.request import Request
 from cellbench.jobs.run_folder import RunFolder
-from cellbench.jobs.task import Task
 from cellbench.jobs.survey import Survey
+from cellbench.jobs.task import Task
 
 
 def validate(request: Request, run: RunFolder) -> None:

@@ -56,7 +56,7 @@ def _first_reading(record: Record) -> str:
         return "out of memory" if record.outcome == "oom" else "fits"
     if record.sides:
         return ", ".join(f"{name} {ratio:.3f}×" for name, ratio in record.samples["ratios"].items())
-    name = next((m for m in ("wall_time", "throughput") if m in record.metrics), None)
-    metric = record.metrics[name or next(iter(record.metrics))]
+    names = ["wall_time", "throughput", *record.metrics]
+    metric = next(record.metrics[name] for name in names if name in record.metrics)
     unit = "" if metric["value"] is None else f" {metric['unit']}"
     return describe_figure(metric["value"]) + unit

@@ -120,7 +120,9 @@ def _describe_timing(records: list[Record]) -> list[str]:
 
 
 def _describe_gates(study: Study, records: list[Record]) -> list[str]:
-    gates = [one for record in records for one in study.results.standings[record.cell].gates.items()]
+    gates = [
+        one for record in records for one in study.results.standings[record.cell].gates.items()
+    ]
     had = Counter(name for name, _ in gates)
     passed = Counter(name for name, gate in gates if gate["passed"])
     tally = ", ".join(f"{name} in {passed[name]} of {count}" for name, count in had.items())

@@ -160,7 +160,6 @@ def _axis_label(metric: str) -> str:
     )
 
 
-
 def _draw_trade_off(
     comparison: Comparison, title: str, memories: list[str], styles: Styles
 ) -> Figure:

@@ -82,7 +82,10 @@ def _draw_benchmark(benchmark: str, panels: list[list[Trend]]) -> Figure:
     for axes, trends in zip(column, panels, strict=True):
         _draw(axes, trends)
     labels: dict[Any, str] = {
-        run: label for trends in panels for one in trends for run, label in one.runs["label"].items()
+        run: label
+        for trends in panels
+        for one in trends
+        for run, label in one.runs["label"].items()
     }
     shown = sorted(labels)[:: math.ceil(len(labels) / _MOST_LABELS)]
     axes.set_xticks(shown, [labels[run][:16] for run in shown], rotation=45, ha="right")

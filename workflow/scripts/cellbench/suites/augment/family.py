@@ -9,8 +9,7 @@ from collections.abc import Sequence
 from dataclasses import asdict
 from pathlib import Path
 
-from cellbench.core.cell import base_name
-from cellbench.core.cell import Cell
+from cellbench.core.cell import Cell, base_name
 from cellbench.core.config import Config
 from cellbench.core.demands import Demands
 from cellbench.core.environments import find_prefix

@@ -2,7 +2,6 @@
 
 import json
 import re
-from pathlib import Path
 from typing import Annotated, Any
 
 from pydantic import Field
@@ -16,7 +15,7 @@ from cellbench.core.family import Dataset
 from cellbench.core.implementation import Implementation, split_function
 from cellbench.core.program import Program
 from cellbench.core.settings import Count, Name
-from cellbench.core.spec import Json, digest
+from cellbench.core.spec import Json
 from cellbench.suites.searching import CAPACITY, SearchingFamily, SearchingSettings
 
 _REVISION = 1  # raise it when a change to the measuring process would alter a number

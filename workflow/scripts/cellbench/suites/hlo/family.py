@@ -17,7 +17,7 @@ from cellbench.core.implementation import Implementation
 from cellbench.core.program import Program
 from cellbench.core.record import Record
 from cellbench.core.settings import match_name
-from cellbench.core.spec import Json, digest
+from cellbench.core.spec import Json
 from cellbench.core.verdict import Check
 from cellbench.meters.cores import choose_cores, lack_of_cores
 from cellbench.meters.jax_start import JAX_PLUGINS

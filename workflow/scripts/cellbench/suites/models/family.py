@@ -4,12 +4,9 @@ import functools
 import itertools
 import sys
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import ClassVar
 
-from cellbench.suites.models.external.protocol import driver_variables
-from cellbench.suites.models.recipes import RECIPES, TIMED
 from cellbench.core.cell import Cell
 from cellbench.core.config import Config
 from cellbench.core.demands import Demands
@@ -24,6 +21,8 @@ from cellbench.meters.jax_start import JAX_PLUGINS
 from cellbench.suites.models import rows, settings
 from cellbench.suites.models.data.manifest import read_manifest
 from cellbench.suites.models.external.cmake import describe_build
+from cellbench.suites.models.external.protocol import driver_variables
+from cellbench.suites.models.recipes import RECIPES, TIMED
 from cellbench.suites.models.studies import plan
 from cellbench.suites.searching import CAPACITY, SearchingFamily
 

@@ -13,7 +13,11 @@ from cellbench.suites.models.recipes import RECIPES
 
 
 def preflight_engines(
-    family: Family, is_external: Callable[[str], bool], cells: Sequence[Cell], dataset: Dataset, run_steps: RunSteps
+    family: Family,
+    is_external: Callable[[str], bool],
+    cells: Sequence[Cell],
+    dataset: Dataset,
+    run_steps: RunSteps,
 ) -> dict[PairName, Finding]:
     findings = {
         cell.pair: agreement.unassessed("an external engine cannot be given the same weights")

@@ -129,5 +129,7 @@ def driver_variables(threads: int, precision: str) -> dict[str, str]:
 
 def check_told(told: Json, asked: Json, where: str) -> None:
     """That a program's own account of its work is what it was asked for."""
-    if wrong := [f"{k} is {told.get(k)!r}, not {v!r}" for k, v in asked.items() if told.get(k) != v]:
+    if wrong := [
+        f"{k} is {told.get(k)!r}, not {v!r}" for k, v in asked.items() if told.get(k) != v
+    ]:
         raise CellFailed(f"in {where}, {'; '.join(wrong)}")

@@ -57,7 +57,12 @@ def untuned_variables() -> dict[str, str]:
 
 def launch(assignment: Json, cache: Path, **more_variables: str) -> Launch:
     cache.mkdir(exist_ok=True)
-    env = untuned_variables() | assignment["env"] | dict.fromkeys(_CACHE_VARIABLES, str(cache)) | more_variables
+    env = (
+        untuned_variables()
+        | assignment["env"]
+        | dict.fromkeys(_CACHE_VARIABLES, str(cache))
+        | more_variables
+    )
     command, limit_seconds = command_of(assignment), assignment["limit_seconds"]
     spawned_ns = time.monotonic_ns()
     try:

@@ -2,18 +2,16 @@
 
 import csv
 import json
-import os
 import shlex
 import subprocess
 import tempfile
 from pathlib import Path
 
-from cellbench.suites.models.external.protocol import check_told
-from cellbench.suites.models.studies.application import untuned_variables
 from cellbench.core.spec import Json, hash_file
 from cellbench.meters.channel import CellFailed, Reporter
 from cellbench.suites.models.architecture import parameter_count
-from cellbench.suites.models.external.protocol import check_end, read_number
+from cellbench.suites.models.external.protocol import check_end, check_told, read_number
+from cellbench.suites.models.studies.application import untuned_variables
 from cellbench.suites.models.studies.training import train
 
 
