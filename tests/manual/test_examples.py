@@ -4,7 +4,6 @@ A block whose first line is a comment with a file's name is saved as that file. 
 block must be a config that loads. The shell blocks run in order.
 """
 
-import json
 import os
 import re
 import shutil
@@ -28,15 +27,15 @@ PAGES = {
 TESTED_ELSEWHERE = {"install"}  # by test_package.py and test_conda.py
 PRINTS = {
     "README": r"1\. pillow_cpu .*Report: results/report.html.*Report: results-mine/report.html",
-    "images": r"left out.*notes\.txt.*1\. pillow_cpu",
+    "images": r"Left out.*notes\.txt.*1\. pillow_cpu",
     "pipelines": r"keep a model fed at 600.*Fewest workers.*my_compose ImageNetTrain batch1: [12] ",
     "modalities": r"9ch cells: 1 done.*video cells: 1 done.*volume cells: 1 done",
-    "functions": r"custom cells: 2 done",
-    "models": r"Checklist.*Pass: ",
+    "functions": r"custom cells: 4 done",
+    "models": r"Checklist.*Verdict: results/",
     "engines": r"(example|torch) runs at ",
     "studies": r"startup study.*deployment study.*quality study",
-    "xla": r"Pass: .*my_layer_x86_1h1d_presubmit",
-    "comparing": r"Pass: .*improvement: custom/old\.\.new/parse.*1 run\(s\)",
+    "xla": r"WALL_TIME: .* against a baseline.*hlo cells: 2 done.*my_layer_x86_1h1d_presubmit",
+    "comparing": r"before\.\.python/encode.*packaging was 24.2, is now 26.4.*1 run\(s\)",
     "report": r"For a paper: results/paper",
     "production": r"holds.*\nmeasure +\d+\n",
     "cluster": r"\nshare +7\n",
@@ -44,17 +43,20 @@ PRINTS = {
 }
 LOADER = {"limit": 2, "seeds": 1, "batch": 1, "size": 32}
 OTHERS = {**LOADER, "implementations": "albumentationsx_cpu", "recipes": "Resize"}
-BELOW = {"rgb": {"implementations": "pillow_cpu", "recipes": "Resize"}}
+BELOW = {
+    "rgb": {"implementations": "pillow_cpu", "recipes": "Transpose"}
+}  # the gate needs no other
 ABOVE = {
     "rgb": LOADER,
     **dict.fromkeys(("9ch", "video", "volume"), OTHERS),
     "dense": {"samples": 1024, "hidden": 8, "seeds": 0, "batch": 64, "epochs": 1, "repeats": 1},
-    "hlo": {"seeds": 1, "time_limit_minutes": {"presubmit": 5}},
-    "custom": {"seeds": 1, "seconds": 0},
+    "hlo": {"seeds": 1},
+    "custom": {"seeds": [1, 2], "seconds": 0},
 }
 ONE_MODEL = {"families": "dense", "dense": {"implementations": "torch", "recipes": "infer-fp32"}}
-ALSO_ABOVE = {
-    "pipelines": {"rgb": {"implementations": "my_compose"}},
+ABOVE_PRESETS = {
+    "xla": {"hlo": {"recipes": "layer_norm"}},
+    "pipelines": {"rgb": {"implementations": "my_compose", "size": 224}},
     "models": ONE_MODEL,
     "engines": {"dense": {"recipes": "infer-fp32"}},
     "studies": {
@@ -67,7 +69,7 @@ NEGATE = "HloModule m\nENTRY e { x = f32[64] parameter(0)  ROOT y = f32[64] nega
 GIVEN = {
     "../home/datasets/my photos/notes.txt": "no image",
     "../mylib-main/mylib.py": "",
-    "bench/encode.py": "import time\ndef build(context): return lambda: time.sleep(0.003)",
+    "bench/encode.py": "def build(context): return lambda: sum(range(9999))",
     "my_layer.mlir": (WORKFLOW_ROOT / "config/hlo/layer_norm.mlir").read_text(),
     "dump/module_0000.before_optimizations.txt": NEGATE,
 }
@@ -102,6 +104,7 @@ def test_the_examples_run(page, place, tmp_path, storage, monkeypatch):
         }
         for kind, text in blocks(page):
             text = text.replace("gs://my-bucket", "gs://bench")
+            text = text.replace("- {family: ", "- {budget_seconds: 0, turn_seconds: 0.01, family: ")
             if name := re.match(r"# ([\w/]+\.(?:py|ya?ml))", text):
                 write(folder / name[1], text)
                 commit_all(folder)
@@ -148,12 +151,10 @@ def make_folder(folder, place):
 
 
 def write_settings(folder, page):
-    above = dict(ABOVE, device="cpu")
-    for key, value in ALSO_ABOVE.get(page, {}).items():
-        above[key] = {**above[key], **value} if isinstance(value, dict) else value
+    layers = {"BELOW": BELOW, "ABOVE": ABOVE, "ABOVE_PRESETS": ABOVE_PRESETS.get(page, {})}
     return {
-        "BELOW": str(write(folder / "below.yaml", yaml.safe_dump(BELOW))),
-        "ABOVE": str(write(folder / "above.json", json.dumps(above))),
+        name: str(write(folder / f"{name}.yaml", yaml.safe_dump({**layer, "device": "cpu"})))
+        for name, layer in layers.items()
     }
 
 

@@ -40,7 +40,7 @@ ROW = '\nLIBRARIES = {\n    "skimage_cpu": Library("skimage", ("skimage",), samp
 @pytest.mark.manual
 def test_a_library_is_a_backend_file_a_conda_file_and_a_line_in_a_table(project, tmp_path):
     copy = tmp_path / "copy"
-    shutil.copytree(WORKFLOW_ROOT, copy, ignore=shutil.ignore_patterns(".*", "results*", "tests"))
+    shutil.copytree(WORKFLOW_ROOT, copy, ignore=shutil.ignore_patterns(".*", "results", "tests"))
     suite = copy / "workflow/scripts/cellbench/suites/augment"
     (suite / "backends/skimage.py").write_text(BACKEND)
     table = suite / "libraries.py"
