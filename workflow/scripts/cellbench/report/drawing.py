@@ -24,6 +24,7 @@ STYLE: Any = {
     "font.size": 9,
     "pdf.fonttype": 42,  # many publishers refuse the default, Type 3
 }
+_SCREEN_INCHES = 10
 REPORT_FROM_PLOTS = "../../report.html"
 # With no date, the same cells give the same bytes.
 _METADATA: dict[str, Any] = {
@@ -69,7 +70,15 @@ def save_figure(figure: Figure, stem: Path) -> bytes:
 def finish(figure: Figure, title: str, names: list[str], styles: Styles) -> Figure:
     figure.suptitle(title, x=0.01, ha="left", size=9, wrap=True)
     keys = [Line2D([], [], color=styles[n][0], marker=styles[n][1], ls="", label=n) for n in names]
-    figure.legend(handles=keys, loc="outside lower center", ncols=5, frameon=False, columnspacing=1)
+    layout: Any = {"handles": keys, "ncols": 4, "frameon": False, "columnspacing": 1}
+    figure.legend(loc="outside lower center", **layout)
+    if (
+        figure.get_figheight() > _SCREEN_INCHES and len(figure.axes) == 1
+    ):  # its foot is out of sight
+        figure.axes[0].tick_params(labeltop=True)
+        figure.axes[0].legend(
+            loc="lower center", bbox_to_anchor=(0.5, 1), borderaxespad=2, **layout
+        )
     return figure
 
 

@@ -71,7 +71,7 @@ def describe_method(study: Study, comparison: Comparison) -> str:
     seeds = _listed(map(str, sorted(set(comparison.summary["seeds"]))), " or ")
     sentences = [
         f"We measured the family {comparison.family} with {f'cellbench {versions}'.strip()} on "
-        f"{describe_hardware(first)}, with {first.spec.work['device'].upper()} as the device.",
+        f"{describe_hardware(first)}, with the {'CPU' if first.spec.work['device'] == 'cpu' else 'GPU'} as the device.",
         f"The implementations were {subjects}.",
         f"The recipes were {_listed(cells['recipe'])}, at batch size "
         f"{_listed(map(str, sorted(set(cells['batch']))))}.",

@@ -1,6 +1,6 @@
 // Sorting, filtering, and links to cells. The page is whole without it.
 "use strict";
-const FEWEST_FILTERED_ROWS = 8;
+const FEWEST_FILTERED_ROWS = 10;
 const CELLS_LINK = "#cells=";
 const collator = new Intl.Collator("en", { numeric: true });
 const bodyRows = (table) => [...table.rows].slice(1);

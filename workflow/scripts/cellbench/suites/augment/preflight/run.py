@@ -134,6 +134,8 @@ class _Preflight:
         return Prober(context).preview(can_pin=bool(self._rows[name].library))
 
     def _add_trial(self, name: str, trial: Trial, context: Context) -> None:
+        if trial.key in self._steps[name]:
+            return
         file = self._gallery.file(trial.picture)
         context = replace(
             context, recipe=trial.recipe, size=trial.size, batch=trial.copies, kinds=[file.kind]
@@ -145,7 +147,7 @@ class _Preflight:
         if context.frames and self._rows[name].library and trial.picture.source != NUMBERED:
             context = replace(context, frames=_STILL_FRAMES)
         step = _step(context, [file] * trial.copies, self._path(name, trial))
-        self._steps[name].setdefault(trial.key, step)
+        self._steps[name][trial.key] = step
 
     def _output(self, name: str, trial: Trial) -> Levels:
         outcome = self._outcomes[name][trial.key]

@@ -1,5 +1,6 @@
 """What the same_work gate runs, and how a stage is pinned so that it draws nothing."""
 
+import functools
 from collections.abc import Callable
 from dataclasses import asdict, dataclass, field, replace
 from typing import Any
@@ -24,7 +25,7 @@ class Trial:
     size: int
     copies: int = 1
 
-    @property
+    @functools.cached_property
     def key(self) -> str:
         return digest(asdict(self))[:16]
 
