@@ -34,7 +34,7 @@ PRINTS = {
     "models": r"Checklist.*Verdict: results/",
     "engines": r"(example|torch) runs at ",
     "studies": r"startup study.*deployment study.*quality study",
-    "xla": r"WALL_TIME: .* against a baseline.*hlo cells: 2 done.*my_layer_x86_1h1d_presubmit",
+    "xla": r"WALL_TIME: .* against a baseline.*hlo cells: 3 done.*my_layer_x86_1h1d_presubmit",
     "comparing": r"before\.\.python/encode.*packaging was 24.2, is now 26.4.*1 run\(s\)",
     "report": r"For a paper: results/paper",
     "production": r"holds.*\nmeasure +\d+\n",

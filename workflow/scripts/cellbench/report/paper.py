@@ -69,9 +69,10 @@ def describe_method(study: Study, comparison: Comparison) -> str:
     versions = _listed(r.provenance.get("cellbench", {}).get("version", "") for r in records)
     subjects = _listed((_describe_subject(record) for record in records), "; ", most=len(records))
     seeds = _listed(map(str, sorted(set(comparison.summary["seeds"]))), " or ")
+    device = "CPU" if first.spec.work["device"] == "cpu" else "GPU"
     sentences = [
         f"We measured the family {comparison.family} with {f'cellbench {versions}'.strip()} on "
-        f"{describe_hardware(first)}, with the {'CPU' if first.spec.work['device'] == 'cpu' else 'GPU'} as the device.",
+        f"{describe_hardware(first)}, with the {device} as the device.",
         f"The implementations were {subjects}.",
         f"The recipes were {_listed(cells['recipe'])}, at batch size "
         f"{_listed(map(str, sorted(set(cells['batch']))))}.",
