@@ -9,6 +9,7 @@ from dataclasses import replace
 from pathlib import Path
 
 import pandas as pd
+import pytest
 
 from cellbench import WORKFLOW_ROOT
 from cellbench.core.arguments import ConfigArguments
@@ -21,6 +22,7 @@ from support.records import make_record
 NO_GPU = {"CUDA_VISIBLE_DEVICES": ""}
 
 
+@pytest.mark.exhaustive
 def test_every_pair_that_can_run_on_a_cpu_passes(project):
     project.configure({"implementations": "all", "recipes": "all", "size": 224})
     output = project.snakemake("preflight")

@@ -81,6 +81,7 @@ def data():
 
 
 @pytest.mark.parametrize(("name", "least"), [("9ch", 15), ("video", 12), ("volume", 8)])
+@pytest.mark.exhaustive
 def test_every_pair_that_can_run_on_a_cpu_does_the_same_work(name, least):
     small = {"video": {"frames": 3}}.get(name, {})
     family = family_of(name, recipes="all", limit=1, size=32, **small)

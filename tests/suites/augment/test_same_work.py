@@ -93,6 +93,7 @@ def test_the_gate_catches(mismatch):
 
 
 @pytest.mark.parametrize("implementation", ["torchvision_gpu", "kornia_gpu"])
+@pytest.mark.exhaustive
 def test_the_gpu_variants_pass_on_the_cpu_device(implementation):
     library = LIBRARIES[implementation]
     recipes = [name for name, one in builtin_recipes().items() if not library.why_unsupported(one)]

@@ -69,6 +69,7 @@ def test_torch_and_jax_agree_on_outputs_and_on_three_steps_of_training(kind, rec
     )
 
 
+@pytest.mark.exhaustive
 def test_the_compiled_engine_agrees_with_the_eager_one():
     engines = {"implementations": ["torch", "torch_compiled"], "recipes": ["infer-fp32"]}
     assert list(preflight(family_of("dense", **SMALL["dense"], **engines)).values()) == ["same"] * 2

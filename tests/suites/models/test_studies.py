@@ -178,3 +178,19 @@ def test_an_application_that_breaks_the_protocol_is_refused(change, message):
 def test_a_python_application_needs_what_its_packages_require_and_no_more():
     names = {name.split()[0] for name in needed_packages("jax", set())}
     assert names == {"jax", "jaxlib", "ml-dtypes", "numpy", "opt-einsum", "scipy"}
+
+
+def test_a_shared_folder_brings_only_the_package_whose_own_file_is_used(tmp_path, monkeypatch):
+    for name in ("big", "small"):
+        (tmp_path / f"{name}-1.dist-info").mkdir()
+        (tmp_path / f"{name}-1.dist-info/METADATA").write_text(f"Name: {name}\nVersion: 1\n")
+        (tmp_path / f"{name}-1.dist-info/RECORD").write_text(
+            f"vendor/__init__.py,,\nvendor/{name}.py,,\n"
+        )
+    (tmp_path / "vendor").mkdir()
+    stub, small, big = (tmp_path / "vendor" / f"{n}.py" for n in ("__init__", "small", "big"))
+    for file in (stub, small, big):
+        file.touch()
+    monkeypatch.syspath_prepend(tmp_path)
+    found = needed_packages("numpy", {stub, small})
+    assert {name.split()[0] for name in found} == {"numpy", "small", "vendor/__init__.py"}

@@ -2,6 +2,7 @@
 
 import importlib.metadata
 import re
+from collections import Counter
 from pathlib import Path
 
 from cellbench.meters.channel import CellFailed
@@ -13,11 +14,19 @@ def needed_packages(root: str, used: set[Path]) -> dict[str, list[Path]]:
     for one in importlib.metadata.distributions():
         installed.setdefault(_canonical(one.name or ""), one)
     tops = {part for file in used for part in file.parts}
+    own_tops = {name: {f.parts[0] for f in one.files or ()} for name, one in installed.items()}
+    sharers = Counter(top for own in own_tops.values() for top in own)
+    # Importing a folder that several packages share, such as nvidia/, uses none of them.
+    stubs = {
+        Path(str(installed[name].locate_file(f"{top}/__init__.py"))).resolve()
+        for name, own in own_tops.items()
+        for top in own & tops
+        if sharers[top] > 1
+    } & used
     in_use = [
         name
         for name, one in installed.items()
-        if any(file.parts[0] in tops for file in one.files or ())
-        and not used.isdisjoint(_files(one))
+        if own_tops[name] & tops and not (used - stubs).isdisjoint(_files(one))
     ]
     waiting = [(name, "") for name in (root, *in_use)]
     seen: set[tuple[str, str]] = set()
@@ -38,9 +47,10 @@ def needed_packages(root: str, used: set[Path]) -> dict[str, list[Path]]:
                 waiting += [(_canonical(words[1]), _canonical(one)) for one in extras]
             elif not marker:  # with one, it may be for another system
                 raise CellFailed(f"{name} requires {words[1]}, which is not installed")
-    return {
+    packages = {
         f"{name} {installed[name].version}": _files(installed[name]) for name, _ in sorted(seen)
     }
+    return packages | {f"{stub.parent.name}/{stub.name}": [stub] for stub in sorted(stubs)}
 
 
 def _files(package: importlib.metadata.Distribution) -> list[Path]:
