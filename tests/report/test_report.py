@@ -13,7 +13,7 @@ from cellbench.core.paper import PaperSettings
 from cellbench.core.store import Store
 from cellbench.core.verdict import Check, Verdict
 from cellbench.jobs.publish import publish
-from cellbench.report.verdict import write_verdict
+from cellbench.report.verdict import withdraw_verdict, write_verdict
 from support.records import make_record, same_work
 
 
@@ -70,13 +70,19 @@ def test_a_family_whose_cells_are_all_retired_keeps_no_old_figure(tmp_path):
     assert pd.read_csv(tmp_path / "rgb/summary.csv").empty
 
 
-def test_a_verdict_leads_the_page_only_until_another_cell_is_measured(tmp_path):
-    verdict = Verdict([Check("rgb/a/Flip/batch32", "shape", "failed", "odd")], "2026-01-02")
-    write_verdict(verdict, tmp_path / "verdict.json")
-    assert published(tmp_path, make_record()).count("Fail: 1 failed.") == 2
-    page = published(tmp_path, make_record(seed=2, time="2026-01-03T00:00:00+00:00"))
-    assert page.count("Fail: 1 failed.") == 1
-    assert "measured since this verdict" in page
+def test_a_verdict_leads_the_page_only_until_the_results_change(tmp_path):
+    store, records = Store(tmp_path), [make_record(seed=seed) for seed in (1, 2)]
+    for record in records:
+        store.add(record)
+    checks = [Check("rgb/a/Flip/batch32", "shape", "passed", "fine")]
+    write_verdict(Verdict(checks, fingerprint=store.fingerprint()), store.verdict_path)
+    assert published(tmp_path).count("Pass: 1 passed.") == 2
+    store.retire([records[0].cell])
+    page = published(tmp_path)
+    assert page.count("Pass: 1 passed.") == 1 and "not given on the results as they are" in page
+    withdraw_verdict(store)
+    page = (tmp_path / "report.html").read_text()
+    assert "Pass: " not in page and "Coverage of rgb" in page
 
 
 def test_a_history_shows_its_shift_and_its_labels_stay_text(tmp_path):
@@ -88,6 +94,7 @@ def test_a_history_shows_its_shift_and_its_labels_stay_text(tmp_path):
     page = published(store.root, history=history)
     assert "throughput: -19.9% at --&gt;&lt;script&gt;6" in page
     assert page.count("<script") == 1
+    assert "is no history" in published(store.root, history=store.root / "rgb/cells.csv")
 
 
 def test_a_paper_gets_only_the_chosen_rows_and_their_method(tmp_path):
@@ -98,6 +105,8 @@ def test_a_paper_gets_only_the_chosen_rows_and_their_method(tmp_path):
         for recipe in ("Flip", "Blur")
         for seed in (1, 2)
     ]
+    absent = [Pair(name, "Flip", [[3, 32], [3, 64]], None) for name in "abc"]
+    write_census(Store(tmp_path), "rgb", Census(absent))
     published(tmp_path, *records, paper=PaperSettings(implementations=["a", "B"], recipes="Flip"))
     assert (tmp_path / "paper/rgb_throughput_batch32.pdf").read_bytes().startswith(b"%PDF")
     method = (tmp_path / "paper/method.txt").read_text()
@@ -106,6 +115,7 @@ def test_a_paper_gets_only_the_chosen_rows_and_their_method(tmp_path):
     )
     assert "Each of the 4 measurement(s)" in method and "median over 2 seed(s)" in method
     assert "2 are diagnostic, not valid: the machine was busy (2 of 4 cells)." in method
+    assert "Another 2 failed or are missing, of a/Flip, b/Flip." in method
 
     (tmp_path / "paper/mine.pdf").write_text("mine")
     published(tmp_path, paper=PaperSettings(implementations="a", recipes="Flip"))

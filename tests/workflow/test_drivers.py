@@ -93,14 +93,14 @@ def test_rounds_rotate_and_a_round_split_between_sessions_is_flagged(project):
 def test_a_search_confirms_only_a_limit_of_memory_and_resumes(project):
     drivers = {
         "aborts": "if batch >= 700: print('what(): std::bad_alloc', flush=True); os.abort()",
-        "segfaults": "if batch >= 700: print('bad allocation'); os.kill(os.getpid(), 11)",
+        "segfaults": "if batch >= 130: print('bad allocation'); os.kill(os.getpid(), 11)",
         "endless": "",
         "swells": "if batch >= 256: held = b'x' * 400 * 2**20; seconds = 30",
     }
     configure_drivers(project, drivers, {"batch": [8, "128:OOM"], "memory_cap_mib": 200})
     project.snakemake()
     found = pd.read_csv(project.results / "dense" / "capacity.csv").set_index("implementation")
-    assert list(found["largest_batch"]) == [699, 699, 1024, 255]
+    assert list(found["largest_batch"]) == [699, 129, 1024, 255]
     assert list(found["is_confirmed"]) == [True, False, False, True]
     assert "signal 11" in found["detail"]["segfaults"]
     assert "ceiling of 1024" in found["detail"]["endless"]

@@ -4,7 +4,11 @@ import pandas as pd
 def test_bands_and_clips_share_one_run_and_one_report(project):
     tiny = {"limit": 2, "seeds": 1, "batch": 1, "workers": 1, "prefetch": 1, "size": 16}
     sections = {
-        "9ch": {**tiny, "recipes": "VerticalFlip", "implementations": ["kornia_cpu", "dali_gpu"]},
+        "9ch": {
+            **tiny,
+            "recipes": "VerticalFlip",
+            "implementations": ["torchvision_cpu", "dali_gpu"],
+        },
         "video": {**tiny, "recipes": "Invert", "implementations": "torchvision_cpu", "frames": 2},
     }
     project.configure(families=[*sections], **sections)

@@ -182,9 +182,7 @@ def test_identical_sides_are_the_same_with_a_warning_and_a_broken_candidate_is_n
         {"family": "dense", "baseline": old, "candidate": new}
         for old, new in (("a", "a"), ("a", "broken"), ("broken", "a"))
     ]
-    pairs.append({"family": "dense", "baseline": "a", "candidate": "loose"})
-    drivers = {"a": "", "broken": "status = 1", "loose": "fields[accuracy] *= 0.9"}
-    configure_drivers(project, drivers, {"quality_tolerance": 0.2}, compare=pairs)
+    configure_drivers(project, {"a": "", "broken": "status = 1"}, compare=pairs)
     config = project.root / "my.yaml"
     config.write_text(config.read_text().replace("families:\n- dense\n", ""))
     assert "the candidate failed: the driver exited with status 1" in project.snakemake(
@@ -193,7 +191,6 @@ def test_identical_sides_are_the_same_with_a_warning_and_a_broken_candidate_is_n
     checks = verdict(project)
     assert checks["dense/a..a/train-fp32/batch8", "throughput"]["outcome"] == "same"
     assert "nothing was compared" in checks["dense/broken..a", "pair"]["detail"]
-    assert project.record(dense_path("a..loose"))["gates"]["quality"]["passed"] is True
     assert "nothing differs" in checks["dense/a..a", "subjects"]["detail"]
     project.cellbench("gate", "results", status=3)
 

@@ -51,4 +51,4 @@ def test_each_study_has_its_cells_a_table_and_a_plot_whatever_accept_says(projec
     assert quality["sd"].isna().all()
     plots = {path.stem for path in project.results.glob("dense/plots/*.svg")}
     assert plots == {"startup", "deployment", "quality"}
-    assert (project.results / "report.html").read_text().count("study (diagnostic)") == 3
+    assert (project.results / "report.html").read_text().count(" study; the tables have") == 3

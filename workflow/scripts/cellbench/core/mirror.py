@@ -17,7 +17,7 @@ from cellbench.core.errors import say
 from cellbench.core.lock import file_lock
 from cellbench.core.store import Store
 
-_NOT_MIRRORED = ("logs", "retired", "runs")
+_NOT_MIRRORED = ("logs", "paper", "retired", "runs")
 
 
 def pull(store: Store) -> None:

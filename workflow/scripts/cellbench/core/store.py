@@ -11,7 +11,7 @@ from cellbench.core.atomic import create_file, encode_json, replace_file
 from cellbench.core.bucket import Bucket
 from cellbench.core.cell import Cell
 from cellbench.core.record import DamagedRecord, Record, read_record
-from cellbench.core.spec import Json
+from cellbench.core.spec import Json, digest, hash_file
 
 _NOT_FAMILIES = ("logs", "scratch", "retired")
 
@@ -72,6 +72,11 @@ class Store:
 
     def every_cell(self) -> list[Cell]:
         return [cell for family in self.families() for cell in self.cells(family)]
+
+    def fingerprint(self) -> str:
+        """Of the cells, and of what the latest run asked for."""
+        files = [*map(self.path, self.every_cell()), *map(self.census_path, self.families())]
+        return digest([hash_file(file) for file in files if file.is_file()])
 
     def add(self, record: Record) -> None:
         if self.address:

@@ -46,6 +46,7 @@ class Verdict:
     time: str = field(
         default_factory=lambda: datetime.now(UTC).isoformat(timespec="milliseconds"), compare=False
     )
+    fingerprint: str = ""  # of the results folder that it judged
 
     @property
     def result(self) -> str:
@@ -80,4 +81,4 @@ def read_verdict(path: Path) -> Verdict:
         is_whole = False
     if not is_whole:
         raise BadInput(f"{path} is not a whole verdict. {remedy}")
-    return Verdict(checks, str(content.get("time", "")))
+    return Verdict(checks, *(str(content.get(key, "")) for key in ("time", "fingerprint")))

@@ -25,7 +25,7 @@ def gate(request: Request) -> None:
     checks += matrix.pairing.unpaired
     if matrix.config.shared.accept == "valid":
         checks = list(map(_unconfirmed_if_diagnostic, checks))
-    verdict = Verdict(checks)
+    verdict = Verdict(checks, fingerprint=matrix.store.fingerprint())
     write_verdict(verdict, matrix.store.verdict_path)
     push(matrix.store)
     history = matrix.config.shared.history

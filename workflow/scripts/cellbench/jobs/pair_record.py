@@ -38,7 +38,7 @@ def combine(task: Task, baseline: Record | str, candidate: Record) -> Record:
         notes=list(dict.fromkeys(note for one in records.values() for note in one.notes)),
         metrics={},
         samples={"ratios": ratios},
-        gates=gates | _gates_between(records, task.gate_limits),
+        gates=gates | _gates_between(records),
         provenance={
             **{key: candidate.provenance[key] for key in _SHARED_PROVENANCE},
             "command": task.command,
@@ -58,8 +58,11 @@ def _side(record: Record) -> Json:
     }
 
 
-def _gates_between(sides: dict[str, Record], limits: dict[str, float]) -> dict[str, Json]:
-    """A model that got faster by doing less is no improvement."""
+def _gates_between(sides: dict[str, Record]) -> dict[str, Json]:
+    """A model that got faster by doing less is no improvement.
+
+    These gates are stored in the cell, so they keep the default limits, which no config can change.
+    """
     if not all("shape" in side.provenance for side in sides.values()):
         return {}
     named = [
@@ -67,7 +70,7 @@ def _gates_between(sides: dict[str, Record], limits: dict[str, float]) -> dict[s
     ]
     return {
         gate["gate"]: {key: gate[key] for key in ("passed", "detail")}
-        for gate in engine_gates(named, limits)
+        for gate in engine_gates(named, {})
         if gate["implementation"] == "candidate" and gate["gate"] != "variation"
     }
 

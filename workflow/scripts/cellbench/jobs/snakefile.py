@@ -23,8 +23,7 @@ from cellbench.core.cell import PATH_TEMPLATE, Cell
 from cellbench.core.errors import BadInput, exit_on_error, suggest
 from cellbench.core.lock import file_lock
 from cellbench.core.mirror import push
-from cellbench.core.store import Store, unique_stamp
-from cellbench.core.verdict import Check, Verdict
+from cellbench.core.store import unique_stamp
 from cellbench.jobs.command_line import (
     RULES,
     WHOLE_MATRIX_RULES,
@@ -37,7 +36,7 @@ from cellbench.jobs.log_filter import QuietScheduler
 from cellbench.jobs.request import Request, load_matrix
 from cellbench.jobs.run_folder import RunFolder
 from cellbench.jobs.shares import SHARE_VARIABLE, Share, gpus_needed, report_unfinished
-from cellbench.report.verdict import write_verdict
+from cellbench.report.verdict import withdraw_verdict
 
 __all__ = ["Run", "check_config_files"]  # a user's copy of the profile takes the check from here
 
@@ -78,7 +77,8 @@ class Run:
                 )
             self._store = store = matrix.store
             if self._is_gate_target and not (options.dryrun or share):
-                _withdraw_verdict(store)
+                withdraw_verdict(store)
+                push(store)
             self.report = str(store.root / "report.html")
             self.tables = [
                 str(store.root / f.name / t) for f in matrix.involved_families for t in TABLES
@@ -248,10 +248,3 @@ class Run:
             raise BadInput(f"unknown target '{path}'. {suggest(path, RULES)}")
         derived = {Path(known).resolve() for known in (self.report, *self.tables)}
         return Path(path).resolve() in derived
-
-
-def _withdraw_verdict(store: Store) -> None:
-    """An earlier pass must not outlive a run that stops early."""
-    pending = Check("cellbench", "run", "unconfirmed", "the run ended before its verdict")
-    write_verdict(Verdict([pending]), store.verdict_path)
-    push(store)

@@ -38,7 +38,6 @@ class Task:
     sides: list["Task"] = field(default_factory=list)
     turn_seconds: float | None = None
     address: str | None = None  # of a gs:// store
-    gate_limits: dict[str, float] = field(default_factory=dict)  # for the gates within a pair
 
     @property
     def store(self) -> Store:

@@ -117,7 +117,6 @@ def _task(cell: Cell, survey: Survey, cells_due: int) -> Task:
         ),
         results=str(matrix.store.root),
         address=matrix.store.address,
-        gate_limits=family.gate_limits,
         # Never `auto`: a GPU that vanishes must fail the cell, not turn it into a CPU cell.
         device=matrix.device_kind if shared.device == "auto" else shared.device,
         accept="diagnostic" if family.study(cell.recipe) else shared.accept,

@@ -10,7 +10,7 @@ from cellbench.analysis.ranking import rank
 from cellbench.analysis.study import Study
 from cellbench.analysis.workers import advise_workers
 from cellbench.core.atomic import replace_file
-from cellbench.core.errors import BadInput
+from cellbench.core.errors import BadInput, say
 from cellbench.core.metrics import describe_figure
 from cellbench.core.spec import Json
 from cellbench.core.store import Store
@@ -38,6 +38,9 @@ def write_report(studies: list[Study], store: Store, history: Path | None) -> Pa
             study.model_studies, styles, store.root / family / "plots"
         )
     models = model_scopes(Scope(study.results, study.results.records) for study in studies)
+    trends = _trends(history) if history else None
+    if trends and trends["problem"]:
+        say(f"Warning: the report has no trends: {trends['problem']}")
     page = _template().render(
         studies=studies,
         styles=styles,
@@ -45,8 +48,8 @@ def write_report(studies: list[Study], store: Store, history: Path | None) -> Pa
         study_plots=study_plots,
         advice=advise_workers([one for study in studies for one in study.comparisons]),
         checklist=checklist(models) if models else [],
-        judged=_judged(store, studies) if store.verdict_path.exists() else None,
-        trends=_trends(history) if history else None,
+        judged=_judged(store) if store.verdict_path.exists() else None,
+        trends=trends,
     )
     replace_file(store.root / "report.html", page.encode(errors="backslashreplace"))
     return store.root / "report.html"
@@ -81,14 +84,17 @@ def _template() -> jinja2.Template:
     return environment.get_template("report.html")
 
 
-def _judged(store: Store, studies: list[Study]) -> Json:
-    """The stored verdict, which is current only if no cell was measured after it."""
+def _judged(store: Store) -> Json:
+    """The stored verdict, which is current only if it judged the folder as it is now."""
     try:
         stored = read_verdict(store.verdict_path)
     except BadInput as error:
         return {"verdict": None, "is_current": False, "problem": str(error)}
-    times = (record.provenance["time"] for study in studies for record in study.results.records)
-    return {"verdict": stored, "is_current": max(times, default="") <= stored.time, "problem": ""}
+    return {
+        "verdict": stored,
+        "is_current": stored.fingerprint == store.fingerprint(),
+        "problem": "",
+    }
 
 
 def _trends(history: Path) -> Json:
@@ -96,8 +102,15 @@ def _trends(history: Path) -> Json:
     from cellbench.analysis.history import find_trends, read_history
     from cellbench.report.trends import describe_shifts, draw_trends
 
-    found = find_trends(table := read_history(history))
+    # A bad history must not cost a run its page, or a gate its exit status.
+    if not history.exists():
+        return {"problem": f"{history} does not exist. Add a run to it with: cellbench history"}
+    try:
+        found = find_trends(table := read_history(history))
+    except BadInput as error:
+        return {"problem": str(error)}
     return {
+        "problem": "",
         "file": history,
         "runs": table["run"].nunique(),
         "benchmarks": table["benchmark"].nunique(),

@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterable
+from dataclasses import dataclass
 from pathlib import Path
 
 import matplotlib
@@ -9,9 +10,11 @@ import matplotlib
 from cellbench.analysis.comparison import Comparison, describe_hardware
 from cellbench.analysis.study import Study
 from cellbench.core.atomic import replace_file
+from cellbench.core.cell import Cell, base_name
 from cellbench.core.paper import PaperSettings
 from cellbench.core.record import Record
 from cellbench.core.settings import match_name
+from cellbench.core.verdict import GATE_OUTCOMES
 from cellbench.report.account import describe_values
 from cellbench.report.drawing import STYLE, Styles, render
 from cellbench.report.plots import draw_plots
@@ -33,30 +36,58 @@ _TIMING = {
 }
 
 
-def choose_rows(studies: list[Study], paper: PaperSettings) -> list[tuple[Study, Comparison]]:
-    timed = [(study, comparison) for study in studies for comparison in study.comparisons]
-
-    def chosen(key: str, column: str) -> list[str]:
-        current = (c.summary[c.summary["is_current"]] for _, c in timed)
-        known = list(dict.fromkeys(name for rows in current for name in rows[column]))
-        place, what = f"paper.{key}", f"measured {column}"
-        return [match_name(name, known, what, place) for name in getattr(paper, key)] or known
-
-    families = chosen("families", "family")
-    names = chosen("implementations", "implementation"), chosen("recipes", "recipe")
-    narrowed = [(study, one.only(*names)) for study, one in timed if one.family in families]
-    return [(study, one) for study, one in narrowed if one.records]
+@dataclass(frozen=True)
+class Chosen:
+    study: Study
+    comparison: Comparison  # with the chosen rows alone
+    absent: list[Cell]  # of those rows: asked for, and failed or missing
 
 
-def write_paper(chosen: list[tuple[Study, Comparison]], styles: Styles, folder: Path) -> None:
+def choose_rows(studies: list[Study], paper: PaperSettings) -> list[Chosen]:
+    def meant(key: str, what: str, names: Iterable[str]) -> list[str]:
+        known, written = list(dict.fromkeys(names)), getattr(paper, key)
+        return [
+            match_name(one, known, f"measured {what}", f"paper.{key}") for one in written
+        ] or known
+
+    stored = [study.results.name for study in studies]
+    families = meant("families", "family", [*stored, *map(base_name, stored)])
+    implementations, recipes = (
+        meant(f"{key}s", key, (name for study in studies for name in study.coverage[key]))
+        for key in ("implementation", "recipe")
+    )
+    return [
+        Chosen(study, rows, _absent(study, rows, implementations, recipes))
+        for study in studies
+        if {study.results.name, base_name(study.results.name)} & {*families}
+        for comparison in study.comparisons
+        if (rows := comparison.only(implementations, recipes)).records
+    ]
+
+
+def _absent(
+    study: Study, comparison: Comparison, implementations: list[str], recipes: list[str]
+) -> list[Cell]:
+    results, batch = study.results, comparison.records[0].cell.batch
+    return [
+        cell
+        for cell in results.census.cells(results.name)
+        if cell not in results.standings
+        and cell.implementation in implementations
+        and cell.recipe in recipes
+        and (cell.batch == batch or results.suite != "augment")
+    ]
+
+
+def write_paper(chosen: list[Chosen], styles: Styles, folder: Path) -> None:
     """Files of an earlier choice go, as they may show cells that have since been retired."""
     listing = folder / ".written"
     for name in listing.read_text().splitlines() if listing.exists() else []:
         (folder / Path(name).name).unlink(missing_ok=True)
-    paragraphs = (describe_method(study, comparison) for study, comparison in chosen)
+    paragraphs = map(describe_method, chosen)
     files = {"method.txt": "\n\n".join(paragraphs).encode(errors="backslashreplace") + b"\n"}
     with matplotlib.rc_context(STYLE):
-        for _, comparison in chosen:
+        for comparison in (one.comparison for one in chosen):
             for kind, _, figure in draw_plots(comparison, styles):
                 files[f"{comparison.family}_{kind}_{comparison.name}.pdf"] = render(figure, "pdf")
     replace_file(listing, "\n".join(files).encode())
@@ -64,7 +95,8 @@ def write_paper(chosen: list[tuple[Study, Comparison]], styles: Styles, folder: 
         replace_file(folder / name, content)
 
 
-def describe_method(study: Study, comparison: Comparison) -> str:
+def describe_method(chosen: Chosen) -> str:
+    study, comparison = chosen.study, chosen.comparison
     records, cells, first = comparison.records, comparison.cells, comparison.records[0]
     versions = _listed(r.provenance.get("cellbench", {}).get("version", "") for r in records)
     subjects = _listed((_describe_subject(record) for record in records), "; ", most=len(records))
@@ -86,13 +118,9 @@ def describe_method(study: Study, comparison: Comparison) -> str:
     if reasons := count_reasons(comparison):
         count = (cells["status"] == "diagnostic").sum()
         sentences.append(f"Of the measurements, {count} are diagnostic, not valid: {reasons}.")
-    coverage = study.coverage
-    asked = coverage[
-        coverage["implementation"].isin(cells["implementation"])
-        & coverage["recipe"].isin(cells["recipe"])
-    ]
-    if absent := int(asked["failed"].sum() + asked["missing"].sum()):
-        sentences.append(f"Another {absent} failed or are missing.")
+    if chosen.absent:
+        rows = _listed("/".join(cell.pair) for cell in chosen.absent)
+        sentences.append(f"Another {len(chosen.absent)} failed or are missing, of {rows}.")
     return " ".join(sentences)
 
 
@@ -124,10 +152,9 @@ def _describe_gates(study: Study, records: list[Record]) -> list[str]:
     gates = [
         one for record in records for one in study.results.standings[record.cell].gates.items()
     ]
-    had = Counter(name for name, _ in gates)
-    passed = Counter(name for name, gate in gates if gate["passed"])
-    tally = ", ".join(f"{name} in {passed[name]} of {count}" for name, count in had.items())
-    return [f"Gates passed: {tally}."] if had else []
+    counts = Counter((name, GATE_OUTCOMES[gate["passed"]]) for name, gate in gates)
+    tally = ", ".join(f"{name} {outcome} in {count}" for (name, outcome), count in counts.items())
+    return [f"Gates: {tally}."] if counts else []
 
 
 def _listed(names: Iterable[str], joint: str = ", ", most: int = _MOST_NAMES) -> str:

@@ -170,9 +170,8 @@ def _draw_trade_off(
         shown = summary.dropna(subset=f"{metric}_median")
         for _, rows in shown.groupby("implementation_label"):
             _draw_medians(axes, rows[f"{metric}_median"], rows["throughput_median"], rows, styles)
-        for row in as_rows(shown) if len(shown) <= _MOST_LABELLED_POINTS else []:
-            point = row[f"{metric}_median"], row["throughput_median"]
-            axes.annotate(row["recipe_label"], point, (6, -2), textcoords="offset points", size=7)
+        if len(shown) <= _MOST_LABELLED_POINTS:
+            _label_points(axes, shown[f"{metric}_median"], shown["throughput_median"], shown)
         axes.margins(x=0.15)
         axes.set_xlabel(f"{_PLOTTED[metric]}, {_axis_label(metric)}")
         axes.xaxis.set_major_formatter(StrMethodFormatter("{x:,.10g}"))
@@ -188,3 +187,14 @@ def _draw_trade_off(
     panels[0].set_ylabel(_axis_label("throughput"))
     title += f". Marker: the medians of one recipe; hollow if diagnostic.\n{comparison.title}"
     return finish(figure, title, list(dict.fromkeys(summary["implementation_label"])), styles)
+
+
+def _label_points(
+    axes: Axes, xs: "pd.Series[float]", ys: "pd.Series[float]", rows: pd.DataFrame
+) -> None:
+    """A label that would cover the next point goes to the left."""
+    for x, y, label in zip(xs, ys, rows["recipe_label"], strict=True):
+        is_level = (ys - y).abs() < ys.max() / 30
+        is_crowded = (is_level & (xs > x) & (xs - x < (xs.max() - xs.min()) / 6)).any()
+        side, offset = ("right", -6) if is_crowded else ("left", 6)
+        axes.annotate(label, (x, y), (offset, -2), textcoords="offset points", size=7, ha=side)

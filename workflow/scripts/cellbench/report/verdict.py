@@ -6,6 +6,7 @@ from pathlib import Path
 from xml.etree import ElementTree
 
 from cellbench.core.atomic import encode_json, replace_file
+from cellbench.core.store import Store
 from cellbench.core.verdict import FAIL, OUTCOMES, UNCONFIRMED, Check, Verdict
 
 _JUNIT_TAGS = {FAIL: "failure", UNCONFIRMED: "error", None: "skipped"}
@@ -17,6 +18,14 @@ def write_verdict(verdict: Verdict, path: Path) -> None:
     replace_file(path.with_suffix(".xml"), _junit(verdict))
     replace_file(path.with_suffix(".md"), _markdown(verdict).encode(errors="backslashreplace"))
     replace_file(path, encode_json(verdict.to_json()))
+
+
+def withdraw_verdict(store: Store) -> None:
+    """An earlier pass must not outlive a run that stops early, in the files or on the page."""
+    pending = Check("cellbench", "run", "unconfirmed", "the run ended before its verdict")
+    write_verdict(Verdict([pending]), store.verdict_path)
+    if (page := store.root / "report.html").is_file():
+        replace_file(page, re.sub(rb"(?s)<!--verdict-->.*?<!--/verdict-->", b"", page.read_bytes()))
 
 
 def describe_check(check: Check) -> str:

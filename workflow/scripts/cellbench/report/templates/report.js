@@ -38,10 +38,12 @@ function addFilter(table, rows) {
   table.parentNode.before(label);
   // A command repeats the whole config, so it would match the names of other rows.
   const searched = (cell) => (cell.querySelector(".command") ? "" : cell.textContent);
+  const isIndex = table.closest("#cells");
   input.oninput = () => {
     const words = input.value.toLowerCase().split(/\s+/);
     for (const row of rows) {
-      const text = [...row.cells].map(searched).join(" ").toLowerCase();
+      const state = `state:${row.cells[1]?.className}`;
+      const text = [...[...row.cells].map(searched), isIndex ? state : ""].join(" ").toLowerCase();
       row.hidden = !words.every((word) => text.includes(word));
     }
     count.value = `${rows.filter((row) => !row.hidden).length} of ${rows.length}`;
