@@ -1,6 +1,8 @@
 """The `cellbench` command."""
 
 import argparse
+import atexit
+import gc
 import sys
 from collections.abc import Callable
 from pathlib import Path
@@ -205,6 +207,7 @@ def _parser() -> argparse.ArgumentParser:
 
 
 def main() -> None:
+    atexit.register(gc.freeze)  # or the exit would search all the imports for garbage
     sys.stdout.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
     with exit_on_error():
         options = _parser().parse_args()

@@ -6,7 +6,9 @@ never the output of a job. `validate` is a checkpoint that lists the missing cel
 get a job, and a path on the command line names a rule that has no output.
 """
 
+import atexit
 import functools
+import gc
 import json
 import os
 import re
@@ -52,6 +54,7 @@ TABLES = (
 
 class Run:
     def __init__(self, workflow: Any) -> None:
+        atexit.register(gc.freeze)  # or Snakemake's exit would search all its imports for garbage
         self._workflow = workflow
         self._locks = ExitStack()
         options = command_line()
