@@ -59,9 +59,13 @@ def _work_on_request(options: argparse.Namespace, lock_descriptor: int) -> None:
 
 
 def _work_on_results(options: argparse.Namespace, _: int) -> None:
-    from cellbench.core.paper import PaperSettings
     from cellbench.jobs.publish import publish
 
+    paper = None
+    if options.paper:
+        from cellbench.core.paper import PaperSettings
+
+        paper = PaperSettings.model_validate_json(options.paper)
     store, job = Store(options.results, options.address), options.job
     publish(
         store,
@@ -69,7 +73,7 @@ def _work_on_results(options: argparse.Namespace, _: int) -> None:
         tables=job != "plot",
         page=job != "compare",
         history=options.history,
-        paper=options.paper and PaperSettings.model_validate_json(options.paper),
+        paper=paper,
     )
 
 

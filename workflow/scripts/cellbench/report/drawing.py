@@ -82,18 +82,24 @@ def finish(figure: Figure, title: str, names: list[str], styles: Styles) -> Figu
     return figure
 
 
+def scale_axis(axes: Axes, name: str, lowest: float, highest: float, headroom: float) -> None:
+    """From zero, or logarithmic where the values lie far apart. `name` is x or y."""
+    axis = axes.xaxis if name == "x" else axes.yaxis
+    if 0 < lowest < highest / 20:
+        axes.set(**{f"{name}scale": "log"})
+        axis.set_major_locator(LogLocator(subs=(1, 2, 5)))
+        axis.set_minor_formatter(NullFormatter())
+    else:
+        axes.set(**{f"{name}lim": (0, highest * headroom)})
+    axis.set_major_formatter(StrMethodFormatter("{x:,.10g}"))
+
+
 def frame(axes: Axes, recipes: list[str], lowest: float, highest: float) -> None:
     axes.set_yticks(range(len(recipes)), recipes)
     axes.set_ylim(len(recipes) - 0.5, -0.5)
     for row in range(0, len(recipes), 2):
         axes.axhspan(row - 0.5, row + 0.5, color="#f3f4f6", zorder=0)
-    if 0 < lowest < highest / 20:
-        axes.set_xscale("log")
-        axes.xaxis.set_major_locator(LogLocator(subs=(1, 2, 5)))
-        axes.xaxis.set_minor_formatter(NullFormatter())
-    else:
-        axes.set_xlim(0, highest * 1.12)
-    axes.xaxis.set_major_formatter(StrMethodFormatter("{x:,.10g}"))
+    scale_axis(axes, "x", lowest, highest, headroom=1.12)
     axes.grid(axis="x", color=GRID_COLOUR, linewidth=0.6)
     axes.set_axisbelow(True)
     axes.tick_params(length=0)

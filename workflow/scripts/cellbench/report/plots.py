@@ -9,7 +9,7 @@ import matplotlib
 import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
-from matplotlib.ticker import LogLocator, NullFormatter, StrMethodFormatter
+from matplotlib.ticker import StrMethodFormatter
 
 from cellbench.analysis.comparison import Comparison
 from cellbench.core.metrics import METRICS, describe_figure
@@ -23,6 +23,7 @@ from cellbench.report.drawing import (
     frame,
     grid,
     save_figure,
+    scale_axis,
 )
 from cellbench.report.rows import as_rows
 
@@ -176,14 +177,8 @@ def _draw_trade_off(
         axes.set_xlabel(f"{_PLOTTED[metric]}, {_axis_label(metric)}")
         axes.xaxis.set_major_formatter(StrMethodFormatter("{x:,.10g}"))
         grid(axes)
-    speeds, axis = summary["throughput_median"], panels[0].yaxis
-    if speeds.min() < speeds.max() / 20:
-        panels[0].set_yscale("log")
-        axis.set_major_locator(LogLocator(subs=(1, 2, 5)))
-        axis.set_minor_formatter(NullFormatter())
-    else:
-        panels[0].set_ylim(0, speeds.max() * 1.08)
-    axis.set_major_formatter(StrMethodFormatter("{x:,.10g}"))
+    speeds = summary["throughput_median"]
+    scale_axis(panels[0], "y", speeds.min(), speeds.max(), headroom=1.08)
     panels[0].set_ylabel(_axis_label("throughput"))
     title += f". Marker: the medians of one recipe; hollow if diagnostic.\n{comparison.title}"
     return finish(figure, title, list(dict.fromkeys(summary["implementation_label"])), styles)
