@@ -7,9 +7,10 @@ import pytest
 
 from cellbench.core.errors import BadInput
 from cellbench.suites.hlo.baseline_edit import update_file
-from cellbench.suites.hlo.baselines import Baseline, judge_benchmark, read_baselines, stray_keys
+from cellbench.suites.hlo.baselines import Baseline, read_baselines, stray_keys
 from cellbench.suites.hlo.benchmark import Benchmark
 from cellbench.suites.hlo.flags import Flags
+from cellbench.suites.hlo.judging import judge_benchmark
 from cellbench.suites.hlo.proposal import noise_reach, propose
 from support.records import make_record
 

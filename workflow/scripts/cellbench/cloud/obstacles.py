@@ -5,8 +5,8 @@ from pathlib import Path
 
 from cellbench.core.cell import base_name
 from cellbench.core.download import is_address
+from cellbench.jobs.obstacles import obstacles_anywhere
 from cellbench.jobs.request import Request
-from cellbench.jobs.survey import obstacles_anywhere
 from cellbench.meters.trees import Tree, unignored_files
 
 

@@ -11,8 +11,9 @@ from cellbench.core.bucket import Bucket
 from cellbench.core.errors import BadInput, refuse
 from cellbench.core.lock import machine_lock
 from cellbench.core.mirror import pull
+from cellbench.jobs.obstacles import obstacles_anywhere
 from cellbench.jobs.request import Request, load_matrix
-from cellbench.jobs.survey import Survey, obstacles_anywhere
+from cellbench.jobs.survey import Survey
 
 
 def check(options: argparse.Namespace) -> None:

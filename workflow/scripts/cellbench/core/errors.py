@@ -5,6 +5,8 @@ import sys
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 
+_LISTED = 8
+
 
 class CellbenchError(Exception):
     """Says what is wrong, where, and what to do. Shown without a traceback."""
@@ -46,6 +48,11 @@ def suggest(name: str, known: Iterable[str]) -> str:
     if nearest:
         return f"Did you mean {' or '.join(by_folded[match] for match in nearest)}?"
     return f"Choose from: {', '.join(by_folded.values()) or 'nothing'}."
+
+
+def indented_list(lines: list[str]) -> str:
+    more = [f"and {len(lines) - _LISTED:,} more"] if len(lines) > _LISTED else []
+    return "\n".join(f"  {line}" for line in [*lines[:_LISTED], *more])
 
 
 def describe_os_error(error: OSError) -> str:

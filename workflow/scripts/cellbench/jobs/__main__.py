@@ -25,9 +25,11 @@ _ON_RESULTS = ("compare", "plot", "replot")
 
 def _measure(options: argparse.Namespace) -> None:
     from cellbench.jobs.measure import measure
-    from cellbench.jobs.search import add_seeds, search_capacity
+    from cellbench.jobs.search import search_capacity
 
     if options.job == "add_seeds":
+        from cellbench.jobs.seeds import add_seeds
+
         add_seeds(RunFolder(options.run))
         return
     cell = Cell.from_path(options.cell)

@@ -5,7 +5,7 @@ import time
 
 from cellbench.core.capacity import OUT_OF_MEMORY
 from cellbench.core.cell import Cell
-from cellbench.core.errors import CellbenchError, describe_os_error
+from cellbench.core.errors import CellbenchError, describe_os_error, say
 from cellbench.core.lock import machine_lock
 from cellbench.core.metrics import describe_figure
 from cellbench.core.mirror import try_push
@@ -27,13 +27,22 @@ def measure(run: RunFolder, cell: Cell) -> None:
         if store.has(cell):  # by an orphan of an earlier run, while this job waited
             return
         started = time.monotonic()
-        outcome = attempt(task, store, lock_descriptor)
+        outcome = _attempt(task, store, lock_descriptor)
         report_progress(run, task, store.has(cell), outcome, time.monotonic() - started)
     if not store.has(cell):
         sys.exit(CellbenchError.exit_status)
 
 
-def attempt(task: Task, store: Store, lock_descriptor: int) -> str:
+def ensure_cell(task: Task, cell: Cell, label: str) -> Record | None:
+    """A cell like the task's own, from the store or measured now. None if it failed."""
+    store = task.store
+    with machine_lock(exclusive=True) as lock_descriptor:
+        if not store.has(cell):
+            say(f"[{label}] {cell}: {_attempt(task.at(cell), store, lock_descriptor)}")
+    return store.read(cell) if store.has(cell) else None
+
+
+def _attempt(task: Task, store: Store, lock_descriptor: int) -> str:
     """Store the cell, or why there is none, and say how it went. Needs the machine's lock."""
     outcome = _attempt_here(task, store, lock_descriptor)
     try_push(store)

@@ -3,10 +3,9 @@
 from dataclasses import asdict
 
 from cellbench.core.atomic import encode_json, replace_file
-from cellbench.core.errors import say
+from cellbench.core.errors import indented_list, say
 from cellbench.jobs.request import Request
 from cellbench.jobs.run_folder import RunFolder
-from cellbench.jobs.survey import indented_list
 from cellbench.meters.conda import ensure_environment
 
 

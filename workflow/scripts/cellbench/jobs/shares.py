@@ -19,9 +19,9 @@ from cellbench.core.lock import file_lock
 from cellbench.core.mirror import pull
 from cellbench.core.record import DamagedRecord
 from cellbench.core.spec import differences
+from cellbench.jobs.obstacles import obstacles_anywhere
 from cellbench.jobs.request import Request, load_matrix
 from cellbench.jobs.run_folder import RunFolder
-from cellbench.jobs.survey import obstacles_anywhere
 from cellbench.meters.device import select_gpu
 from cellbench.meters.machine import hardware
 from cellbench.meters.observe import log_tail

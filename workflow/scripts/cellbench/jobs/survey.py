@@ -6,24 +6,21 @@ from functools import partial
 from pathlib import Path
 from typing import TypeVar
 
-from cellbench import WORKFLOW_ROOT
 from cellbench.core.cell import SIDES, Cell
-from cellbench.core.errors import BadInput
+from cellbench.core.errors import BadInput, indented_list
 from cellbench.core.family import Dataset, Family
 from cellbench.core.metrics import Missing
 from cellbench.core.program import Program
 from cellbench.core.record import DamagedRecord
 from cellbench.core.spec import Json, Spec, differences
-from cellbench.jobs.pins import lock_file_problems
+from cellbench.jobs.obstacles import dirty_trees, obstacles_anywhere
 from cellbench.jobs.request import Request
 from cellbench.meters.conda import ensure_environment
 from cellbench.meters.device import select_gpu
 from cellbench.meters.machine import hardware
 from cellbench.meters.subject import Subject, read_subject
-from cellbench.meters.trees import read_trees
 
 Found = TypeVar("Found")
-_LISTED = 8
 _Key = tuple[str, str, str | None, str]  # family, implementation, the recipe's source, its study
 
 
@@ -65,7 +62,7 @@ class Survey:
             sources = {
                 Path(f) for _, subject in self._identities.values() for f in subject.source_folders
             }
-            obstacles += _dirty_trees(sorted(sources), self._shared.results.root)
+            obstacles += dirty_trees(sorted(sources), self._shared.results.root)
             obstacles += self._unreadable_gpu_memory()
         to_measure = (*self.missing, *self.stale, *self.request.leaders)
         due = {side for cell in to_measure for side in cell.sides}
@@ -183,25 +180,3 @@ class Survey:
             "Either keep them and measure into another folder, with --config results=NEW_FOLDER,\n"
             f"or move them to {store.root / 'retired'} and measure them again, with: {retire}"
         )
-
-
-def obstacles_anywhere(request: Request, *, needs_clean_tree: bool = True) -> list[str]:
-    """Those that need no GPU, data or backend to be seen."""
-    shared = request.matrix.config.shared
-    obstacles = list(request.matrix.config_problems)
-    if request.needs_valid_cells:
-        obstacles += _dirty_trees([Path.cwd()] if needs_clean_tree else [], shared.results.root)
-        obstacles += lock_file_problems(WORKFLOW_ROOT)
-    return obstacles
-
-
-def _dirty_trees(folders: list[Path], results: Path) -> list[str]:
-    objections = filter(None, (tree.objection for tree in read_trees(folders, results)))
-    return [
-        f"{objection}. Commit your work, or set accept: diagnostic." for objection in objections
-    ]
-
-
-def indented_list(lines: list[str]) -> str:
-    more = [f"and {len(lines) - _LISTED:,} more"] if len(lines) > _LISTED else []
-    return "\n".join(f"  {line}" for line in [*lines[:_LISTED], *more])

@@ -19,15 +19,22 @@ def own_libraries(name: str, binary: Path, env: dict[str, str]) -> list[Path]:
         raise BadInput(f"{name}: its binary {binary} is not executable. Run chmod +x on it.")
     if not shutil.which("ldd"):
         return []
-    listing = subprocess.run(
-        ["ldd", binary], capture_output=True, text=True, errors="replace", env={**os.environ, **env}
-    ).stdout
-    if absent := re.findall(r"(\S+) => not found", listing):
+    found, absent = linked_libraries(binary, env)
+    if absent:
         raise BadInput(
             f"{name}: {binary} needs {', '.join(absent)}, which the loader cannot find. "
             "Give the implementation 'env: {LD_LIBRARY_PATH: ITS_FOLDER}'."
         )
-    found = map(Path, re.findall(r"=> (.+) \(0x", listing))
     return [
         path.absolute() for path in found if not str(path.resolve()).startswith(_SYSTEM_FOLDERS)
     ]
+
+
+def linked_libraries(binary: Path, env: dict[str, str]) -> tuple[list[Path], list[str]]:
+    """Those that the loader finds, and the names of those that it does not."""
+    listing = subprocess.run(
+        ["ldd", binary], capture_output=True, text=True, errors="replace", env=os.environ | env
+    ).stdout
+    # One that is linked by its path, or preloaded, is listed with no arrow.
+    found = re.findall(r"^\s*(?:\S+ => )?(.*/.+) \(0x", listing, re.MULTILINE)
+    return [*map(Path, found)], re.findall(r"(\S+) => not found", listing)

@@ -16,6 +16,7 @@ from cellbench.core.family import Dataset, Family
 from cellbench.core.settings import Batch, Count, OneOrMore, Seed, Settings
 from cellbench.meters.cores import choose_cores, lack_of_cores
 from cellbench.meters.memory import available_mib
+from cellbench.suites.rounds import in_rounds
 
 CAPACITY = "capacity-"  # starts the recipe of a search's attempts
 _SAFE_SHARE_OF_MEMORY = 0.8
@@ -49,7 +50,7 @@ class SearchingFamily(Family):
             raise BadInput(f"{self._place('batch')}: the search starts above max_batch. Lower it.")
 
     def cells(self) -> list[Cell]:
-        """Round r starts at implementation r, and each runs all its batch sizes in turn."""
+        """In each round, an implementation runs all its batch sizes in turn."""
         self._limit_size(
             len(self.implementations) * len(self.recipes) * len(self.seeds) * len(self.batches)
         )
@@ -59,11 +60,8 @@ class SearchingFamily(Family):
             if recipe.startswith(CAPACITY):
                 cells += [Cell(self.name, name, recipe, 0, self._starts[0]) for name in names]
                 continue
-            for turn, seed in enumerate(self.seeds):
-                rotated = (names[(turn + place) % len(names)] for place in range(len(names)))
-                cells += [
-                    Cell(self.name, n, recipe, seed, b) for n in rotated for b in self.batches
-                ]
+            for name, seed in in_rounds(names, self.seeds):
+                cells += [Cell(self.name, name, recipe, seed, batch) for batch in self.batches]
         return cells
 
     def timed_benchmarks(self) -> list[tuple[str, int]]:

@@ -9,6 +9,7 @@ import torch
 
 from cellbench.core.spec import Json, digest
 from cellbench.meters.channel import Reporter
+from cellbench.meters.torch_start import start_torch
 from cellbench.meters.window import Window, time_window
 from cellbench.suites.augment.backends.interface import Backend
 from cellbench.suites.augment.context import Context
@@ -55,12 +56,7 @@ def main(assignment: Json, reporter: Reporter) -> Json:
 
 
 def set_up(context: Context) -> None:
-    if context.device == "cuda" and not torch.cuda.is_available():
-        raise RuntimeError(
-            f"torch {torch.__version__} cannot use the GPU; install a build for this "
-            "machine's driver, or set device: cpu"
-        )
-    torch.set_num_threads(context.consumer_threads)
+    start_torch(context.device, context.consumer_threads)
     random.seed(context.seed)
     np.random.seed(context.seed)
     torch.manual_seed(context.seed)

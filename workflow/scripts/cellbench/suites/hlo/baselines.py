@@ -1,8 +1,7 @@
-"""Baseline files, and the verdict of stored cells against them."""
+"""Reads baseline files."""
 
 import difflib
-import statistics
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Annotated
@@ -11,11 +10,8 @@ from pydantic import BeforeValidator, Field
 
 from cellbench.core.errors import BadInput
 from cellbench.core.metrics import METRICS
-from cellbench.core.record import Record
 from cellbench.core.settings import Settings, Share, match_name, parse_settings
-from cellbench.core.verdict import Check, benchmark_name
 from cellbench.core.yaml_file import Document, KeyPath, parse_lenient_yaml, read_text
-from cellbench.suites.hlo.benchmark import Benchmark
 from cellbench.suites.hlo.schema import METRIC_NAMES
 
 # The files of a folder of baselines. A manual run's go with the postsubmit ones.
@@ -25,7 +21,6 @@ FILE_STEMS = {
     "scheduled": "nightly_baseline",
     "manual": "postsubmit_baseline",
 }
-_MIB_IN_A_GB = 1024
 
 _NoComma = BeforeValidator(lambda text: text.rstrip(", ") if isinstance(text, str) else text)
 _Figure = Annotated[float, Field(ge=0), _NoComma]
@@ -56,15 +51,6 @@ def unit_of(metric: str) -> str:
 
 def value_key(metric: str) -> str:
     return f"baseline_{unit_of(metric).lower()}"
-
-
-def values_of(records: Sequence[Record], metric: str) -> list[float] | str:
-    """Each cell's reading in ms or GB, or why one has none."""
-    readings = [record.metrics[METRIC_NAMES[metric]] for record in records]
-    if missing := [reading["missing"] for reading in readings if reading["value"] is None]:
-        return str(missing[0])
-    scale = _MIB_IN_A_GB if unit_of(metric) == "GB" else 1
-    return [reading["value"] / scale for reading in readings]
 
 
 def baseline_file(path: Path, workflow: str) -> Path:
@@ -134,32 +120,3 @@ def stray_keys(baselines: Baselines, config_ids: Sequence[str]) -> dict[str, str
         for key, place in baselines.places.items()
         if key not in known
     }
-
-
-def judge_benchmark(
-    benchmark: Benchmark, records: Sequence[Record], baselines: Baselines
-) -> Iterator[Check]:
-    """Every metric that the target lists or that has a baseline, as the median over seeds."""
-    own = baselines.entries.get(benchmark.config_id, {})
-    reasons = list(dict.fromkeys(reason for record in records for reason in record.reasons))
-    name = benchmark_name(records[0].cell)
-    for metric in dict.fromkeys([*benchmark.metrics, *own]):
-        values, unit = values_of(records, metric), unit_of(metric)
-        if isinstance(values, str):
-            yield Check(name, metric, "unconfirmed", f"it is missing: {values}", reasons)
-            continue
-        value = statistics.median(values)
-        figures = {"value": value, "unit": unit, "seeds": len(values)}
-        if baseline := own.get(metric):
-            is_over = value > baseline.value * (1 + baseline.threshold)
-            outcome = "regression" if is_over else "passed"
-            change = f"{value / baseline.value - 1:+.0%}, " if baseline.value else ""
-            detail = (
-                f"{value:.4g} {unit} against a baseline of {baseline.value:.6g} {unit} "
-                f"({change}threshold {baseline.threshold * 100:g}%)"
-            )
-            figures |= {"baseline": baseline.value, "threshold": baseline.threshold}
-        else:
-            outcome = "unconfirmed" if benchmark.workflow == "presubmit" else "new"
-            detail = f"{value:.4g} {unit}, with no baseline; cellbench baseline proposes one"
-        yield Check(name, metric, outcome, detail, reasons, figures)

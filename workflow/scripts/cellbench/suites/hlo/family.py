@@ -23,9 +23,10 @@ from cellbench.meters.cores import choose_cores, lack_of_cores
 from cellbench.meters.jax_start import JAX_PLUGINS
 from cellbench.suites.hlo.artifact import BadArtifact, hash_artifact, read_artifact
 from cellbench.suites.hlo.bare import bare_benchmarks
-from cellbench.suites.hlo.baselines import judge_benchmark, read_baselines, stray_keys
+from cellbench.suites.hlo.baselines import read_baselines, stray_keys
 from cellbench.suites.hlo.benchmark import Benchmark, select
 from cellbench.suites.hlo.hardware import Host, find_host
+from cellbench.suites.hlo.judging import judge_benchmark
 from cellbench.suites.hlo.schema import METRIC_NAMES, WORKFLOWS
 from cellbench.suites.hlo.settings import HloSettings
 

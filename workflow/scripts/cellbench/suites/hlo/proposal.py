@@ -8,7 +8,8 @@ from dataclasses import dataclass
 from scipy import stats
 
 from cellbench.core.record import Record
-from cellbench.suites.hlo.baselines import Baseline, unit_of, values_of
+from cellbench.suites.hlo.baselines import Baseline, unit_of
+from cellbench.suites.hlo.judging import values_of
 
 USUAL_THRESHOLDS = {"ms": 0.30, "GB": 0.10}
 FEWEST_CELLS = 5

@@ -1,19 +1,15 @@
 """Chooses a family's files, and keeps their manifest in the cache."""
 
-import shutil
 import tarfile
 import zlib
 from collections.abc import Callable
-from contextlib import suppress
-from dataclasses import asdict
 from pathlib import Path
 
-from cellbench.core.atomic import encode_json, replace_file
+from cellbench.core.cache import ensure_entry
 from cellbench.core.config import SharedSettings
 from cellbench.core.download import download, is_address
-from cellbench.core.errors import BadInput, say
+from cellbench.core.errors import BadInput
 from cellbench.core.family import Dataset
-from cellbench.core.lock import file_lock
 from cellbench.core.settings import expand_path
 from cellbench.core.spec import digest, hash_file
 from cellbench.suites.augment.data.manifest import (
@@ -35,6 +31,11 @@ def prepare_files(
     family: str, settings: AugmentSettings, shared: SharedSettings, place: Callable[[str], str]
 ) -> Dataset:
     return _Preparation(family, settings, shared, place).dataset()
+
+
+def _read_if_intact(path: Path) -> Manifest | None:
+    manifest = read_manifest(path)
+    return manifest if all(file.is_unchanged() for file in manifest.files) else None
 
 
 class _Preparation:
@@ -103,20 +104,9 @@ class _Preparation:
         settings = self._settings
         choice = [settings.limit, settings.selection, *settings.of_the_data().values()]
         entry = self._cache / digest([_CACHE_VERSION, str(self._cache), identity, *choice])[:16]
-        path = entry / "manifest.json"
-        with file_lock(entry / "lock", f"another run that is preparing {self._modality.noun}"):
-            with suppress(OSError, ValueError, KeyError, TypeError):
-                manifest = read_manifest(path)
-                if all(file.is_unchanged() for file in manifest.files):
-                    return path, manifest
-            say(f"Preparing {self._modality.noun} from {settings.data} in {entry}")
-            replace_file(entry / ".gitignore", b"*\n")
-            path.unlink(missing_ok=True)
-            shutil.rmtree(entry / "files", ignore_errors=True)
-            (entry / "files").mkdir()
-            manifest = build(entry / "files")
-            replace_file(path, encode_json(asdict(manifest)))
-            return path, manifest
+        path, files = entry / "manifest.json", entry / "files"
+        title = f"{self._modality.noun} from {settings.data}"
+        return path, ensure_entry(path, title, [files], _read_if_intact, lambda: build(files))
 
     def _unpack(self, path: Path, files: Path) -> Manifest:
         place, expected = self._place, self._settings.sha256

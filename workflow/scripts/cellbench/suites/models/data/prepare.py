@@ -1,17 +1,15 @@
 """Finds, checks and converts a family's data, and keeps the result in the cache."""
 
 import os
-import shutil
 from collections.abc import Callable
-from contextlib import suppress
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 
-from cellbench.core.atomic import encode_json, replace_file
+from cellbench.core.cache import ensure_entry
 from cellbench.core.download import download, is_address
-from cellbench.core.errors import BadInput, say
+from cellbench.core.errors import BadInput
 from cellbench.core.family import STAND_IN, Dataset
-from cellbench.core.lock import file_lock
 from cellbench.core.settings import expand_path
 from cellbench.core.spec import digest, hash_file
 from cellbench.suites.models.data import beijing, higgs, imagenet, wmt
@@ -56,15 +54,16 @@ def prepare_data(kind: str, settings: ModelSettings, cache: Path, place: Place) 
     chosen = settings.model_dump(include={"samples", "sha256", *settings.data_keys})
     identity = [_CACHE_VERSION, str(cache), str(origin.root), _stamps(inputs), chosen]
     entry = cache / kind / digest(identity)[:16]
-    with file_lock(entry / "lock", "another run that is preparing data"):
-        try:
-            manifest = _cached(entry) or _make(source, settings, origin, entry, place)
-        except BadData as error:
-            raise BadInput(f"{origin.place}: {error}. Mend it, or give other data.") from None
+    path, folders = entry / "manifest.json", [entry / "root", entry / "arrays"]
+    make = partial(_make, source, settings, origin, entry, place)
+    try:
+        manifest = ensure_entry(path, origin.label, folders, _read_if_intact, make)
+    except BadData as error:
+        raise BadInput(f"{origin.place}: {error}. Mend it, or give other data.") from None
     return Dataset(
         digest=digest(manifest.sha256),
         description=f"{manifest.samples['train']:,} samples of {origin.label}",
-        manifest=entry / "manifest.json",
+        manifest=path,
         left_out={},
     )
 
@@ -97,25 +96,15 @@ def _find_origin(source: Source, settings: ModelSettings, cache: Path, place: Pl
     )
 
 
-def _cached(entry: Path) -> Manifest | None:
-    with suppress(OSError, ValueError, TypeError):
-        manifest = read_manifest(entry / "manifest.json")
-        if manifest.stamps == _stamps(
-            [Path(manifest.train), Path(manifest.test), entry / "arrays"]
-        ):
-            return manifest
-    return None
+def _read_if_intact(path: Path) -> Manifest | None:
+    manifest = read_manifest(path)
+    paths = [Path(manifest.train), Path(manifest.test), path.with_name("arrays")]
+    return manifest if manifest.stamps == _stamps(paths) else None
 
 
 def _make(
     source: Source, settings: ModelSettings, origin: Origin, entry: Path, place: Place
 ) -> Manifest:
-    say(f"Preparing {origin.label} in {entry}")
-    replace_file(entry / ".gitignore", b"*\n")
-    (entry / "manifest.json").unlink(missing_ok=True)
-    for folder in (entry / "root", entry / "arrays"):
-        shutil.rmtree(folder, ignore_errors=True)
-        folder.mkdir()
     root = origin.root or entry / "root"
     if origin.raw:
         if origin.raw.is_file():
@@ -125,7 +114,7 @@ def _make(
         source.generate(settings, root)
     facts = source.decode(settings, root, entry / "arrays")
     paths = [root / source.train, root / source.test]
-    manifest = Manifest(
+    return Manifest(
         train=str(paths[0]),
         test=str(paths[1]),
         arrays=str(entry / "arrays"),
@@ -134,8 +123,6 @@ def _make(
         sha256={str(file.relative_to(root)): hash_file(file) for file in _files(paths)},
         stamps=_stamps([*paths, entry / "arrays"]),
     )
-    replace_file(entry / "manifest.json", encode_json(asdict(manifest)))
-    return manifest
 
 
 def _check_hash(raw: Path, configured: str | None, source: Source, place: str) -> None:

@@ -6,6 +6,7 @@ import torch
 from torch import Tensor
 
 from cellbench.meters.channel import CellFailed
+from cellbench.meters.torch_start import start_torch
 from cellbench.suites.models import architecture
 from cellbench.suites.models.architecture import Array
 from cellbench.suites.models.engines.interface import Batch, Setup
@@ -97,12 +98,7 @@ class TorchEngine:
 
 
 def _configure(setup: Setup) -> None:
-    if setup.device == "cuda" and not torch.cuda.is_available():
-        raise CellFailed(
-            f"torch {torch.__version__} cannot use the GPU; install a build for this "
-            "machine's driver, or set device: cpu"
-        )
-    torch.set_num_threads(setup.threads)
+    start_torch(setup.device, setup.threads)
     torch.set_flush_denormal(True)  # as XLA does on a CPU
     if setup.precision == "bf16" and not torch.ops.mkldnn._is_mkldnn_bf16_supported():
         # Other operators see to this themselves, but LSTM would fail.

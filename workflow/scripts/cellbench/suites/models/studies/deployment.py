@@ -2,7 +2,6 @@
 
 import os
 import re
-import subprocess
 import sys
 import sysconfig
 import tempfile
@@ -11,6 +10,7 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 from cellbench.core.spec import Json
+from cellbench.meters.binary import linked_libraries
 from cellbench.meters.channel import CellFailed, Reporter
 from cellbench.suites.models.studies.application import command_of, launch
 from cellbench.suites.models.studies.packages import needed_packages
@@ -74,12 +74,10 @@ def _linked(program: Path, env: dict[str, str]) -> set[Path]:
             raise CellFailed(
                 f"{program} is a script, whose needs cannot be listed; give the binary"
             )
-    listing = subprocess.run(
-        ["ldd", program], capture_output=True, text=True, errors="replace", env=os.environ | env
-    ).stdout
-    if absent := re.findall(r"(\S+) => not found", listing):
+    found, absent = linked_libraries(program, env)
+    if absent:
         raise CellFailed(f"{program} needs {', '.join(absent)}, which the loader cannot find")
-    return set(map(Path, re.findall(r"^\s*(?:\S+ => )?(\S*/.+) \(0x", listing, re.MULTILINE)))
+    return set(found)
 
 
 def _python_parts(script: Path, backend: str, used: set[Path]) -> Parts:

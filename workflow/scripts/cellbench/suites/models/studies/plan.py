@@ -11,6 +11,7 @@ from cellbench.core.family import Dataset
 from cellbench.core.implementation import Implementation
 from cellbench.core.spec import Json, digest
 from cellbench.suites.models.settings import ModelSettings
+from cellbench.suites.rounds import in_rounds
 
 SMALL_BATCH = 2
 _QUALITY_LIMIT_SECONDS = 24 * 3600
@@ -70,7 +71,7 @@ class Studies:
         def of(study: str) -> list[tuple[str, str]]:
             return [pair for pair in pairs if RECIPES[pair[1]].study == study]
 
-        settings, trained = self._settings, of("quality")
+        settings = self._settings
         cells = [
             Cell(self._family, *pair, seed, SMALL_BATCH)
             for seed in settings.seeds
@@ -78,9 +79,8 @@ class Studies:
         ]
         cells += [Cell(self._family, *pair, 0, SMALL_BATCH) for pair in of("deployment")]
         return cells + [
-            Cell(self._family, *trained[(turn + at) % len(trained)], seed, settings.quality_batch)
-            for turn, seed in enumerate(settings.quality_seeds)
-            for at in range(len(trained))
+            Cell(self._family, *pair, seed, settings.quality_batch)
+            for pair, seed in in_rounds(of("quality"), settings.quality_seeds)
         ]
 
     def work(self, cell: Cell) -> Json:
