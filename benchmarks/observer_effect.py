@@ -27,8 +27,8 @@ from cellbench.core.arguments import ConfigArguments
 from cellbench.core.lock import machine_lock
 from cellbench.jobs.pair_record import ratio_of_turns
 from cellbench.jobs.request import load_matrix
+from cellbench.meters.conversation import Limits
 from cellbench.meters.monitor import Monitor
-from cellbench.meters.observe import Limits
 from cellbench.meters.process import environment
 from cellbench.meters.turns import Entrant, observe_turns
 

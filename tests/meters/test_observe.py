@@ -12,7 +12,8 @@ import pytest
 from cellbench.core.lock import machine_lock
 from cellbench.core.program import Program
 from cellbench.meters.channel import CellFailed
-from cellbench.meters.observe import Limits, observe
+from cellbench.meters.conversation import Limits
+from cellbench.meters.observe import observe
 
 
 def observe_code(before="pass", during="pass", after="pass", timeout_seconds=60):

@@ -13,8 +13,9 @@ from cellbench.core.arguments import ConfigArguments
 from cellbench.core.lock import machine_lock
 from cellbench.jobs.request import load_matrix
 from cellbench.meters.channel import CellFailed
+from cellbench.meters.conversation import Limits
 from cellbench.meters.device import select_gpus
-from cellbench.meters.observe import Limits, observe
+from cellbench.meters.observe import observe
 from cellbench.suites.hlo.artifact import BadArtifact, caveats, device_use, fit_topology
 from cellbench.suites.hlo.runner.profile import read_profile
 

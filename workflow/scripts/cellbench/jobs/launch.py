@@ -14,8 +14,9 @@ from cellbench.jobs.task import Task
 from cellbench.meters import machine
 from cellbench.meters.channel import CellFailed, Unable
 from cellbench.meters.clock_lock import locked_clocks
+from cellbench.meters.conversation import Limits
 from cellbench.meters.device import select_gpus
-from cellbench.meters.observe import Limits, observe
+from cellbench.meters.observe import observe
 from cellbench.meters.subject import read_subject
 from cellbench.meters.trees import read_trees
 

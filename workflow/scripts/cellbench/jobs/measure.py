@@ -17,7 +17,7 @@ from cellbench.jobs.progress import report_progress
 from cellbench.jobs.run_folder import RunFolder
 from cellbench.jobs.task import Task
 from cellbench.meters.channel import CellFailed
-from cellbench.meters.observe import log_tail
+from cellbench.meters.conversation import log_tail
 
 
 def measure(run: RunFolder, cell: Cell) -> None:

@@ -22,9 +22,9 @@ from cellbench.core.spec import differences
 from cellbench.jobs.obstacles import obstacles_anywhere
 from cellbench.jobs.request import Request, load_matrix
 from cellbench.jobs.run_folder import RunFolder
+from cellbench.meters.conversation import log_tail
 from cellbench.meters.device import select_gpu
 from cellbench.meters.machine import hardware
-from cellbench.meters.observe import log_tail
 
 _BEFORE_MEASURING = ("prepare", "build", "validate", "preflight")
 SHARE_VARIABLE = "CELLBENCH_SHARE"  # names a share's file, for the workflow on the node

@@ -27,7 +27,8 @@ _ENDING_SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP, signal.SIGQUIT)
 @contextmanager
 def locked_clocks(gpu: nvml.Gpu | None, targets_mhz: dict[str, int]) -> Iterator[None]:
     """Call it under the machine's exclusive lock."""
-    _restore()
+    if not _restore() and gpu and targets_mhz:  # its journal must not be overwritten
+        raise CellbenchError(f"the GPU clocks in {_journal()} are still locked. Reset them first")
     if gpu is None or not targets_mhz or _is_held_already(gpu, targets_mhz):
         yield
         return

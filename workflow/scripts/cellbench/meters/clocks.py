@@ -5,7 +5,7 @@ import time
 from cellbench.core.metrics import Missing
 from cellbench.core.spec import Json
 from cellbench.meters.energy import Span
-from cellbench.meters.nvml import ClockState, Gpu
+from cellbench.meters.nvml import CLOCKS, ClockState, Gpu
 
 TOLERANCE_MHZ = 15
 _PERIOD_SECONDS = 0.1
@@ -38,7 +38,7 @@ def clock_gate(states: list[ClockState] | Missing, targets_mhz: dict[str, int]) 
     if isinstance(states, Missing):
         return {"passed": None, "detail": states.reason}
     faults, facts = [], []
-    for clock in ("graphics", "memory"):
+    for clock in CLOCKS:
         readings = [state.mhz[clock] for state in states]
         low, high = min(readings), max(readings)
         facts.append(f"{clock} clock {low if low == high else f'{low} to {high}'} MHz")

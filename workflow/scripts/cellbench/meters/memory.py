@@ -9,6 +9,7 @@ from pathlib import Path
 import psutil
 
 from cellbench.core.metrics import Missing, Reading
+from cellbench.meters.cgroup import memory_limit_bytes
 from cellbench.meters.nvml import Gpu
 
 MIB = 2**20
@@ -131,8 +132,4 @@ class GpuMemory:
 
 def available_mib() -> int:
     """What this process could still take, within its control group's limit."""
-    available = psutil.virtual_memory().available
-    for name in ("memory.max", "memory/memory.limit_in_bytes"):
-        with suppress(OSError, ValueError):
-            available = min(available, int(Path("/sys/fs/cgroup", name).read_text()))
-    return available // MIB
+    return int(min(psutil.virtual_memory().available, memory_limit_bytes()) // MIB)

@@ -6,6 +6,8 @@ import signal
 _MESSAGES = re.compile(
     r"CUDA out of memory|CUDA error: out of memory|cudaErrorMemoryAllocation"
     r"|CUDA_ERROR_OUT_OF_MEMORY|out of memory.*cudaMalloc|CUDA Error: 2 in"
+    r"|CU(BLAS|DNN)_STATUS_\w*ALLOC(ATION)?_FAILED|Can't allocate \d+ bytes on device"
+    r"|Out of memory allocating [\d,]+ bytes"
     r"|std::bad_alloc|bad allocation|DefaultCPUAllocator.*can't allocate memory"
     r"|^MemoryError|ResourceExhaustedError|RESOURCE_EXHAUSTED|OOM when allocating",
     re.IGNORECASE | re.MULTILINE,

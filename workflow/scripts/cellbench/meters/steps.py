@@ -6,7 +6,7 @@ from cellbench.core.program import Program
 from cellbench.core.spec import Json
 from cellbench.meters import process
 from cellbench.meters.channel import CellFailed
-from cellbench.meters.observe import Limits, messages
+from cellbench.meters.conversation import Limits, messages
 
 _MOST_FAULTS_IN_A_ROW = 3
 

@@ -12,3 +12,9 @@ def start_torch(device: str, threads: int) -> None:
             "machine's driver, or set device: cpu"
         )
     torch.set_num_threads(threads)
+
+
+def raise_if_cuda_is_spoilt() -> None:
+    """After some faults every later CUDA call fails, so only a new process can try other work."""
+    if torch.cuda.is_initialized():  # type: ignore[no-untyped-call]
+        torch.cuda.synchronize()

@@ -13,10 +13,11 @@ from cellbench.core.program import Program
 from cellbench.core.spec import Json
 from cellbench.meters import process
 from cellbench.meters.channel import CellFailed, Unable
+from cellbench.meters.conversation import Limits, messages
 from cellbench.meters.load import load_between, take_snapshot
 from cellbench.meters.monitor import Monitor
 from cellbench.meters.nvml import Gpu
-from cellbench.meters.observe import Limits, Observation, messages
+from cellbench.meters.observe import Observation
 
 _SLICE_SECONDS = 0.003
 _FEWEST_ROUNDS = 4

@@ -3,7 +3,6 @@
 import functools
 import itertools
 import math
-import shutil
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import asdict
@@ -19,8 +18,8 @@ from cellbench.core.family import Dataset, Family
 from cellbench.core.preflight import Finding, PairName
 from cellbench.core.program import Program, RunSteps
 from cellbench.core.spec import Json
-from cellbench.meters.machine import usable_cores
 from cellbench.meters.window import window_biases
+from cellbench.suites.augment import host
 from cellbench.suites.augment.catalog import builtin_recipes, user_recipes
 from cellbench.suites.augment.context import Context
 from cellbench.suites.augment.data.manifest import read_manifest
@@ -32,8 +31,6 @@ from cellbench.suites.augment.settings import (
     VideoSettings,
     VolumeSettings,
 )
-
-SHARED_MEMORY = Path("/dev/shm")
 
 
 class AugmentFamily(Family):
@@ -140,18 +137,22 @@ class AugmentFamily(Family):
         return Demands(["throughput", *(["peak_gpu_memory"] if self.device_kind == "cuda" else [])])
 
     def host_problems(self, cells: Sequence[Cell], dataset: Dataset | None) -> list[str]:
-        problems = self._lack_of_shared_memory(cells, dataset)
+        queues = (
+            host.queue_bytes(self._context(cell, dataset), self._rows[cell.implementation].library)
+            for cell in cells
+        )
+        problems = host.lack_of_shared_memory(self.name, max(queues, default=0))
         if self.config.shared.accept == "valid" and cells:
             problems += [
                 f"{self.name}: {crowding}. Lower workers, or set accept: diagnostic."
-                for crowding in self._lack_of_cores()
+                for crowding in host.crowding(self._settings.workers)
             ]
         return problems
 
     def warnings(self) -> list[str]:
         settings = self._settings
         biases = window_biases(settings.window(), settings.workers, settings.prefetch)
-        return biases + self._lack_of_cores()
+        return biases + host.crowding(settings.workers)
 
     def _references(self) -> list[str]:
         """Those of the same_work gate that can run here."""
@@ -162,31 +163,6 @@ class AugmentFamily(Family):
             return all(map(is_installed, ("torch", *self._modality.libraries[name].imports)))
 
         return list(filter(is_ready, self._modality.references))
-
-    def _lack_of_cores(self) -> list[str]:
-        workers, cores = self._settings.workers, len(usable_cores())
-        return [f"{workers} workers share {cores} cores"] if workers > cores else []
-
-    def _lack_of_shared_memory(self, cells: Sequence[Cell], dataset: Dataset | None) -> list[str]:
-        if not SHARED_MEMORY.is_dir():
-            return []
-        needed = max((self._queue_bytes(cell, dataset) for cell in cells), default=0)
-        free = shutil.disk_usage(SHARED_MEMORY).free
-        if needed <= free:
-            return []
-        return [
-            f"{self.name}: the loader's queue needs {needed / 2**20:,.0f} MiB of shared memory, "
-            f"and {SHARED_MEMORY} has {free / 2**20:,.0f} MiB free. Lower batch, workers or "
-            "prefetch, or enlarge it (docker run --shm-size)."
-        ]
-
-    def _queue_bytes(self, cell: Cell, dataset: Dataset | None) -> int:
-        context, library = self._context(cell, dataset), self._rows[cell.implementation].library
-        # The consumer holds one batch beside the full queue.
-        batches = context.workers * context.prefetch + 1 if context.workers else 0
-        value_bytes = library.sample_bytes if library else 1
-        value_bytes = 2 if value_bytes and context.is_float else value_bytes
-        return batches * cell.batch * math.prod(context.sample_shape) * value_bytes
 
     def _context(self, cell: Cell, dataset: Dataset | None) -> Context:
         kinds = _kinds(dataset.manifest) if dataset else Counter()

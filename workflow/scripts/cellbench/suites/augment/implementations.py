@@ -71,13 +71,16 @@ class Row:
     def describe_decoding(self, kinds: Counter[str]) -> list[str]:
         if not self.library or not (foreign := self.library.foreign_kinds(kinds)):
             return []
-        has_none = self.library.table("DECODES") == ()
+        unread = [kind for kind in foreign if self.library.foreign_kinds([kind])]
+        if not unread:
+            cause = (
+                f"whose decoder takes one kind of file, and these are {', '.join(sorted(kinds))}"
+            )
+        elif self.library.table("DECODES") == ():
+            cause = "which has no reader of its own for them"
+        else:
+            cause = f"whose usual decoder cannot read {', '.join(sorted(unread))}"
         return [
             f"{self.library.table('OTHER_DECODER')[0]} decoded {sum(kinds[k] for k in foreign)} of "
-            f"{kinds.total()} files for {self.library.name}, "
-            + (
-                "which has no reader of its own for them"
-                if has_none
-                else f"whose usual decoder cannot read {', '.join(sorted(foreign))}"
-            )
+            f"{kinds.total()} files for {self.library.name}, {cause}"
         ]

@@ -22,7 +22,7 @@ DECODES = ("JPEG RGB", "JPEG L", "JPEG CMYK")
 OTHER_DECODER = ("OpenCV", "cv2")
 ONLY_WITH = {"Resize": {"antialias": [False]}, "RandomResizedCrop": {"antialias": [False]}}
 
-_QUARTER_TURNS = ("e", "r90", "r180", "r270")
+QUARTER_TURNS = ("e", "r90", "r180", "r270")
 
 
 def _only(value: float) -> tuple[float, float]:
@@ -81,7 +81,7 @@ OPERATIONS: dict[str, Callable[[SimpleNamespace], Any]] = {
     "Shear": lambda o: ax.Affine(shear={"x": o.degrees, "y": (0, 0)}, p=o.p),
     "Transpose": lambda o: ax.Transpose(p=o.p),
     "Rotate90": lambda o: ax.RandomRotate90(
-        group_elements=_QUARTER_TURNS[o.turns[0] : o.turns[1] + 1], p=o.p
+        group_elements=QUARTER_TURNS[o.turns[0] : o.turns[1] + 1], p=o.p
     ),
     "Jigsaw": lambda o: ax.RandomGridShuffle((o.grid, o.grid), p=o.p),
     "Erasing": _erasing,

@@ -1,14 +1,14 @@
 """The `sample` data: JPEGs with ImageNet's sizes, qualities and oddities."""
 
+import functools
 import random
-from collections.abc import Iterator
+from collections.abc import Callable
 from pathlib import Path
 
 from PIL import Image
 
 from cellbench.suites.augment.data.photographs import COLOUR, GRAY, open_photograph
-
-FILES = 1000
+from cellbench.suites.augment.data.sources import Generated
 
 # Shares follow a profile of 1,000 ImageNet files: median 500×375, 6.6% with a side under 224.
 _SIZES = {
@@ -28,33 +28,25 @@ _QUALITIES = {96: 67, 90: 10, 85: 10, 75: 13}
 _SUBSAMPLINGS = {"4:4:4": 76, "4:2:0": 20, "4:2:2": 4}
 _GRAY_SHARE = 0.023
 _EXIF_ORIENTATION = 0x0112
+_ROTATED = "0999.jpg"
 
 
-class Sample:
-    """Each file depends on its name alone, so a smaller `limit` makes only the files it needs."""
-
+class Sample(Generated):
     def __init__(self, settings: object) -> None:
-        self.names = [f"{number:04}.jpg" for number in range(FILES)]
-
-    def fetch(self, names: list[str], destination: Path) -> Iterator[tuple[str, Path | str]]:
-        photographs = {name: open_photograph(name) for name in (*COLOUR, *GRAY)}
-        for name in names:
-            _write(destination / name, photographs, is_rotated=name == self.names[-1])
-            yield name, destination / name
+        super().__init__(".jpg", functools.partial(_write, functools.cache(open_photograph)))
 
 
-def _write(path: Path, photographs: dict[str, Image.Image], *, is_rotated: bool) -> None:
-    draw = random.Random(path.name)
+def _write(photographs: Callable[[str], Image.Image], path: Path, draw: random.Random) -> None:
     [(width, height)] = draw.choices(list(_SIZES), list(_SIZES.values()))
     [quality] = draw.choices(list(_QUALITIES), list(_QUALITIES.values()))
     [subsampling] = draw.choices(list(_SUBSAMPLINGS), list(_SUBSAMPLINGS.values()))
     [source] = draw.choices(GRAY if draw.random() < _GRAY_SHARE else COLOUR)
-    photograph = photographs[source]
+    photograph = photographs(source)
     zoom = min(photograph.width / width, photograph.height / height) * draw.uniform(0.85, 1)
     left = draw.uniform(0, photograph.width - width * zoom)
     top = draw.uniform(0, photograph.height - height * zoom)
     box = (left, top, left + width * zoom, top + height * zoom)
     image = photograph.resize((width, height), Image.Resampling.LANCZOS, box)
     exif = Image.Exif()
-    exif[_EXIF_ORIENTATION] = 6 if is_rotated else 1
+    exif[_EXIF_ORIENTATION] = 6 if path.name == _ROTATED else 1
     image.save(path, "JPEG", quality=quality, subsampling=subsampling, exif=exif)

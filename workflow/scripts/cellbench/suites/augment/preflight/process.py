@@ -6,6 +6,7 @@ import numpy as np
 
 from cellbench.core.spec import Json
 from cellbench.meters.channel import Reporter, describe_error
+from cellbench.meters.torch_start import raise_if_cuda_is_spoilt
 from cellbench.suites.augment.backends.interface import Backend
 from cellbench.suites.augment.context import Context
 from cellbench.suites.augment.contract import Form, shape_gate, undo_normalize
@@ -23,6 +24,7 @@ def main(assignment: Json, reporter: Reporter) -> Json:
             reporter.step_done({"shape": _try(backend, step)})
         except Exception as error:
             traceback.print_exc()
+            raise_if_cuda_is_spoilt()
             reporter.step_done({"error": describe_error(error)})
     return {}
 

@@ -18,8 +18,6 @@ DECODES = ()
 SQUARE_ONLY = ("Dropout3D",)
 OTHER_DECODER = ("NiBabel or NumPy", "nibabel")
 
-_QUARTER_TURNS = ("e", "r90", "r180", "r270")
-
 
 def _random_crop(o: SimpleNamespace) -> Any:
     # pad_if_needed would put a small volume at a random offset.
@@ -27,7 +25,7 @@ def _random_crop(o: SimpleNamespace) -> Any:
 
 
 def _quarter_turns(o: SimpleNamespace) -> Any:
-    elements = _QUARTER_TURNS[o.turns[0] : o.turns[1] + 1]
+    elements = rgb.QUARTER_TURNS[o.turns[0] : o.turns[1] + 1]
     return ax.OneOf(
         [ax.RandomRotate90_3D(axis_pair=(0, 1), group_element=e) for e in elements], p=o.p
     )
