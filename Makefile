@@ -13,7 +13,7 @@ run: install  ## Measure the default matrix, or your own: make run CONFIG=my.yam
 	@$(BIN)/snakemake --cores 1 $(if $(CONFIG),--configfile "$(CONFIG)")
 
 test: install-all
-	$(BIN)/pytest --numprocesses 2 --dist worksteal --quiet
+	$(BIN)/pytest --numprocesses 2 --maxschedchunk 1 --quiet
 
 lint: install-all
 	$(BIN)/ruff check

@@ -1,4 +1,5 @@
 import compileall
+import gc
 import os
 import signal
 from pathlib import Path
@@ -19,6 +20,12 @@ def pytest_sessionstart():
     compileall.compile_dir(Path(cellbench.__file__).parent, quiet=1)
     # A shell's background job ignores SIGINT, and so would the runs that tests interrupt.
     signal.signal(signal.SIGINT, signal.default_int_handler)
+
+
+def pytest_collection_modifyitems(items):
+    # Those that run the workflow go first, so that no long test is left to run alone at the end.
+    items.sort(key=lambda item: "project" not in item.fixturenames)
+    gc.freeze()  # or each full collection would search every backend's modules
 
 
 @pytest.fixture(autouse=True)

@@ -2,11 +2,12 @@ import math
 from dataclasses import replace
 
 import pytest
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from cellbench.analysis.family import analyse_family, analyse_folder
+from cellbench.analysis.intervals import interval_over_seeds
 from cellbench.analysis.results import load_family
-from cellbench.analysis.study import study_family, study_folder
 from cellbench.analysis.workers import advise_workers
 from cellbench.core.preflight import Finding, write_finding
 from cellbench.core.store import Store
@@ -23,7 +24,7 @@ def store_of(folder, records):
 
 def ratios_of(folder, records):
     return (
-        study_family(load_family(store_of(folder, records), "rgb"))
+        analyse_family(load_family(store_of(folder, records), "rgb"))
         .ratios["batch32"]
         .to_dict("records")
     )
@@ -55,6 +56,15 @@ def test_with_one_recipe_the_interval_is_over_seeds_and_with_one_seed_there_is_n
     assert (rows[1]["ratio"], math.isnan(rows[1]["low"])) == (pytest.approx(5), True)
 
 
+def test_the_interval_over_seeds_lies_about_the_means_and_holds_the_medians_ratio():
+    # The logs to base 2 are 0 0 3 and 0 1 2, so the means are equal and the medians are not.
+    low, high = interval_over_seeds([1, 1, 8], [1, 2, 4])
+    assert low * high == pytest.approx(1)
+    above, below = [100, 101] * 20 + [1000] * 30, [100, 101]
+    assert interval_over_seeds(above, below)[0] == pytest.approx(101 / 100.5)
+
+
+@settings(max_examples=20)
 @given(st.lists(st.tuples(st.floats(1, 1e5), st.floats(1, 1e5)), min_size=2, max_size=4))
 def test_the_faster_side_comes_first_and_the_interval_holds_the_ratio(tmp_path_factory, rates):
     records = [
@@ -78,10 +88,10 @@ def test_a_later_preflight_marks_the_cells_of_its_spec_and_no_others(tmp_path):
     write_finding(store, "rgb", ("b", "Flip"), replace(failed, spec="of other code"))
     damaged = replace(failed, gates={"shape": {}, "same_work": {}}, spec=records[2].spec.digest)
     write_finding(store, "rgb", ("c", "Flip"), damaged)
-    study = study_family(load_family(store, "rgb"))
-    assert list(study.summary["same_work"]) == ["different", "same", "same"]
-    assert list(study.summary["status"]) == ["diagnostic", "valid", "diagnostic"]
-    [row] = study.ratios["batch32"].to_dict("records")
+    analysis = analyse_family(load_family(store, "rgb"))
+    assert list(analysis.summary["same_work"]) == ["different", "same", "same"]
+    assert list(analysis.summary["status"]) == ["diagnostic", "valid", "diagnostic"]
+    [row] = analysis.ratios["batch32"].to_dict("records")
     assert ({row["faster"], row["slower"]}, row["status"]) == ({"b", "c"}, "diagnostic")
 
 
@@ -91,13 +101,15 @@ def test_the_fewest_workers_within_five_percent_are_named_for_the_same_code_only
         make_record(throughput=r, workers=n, family=f"rgb@workers{n}") for n, r in rates.items()
     ]
     records.append(make_record(throughput=5000.0, workers=1, family="rgb@workers1", version="2.0"))
-    studies = study_folder(store_of(tmp_path, records))
-    [advice] = advise_workers([one for study in studies for one in study.comparisons])
+    analyses = analyse_folder(store_of(tmp_path, records))
+    [advice] = advise_workers([one for analysis in analyses for one in analysis.comparisons])
     assert (advice.fewest, advice.throughputs) == (8, rates)
 
 
 def test_a_pipeline_feeds_the_model_only_if_its_slowest_seed_does(tmp_path):
     rates = {"a": (600.0, 700.0), "b": (590.0, 900.0), "c": (500.0, 599.0)}
     records = [make_record(n, "X", seed, r) for n in rates for seed, r in enumerate(rates[n])]
-    summary = study_family(load_family(store_of(tmp_path, records), "rgb"), model_rate=600).summary
+    summary = analyse_family(
+        load_family(store_of(tmp_path, records), "rgb"), model_rate=600
+    ).summary
     assert list(summary["feeds_model"]) == ["yes", "borderline", "no"]

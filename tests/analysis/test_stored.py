@@ -86,6 +86,14 @@ def test_an_unfinished_run_is_no_pass_and_a_row_that_it_did_not_check_is_left_ou
     assert "the candidate's seed 9: not measured" in capsys.readouterr().out
 
 
+@pytest.mark.parametrize("name", ["verdict.json", "verdict.md"])
+def test_a_verdict_replaces_no_other_file(name):
+    Path(name).write_text("{}")
+    results = folder("a", *seeds(100))
+    assert compare(results, results) == 2
+    assert Path(name).read_text() == "{}"
+
+
 def test_a_smaller_largest_batch_fails():
     before, after = folder("a", *attempts(699)), folder("b", *attempts(698))
     assert (compare(before, after), compare(after, before)) == (1, 0)

@@ -122,3 +122,10 @@ def test_a_path_may_ask_for_what_the_config_does_not_list():
 def test_an_unsupported_path_is_refused_with_the_nearest_names(path, message):
     with pytest.raises(BadInput, match=message):
         matrix_of(CLEAN).supported_cell(Path(path))
+
+
+def test_a_tolerance_for_speed_in_any_letter_case_still_watches_memory():
+    entry = "{family: dense, baseline: torch, candidate: jax, tolerance: {%s: 0.05}}"
+    lower, upper = (matrix_of(f"compare: [{entry % key}]").pairing for key in ("speed", "Speed"))
+    assert "peak_host_memory" in upper.plans[0].tolerances
+    assert upper.plans == lower.plans

@@ -6,6 +6,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from cellbench.core.census import Census, read_census, write_census
+from cellbench.core.errors import BadInput
 from cellbench.core.record import DamagedRecord
 from cellbench.core.spec import differences, digest
 from cellbench.core.store import Store
@@ -95,3 +97,11 @@ values = st.recursive(
 @given(values, values)
 def test_specs_differ_exactly_when_their_digests_do(first, second):
     assert bool(list(differences(first, second))) == (digest(first) != digest(second))
+
+
+def test_a_census_of_a_later_format_is_refused(store):
+    write_census(store, "rgb", Census())
+    path = store.census_path("rgb")
+    path.write_text(json.dumps({**json.loads(path.read_bytes()), "format": 2}))
+    with pytest.raises(BadInput, match="a newer cellbench"):
+        read_census(store, "rgb")

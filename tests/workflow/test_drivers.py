@@ -92,23 +92,24 @@ def test_rounds_rotate_and_a_round_split_between_sessions_is_flagged(project):
 
 def test_a_search_confirms_only_a_limit_of_memory_and_resumes(project):
     drivers = {
-        "aborts": "if batch >= 700: print('what(): std::bad_alloc', flush=True); os.abort()",
-        "segfaults": "if batch >= 130: print('bad allocation'); os.kill(os.getpid(), 11)",
+        "aborts": "if batch >= 11: print('what(): std::bad_alloc', flush=True); os.abort()",
+        "segfaults": "if batch >= 6: print('bad allocation'); os.kill(os.getpid(), 11)",
         "endless": "",
-        "swells": "if batch >= 256: held = b'x' * 400 * 2**20; seconds = 30",
+        "swells": "if batch >= 8: held = b'x' * 400 * 2**20; seconds = 30",
     }
-    configure_drivers(project, drivers, {"batch": [8, "128:OOM"], "memory_cap_mib": 200})
+    search = {"batch": [2, "4:OOM"], "max_batch": 16, "memory_cap_mib": 200}
+    configure_drivers(project, drivers, search)
     project.snakemake()
     found = pd.read_csv(project.results / "dense" / "capacity.csv").set_index("implementation")
-    assert list(found["largest_batch"]) == [699, 129, 1024, 255]
+    assert list(found["largest_batch"]) == [10, 5, 16, 7]
     assert list(found["is_confirmed"]) == [True, False, False, True]
     assert "signal 11" in found["detail"]["segfaults"]
-    assert "ceiling of 1024" in found["detail"]["endless"]
-    assert set(pd.read_csv(project.results / "dense" / "summary.csv")["batch"]) == {8}
-    attempt = dense_path("aborts", "capacity-train-fp32", batch=700)
+    assert "ceiling of 16" in found["detail"]["endless"]
+    assert set(pd.read_csv(project.results / "dense" / "summary.csv")["batch"]) == {2}
+    attempt = dense_path("aborts", "capacity-train-fp32", batch=11)
     assert project.record(attempt)["outcome"] == "oom"
     assert attempt in project.record(attempt)["provenance"]["command"]
-    assert "largest batch 699, confirmed" in project.cellbench("show", "results/dense/aborts")
+    assert "largest batch 10, confirmed" in project.cellbench("show", "results/dense/aborts")
     project.cellbench("show", "results/dense/segfaults", status=3)
     project.cellbench("show", "results", status=3)
 

@@ -2,9 +2,14 @@
 
 import os
 import signal
+from pathlib import Path
 
 import pytest
 
+from cellbench.core.errors import CellbenchError
+from cellbench.core.lock import machine_lock_path
+from cellbench.meters.clock_lock import locked_clocks
+from cellbench.meters.nvml import Gpu
 from support.drivers import configure_drivers, dense_path
 from support.project import wait_for
 
@@ -39,7 +44,7 @@ def test_energy_covers_the_marked_window_and_clocks_are_put_back_after_a_failure
     configure_drivers(
         project, drivers, device="cuda", lock_clocks={"graphics": 1410, "memory": 5001}
     )
-    project.snakemake(ok=False, env=gpu)
+    project.snakemake(*map(dense_path, drivers), ok=False, env=gpu)
     assert list(locks.iterdir()) == []
     long, short, unmarked = (project.record(dense_path(name)) for name in list(drivers)[:3])
     marks = [float(long["samples"]["printed"][f"TIMED_{e}_UNIX"]) for e in ("START", "END")]
@@ -66,6 +71,7 @@ def test_steady_clocks_count_as_locked_whoever_locked_them(project, gpu, locks):
     assert locked == []
     assert "throttled by the power cap" in throttled[0]
     assert (locks / "0").read_text() == "900"
+    assert " 8. not checkable" in project.cellbench("show", dense_path("a", seed=1))
 
 
 def test_a_lock_that_is_refused_halfway_is_undone(project, gpu, locks):
@@ -75,6 +81,15 @@ def test_a_lock_that_is_refused_halfway_is_undone(project, gpu, locks):
     output = project.snakemake(dense_path("a"), ok=False, env={**gpu, "FAKE_NVML_NO_ROOT": "1"})
     assert "the memory clock cannot be locked at 5001 MHz" in output
     assert list(locks.iterdir()) == []
+
+
+def test_the_journal_of_a_lock_that_cannot_be_undone_is_kept():
+    journal = Path(f"{machine_lock_path()}.clocks")
+    journal.write_text("damaged")
+    gpu = Gpu("GPU-absent", "", "")
+    with pytest.raises(CellbenchError, match="still locked"), locked_clocks(gpu, {"graphics": 900}):
+        pass
+    assert journal.read_text() == "damaged"
 
 
 @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM, signal.SIGKILL])

@@ -33,6 +33,12 @@ BENCH = """
             state = update(state)
         return step
 
+    def leaves_jax_idle(context):
+        import jax
+        def step():
+            assert not jax._src.xla_bridge.backends_are_initialized()
+        return step
+
     def swells(context):
         assert context.params == {"bytes": 1048576, "name": "x"}
         def step():
@@ -133,10 +139,10 @@ def test_a_function_has_a_tail_a_curve_and_a_capacity(project):
     project.write("mylib.py", "")
     custom = {
         "recipes": recipes("swells"),
-        "batch": [1, 2, "32:OOM"],
+        "batch": [1, 2, "36:OOM"],
         "params": {"bytes": 2**20, "name": "x"},
     }
-    project.configure(families=["custom"], custom={**QUICK, **custom, "max_batch": 40})
+    project.configure(families=["custom"], custom={**QUICK, **custom, "max_batch": 39})
     assert "largest batch 37, confirmed" in project.snakemake()
     record = project.record("results/custom/python/swells/seed1/batch2.json")
     seconds, metrics = sorted(record["samples"]["wall_seconds"]), record["metrics"]
@@ -152,7 +158,7 @@ def test_every_suite_has_pairs_and_lazy_work_is_refused(project):
     configure_drivers(
         project,
         {"old": "", "new": "fields.update({rate: 800, accuracy: 0.5})"},
-        custom={"recipes": recipes("lazy", "keeps_state"), **QUICK},
+        custom={"recipes": recipes("lazy", "keeps_state", "leaves_jax_idle"), **QUICK},
     )
     hlo = next(
         cell
@@ -165,10 +171,13 @@ def test_every_suite_has_pairs_and_lazy_work_is_refused(project):
         dense_path("jax..jax"): "turns",
         f"results/hlo/jax..jax/{hlo.recipe}/seed1/batch1.json": "turns",
     }
-    lazy, stateful = (
-        f"results/custom/python/{n}/seed1/batch1.json" for n in ("lazy", "keeps_state")
+    lazy, stateful, idle = (
+        f"results/custom/python/{name}/seed1/batch1.json"
+        for name in ("lazy", "keeps_state", "leaves_jax_idle")
     )
-    output = project.snakemake(*paths, lazy, stateful, ok=False)
+    output = project.snakemake(*paths, lazy, stateful, idle, ok=False)
+    assert idle in project.cells()
+    assert project.record(dense_path("jax..jax"))["gates"]["candidate finite"]["passed"]
     assert "no jax array" in project.record(stateful)["notes"][0]
     assert "returns a generator, so its work would never run" in output
     assert {path: project.record(path)["provenance"]["method"] for path in paths} == paths

@@ -5,9 +5,13 @@ import re
 import shutil
 import sys
 import sysconfig
+from pathlib import Path
 
 import pandas as pd
 
+from cellbench.core.cell import Cell
+from cellbench.core.census import read_census
+from cellbench.core.store import Store
 from support.project import GRAY_BACKEND, cell_path
 
 
@@ -28,6 +32,8 @@ def test_from_images_to_a_report_with_resume(project, tmp_path):
     assert abs(record["metrics"]["throughput"]["value"] * sum(seconds) - 10 * 2) < 1e-6
     assert record["provenance"]["threads"]["OMP_NUM_THREADS"] == 1
     assert "0 to measure" in project.snakemake(str(project.root / alone))
+    census = read_census(Store(project.results), "rgb")
+    assert Cell.from_path(Path(alone)) in census.cells("rgb")
 
     output = project.snakemake("--cores", "4")
     measured = re.findall(r"\[(\d) done, (\d) left.*\] rgb (\w+) \w+ seed(\d)", output)

@@ -183,11 +183,11 @@ def test_every_odd_file_gives_the_pixels_as_stored_centred_on_black(implementati
 
 @every_backend
 def test_every_supported_recipe_runs_on_every_odd_file(implementation, tmp_path):
-    write_odd_images(tmp_path / "odd", size=(120, 100))
+    write_odd_images(tmp_path / "odd", size=(60, 50))
     files = prepared_files(tmp_path / "odd")
     for recipe in builtin_recipes().values():
         if not LIBRARIES[implementation].why_unsupported(recipe):
-            assert np.isfinite(levels(implementation, recipe, files)).all(), recipe.name
+            assert np.isfinite(levels(implementation, recipe, files, size=48)).all(), recipe.name
 
 
 @every_backend

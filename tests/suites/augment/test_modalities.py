@@ -3,6 +3,7 @@
 import json
 import random
 import sys
+from collections import Counter
 from dataclasses import replace
 from pathlib import Path
 from unittest.mock import Mock
@@ -22,6 +23,7 @@ from cellbench.suites.augment.context import Context
 from cellbench.suites.augment.contract import undo_normalize
 from cellbench.suites.augment.data.manifest import read_manifest
 from cellbench.suites.augment.data.video import write_clip
+from cellbench.suites.augment.implementations import Row
 from cellbench.suites.augment.loader import open_batches
 from cellbench.suites.augment.modalities import MODALITIES
 from cellbench.suites.augment.preflight import process
@@ -283,3 +285,16 @@ def test_a_family_that_lacks_a_part_or_has_other_operations_is_refused(monkeypat
     monkeypatch.setitem(MODALITIES, "video", replace(MODALITIES["video"], references=()))
     with pytest.raises(BadInput, match="not runnable: it lacks a reference"):
         family_of("video").prepare()
+
+
+@pytest.mark.parametrize(
+    ("family", "row", "kinds", "cause"),
+    [
+        ("rgb", "kornia_cpu", ["JPEG RGB", "JPEG CMYK"], "usual decoder cannot read JPEG CMYK"),
+        ("9ch", "dali_gpu", ["TIFF uint8 last", "NPY uint8 last"], "takes one kind of file"),
+        ("video", "torchvision_cpu", ["h264"], "has no reader of its own"),
+    ],
+)
+def test_a_second_decoder_is_noted_with_its_true_cause(family, row, kinds, cause):
+    [note] = Row(row, family=family).describe_decoding(Counter(kinds))
+    assert cause in note

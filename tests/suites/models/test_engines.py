@@ -119,9 +119,39 @@ TRIAL = {"strict": {"shape": [2], "outputs": [3.0, 4.0], "losses": [1.0, 0.9]}}
 def test_the_same_work_gate_names_what_differs(change, mark, detail):
     other = copy.deepcopy(TRIAL)
     other["strict"] |= change
-    gate = agreement.judge("a", {"a": TRIAL, "b": other}).gates["same_work"]
+    gate = agreement.judge("a", {"a": TRIAL, "b": other}, {"a": "torch", "b": "jax"}).gates[
+        "same_work"
+    ]
     assert gate["mark"] == mark
     assert detail in gate["detail"]
+
+
+def test_two_engines_of_one_library_do_not_outvote_another():
+    wrong = {"strict": {**TRIAL["strict"], "outputs": [3.0, 5.0]}}
+    trials = {"eager": wrong, "compiled": wrong, "jax": TRIAL}
+    libraries = {"eager": "torch", "compiled": "torch", "jax": "jax"}
+    marks = [agreement.judge(name, trials, libraries).gates["same_work"]["mark"] for name in trials]
+    assert marks == ["different"] * 3
+
+
+def test_the_lstm_can_run_in_bfloat16_and_still_train_its_float32_weights():
+    module = loaded("lstm", {"hidden": 8})
+    values = torch.rand(2, 5, architecture.LSTM_INPUTS, generator=torch.manual_seed(0))
+    states = module.states_in_bf16(values)
+    assert states.dtype == torch.bfloat16
+    torch.testing.assert_close(states.float(), module.lstm(values)[0], atol=0.02, rtol=0)
+    states.sum().backward()
+    gradient = module.lstm.weight_ih_l0.grad
+    assert gradient.dtype == torch.float32 and gradient.any()
+
+
+@pytest.mark.parametrize(
+    ("kind", "device", "revisions"),
+    [("lstm", "cpu", [1, 1]), ("lstm", "cuda", [2, 2]), ("dense", "cuda", [1, 2])],
+)
+def test_only_the_cells_that_a_correction_reaches_are_stale(kind, device, revisions):
+    family = family_of(kind, device)
+    assert [family.program(name, None).revision for name in ("torch", "jax")] == revisions
 
 
 def test_what_an_engine_cannot_honour_is_unsupported():

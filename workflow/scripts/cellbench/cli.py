@@ -12,12 +12,12 @@ from cellbench import __version__
 from cellbench.commands.cells import check, retire, status
 from cellbench.core.arguments import add_config_options, config_arguments
 from cellbench.core.bucket import check_address, is_bucket_address, local_copy
-from cellbench.core.errors import exit_on_error
+from cellbench.core.errors import Unconfirmed, exit_on_error
 from cellbench.core.extras import need_extra
 from cellbench.core.mirror import pull
-from cellbench.core.settings import read_share
+from cellbench.core.settings import expand_home, read_share
 from cellbench.core.store import Store
-from cellbench.core.verdict import read_verdict
+from cellbench.core.verdict import PASS, read_verdict
 from cellbench.jobs.request import Request, load_matrix
 from cellbench.meters.clock_lock import restore_abandoned_clocks
 from cellbench.report.verdict import describe_verdict
@@ -28,7 +28,7 @@ def init(options: argparse.Namespace) -> None:
     """Make a project folder, in which snakemake --cores 1 runs the main job."""
     from cellbench.commands import init
 
-    init.init(options.folder.expanduser())
+    init.init(expand_home(options.folder))
 
 
 def launch(options: argparse.Namespace) -> None:
@@ -49,8 +49,14 @@ def show(options: argparse.Namespace) -> None:
 
 def gate(options: argparse.Namespace) -> None:
     """Print a stored verdict. Exit with 0 for a pass, 1 for a fail and 3 for unconfirmed."""
-    path = options.results.expanduser()
-    verdict = read_verdict(path if path.is_file() else Store(path).verdict_path)
+    path, store = options.results, Store(options.results)
+    verdict = read_verdict(path if path.is_file() else store.verdict_path)
+    can_be_checked = verdict.fingerprint and path.is_dir() and store.families()
+    if verdict.result == PASS and can_be_checked and verdict.fingerprint != store.fingerprint():
+        raise Unconfirmed(
+            f"the cells in {path} have changed since they passed. "
+            "Judge them again with: snakemake --cores 1 gate"
+        )
     print(describe_verdict(verdict), flush=True)
     verdict.raise_unless_passed()
 
@@ -101,7 +107,7 @@ def _share(text: str) -> float:
 def _results(text: str) -> Path:
     """A path, or the fresh local copy of a gs:// store."""
     if not is_bucket_address(text):
-        return Path(text)
+        return expand_home(text)
     try:
         address = check_address(text)
     except ValueError as error:

@@ -37,7 +37,10 @@ class Scope:
 
     def gates(self, passed: bool | None, *names: str) -> str:
         """Those of the named gates that have this verdict for any cell."""
-        found = (n for one in self.standings for n in names if one.verdict(n) is passed)
+        # An attempt of a search is not timed, so most gates are never put to it.
+        timed = [self.results.standings[r.cell] for r in self.records if r.is_row]
+        standings = timed if timed and passed is None else self.standings
+        found = (n for one in standings for n in names if one.verdict(n) is passed)
         return _listed(found)
 
 
@@ -142,6 +145,8 @@ def _clocks(scope: Scope) -> Answer:
         return NOT_MET, "they did not hold"
     if scope.gates(None, "clocks"):
         return NOT_CHECKABLE, "they could not be read"
+    if not all("locked_clocks_mhz" in record.provenance for record in scope.records):
+        return NOT_CHECKABLE, "they held, but cellbench did not lock them, and no lock can be read"
     return MET, "they held, and a cell is stored only once its lock is undone"
 
 

@@ -1,16 +1,14 @@
 """Speed ratios of two implementations, over exactly the recipes that both ran."""
 
 import itertools
-import math
 
 import numpy as np
 import pandas as pd
-import scipy
 
 from cellbench.analysis.comparison import Comparison
+from cellbench.analysis.intervals import interval_over_seeds, mean_ratio
 from cellbench.core.spec import Json
 
-CONFIDENCE = 0.95
 _FIGURES = ("recipes", "ratio", "low", "high")
 COLUMNS = [
     *("family", "batch", "device", "faster", "slower", "status"),
@@ -57,28 +55,12 @@ def _ratio(above: pd.DataFrame, below: pd.DataFrame, cells: pd.DataFrame) -> Jso
     The recipes are the sample, so the interval holds both noise and how much the ratio depends on
     the recipe. With one recipe, the seeds are the sample.
     """
-    logs = np.log(above["throughput_median"] / below["throughput_median"])
-    if len(logs) > 1:
-        half_width = half_width_of_mean(logs)
-    elif len(logs) == 1:
-        half_width = half_width_over_seeds(*(_seed_logs(side, cells) for side in (above, below)))
-    else:
-        half_width = math.nan
-    ratio, low, high = np.exp(logs.mean() + np.array([0, -half_width, half_width]))
-    return {"recipes": len(logs), "ratio": ratio, "low": low, "high": high}
+    ratio, low, high = mean_ratio(above["throughput_median"] / below["throughput_median"])
+    if len(above) == 1:
+        low, high = interval_over_seeds(_seed_rates(above, cells), _seed_rates(below, cells))
+    return {"recipes": len(above), "ratio": ratio, "low": low, "high": high}
 
 
-def half_width_of_mean(logs: "pd.Series[float]") -> float:
-    return float(scipy.stats.sem(logs) * scipy.stats.t.ppf((1 + CONFIDENCE) / 2, len(logs) - 1))
-
-
-def _seed_logs(row: pd.DataFrame, cells: pd.DataFrame) -> list[float]:
+def _seed_rates(row: pd.DataFrame, cells: pd.DataFrame) -> list[float]:
     is_own = cells["implementation_label"] == row["implementation"].iloc[0]
-    return [*map(math.log, cells[is_own & (cells["recipe_label"] == row.index[0])]["throughput"])]
-
-
-def half_width_over_seeds(above: list[float], below: list[float]) -> float:
-    if min(len(set(above)), len(set(below))) < 2:
-        return math.nan
-    low, high = scipy.stats.ttest_ind(above, below, equal_var=False).confidence_interval(CONFIDENCE)
-    return float(high - low) / 2
+    return list(cells[is_own & (cells["recipe_label"] == row.index[0])]["throughput"])

@@ -1,13 +1,12 @@
 """Speed ratios of two engines, taken within each round, so that a drifting machine cancels."""
 
 import itertools
-import math
 
 import numpy as np
 import pandas as pd
 
 from cellbench.analysis.comparison import Comparison, are_comparable
-from cellbench.analysis.pairwise import half_width_of_mean
+from cellbench.analysis.intervals import mean_ratio
 from cellbench.core.spec import Json
 
 COLUMNS = [
@@ -30,11 +29,9 @@ def round_ratios(comparison: Comparison) -> pd.DataFrame:
 
 def _ratio(above: pd.DataFrame, below: pd.DataFrame) -> Json:
     """The geometric mean over the rounds, with a t interval on the log scale."""
-    logs = np.log(above["throughput"] / below["throughput"])
-    if logs.mean() < 0:
-        above, below, logs = below, above, -logs
-    half_width = half_width_of_mean(logs) if len(logs) > 1 else math.nan
-    ratio, low, high = np.exp(logs.mean() + np.array([0, -half_width, half_width]))
+    if np.log(above["throughput"] / below["throughput"]).mean() < 0:
+        above, below = below, above
+    ratio, low, high = mean_ratio(above["throughput"] / below["throughput"])
     split = above.index[above["session"] != below["session"]]
     is_valid = split.empty and all((side["status"] == "valid").all() for side in (above, below))
     return {
@@ -42,6 +39,6 @@ def _ratio(above: pd.DataFrame, below: pd.DataFrame) -> Json:
         "faster": above["implementation"].iloc[0],
         "slower": below["implementation"].iloc[0],
         "status": "valid" if is_valid else "diagnostic",
-        **{"ratio": ratio, "low": low, "high": high, "rounds": len(logs)},
+        **{"ratio": ratio, "low": low, "high": high, "rounds": len(above)},
         "split_rounds": ", ".join(map(str, split)),
     }

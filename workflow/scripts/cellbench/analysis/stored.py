@@ -6,8 +6,8 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 from cellbench.analysis.capacity import Capacity
+from cellbench.analysis.intervals import interval_over_seeds
 from cellbench.analysis.model_studies import scores
-from cellbench.analysis.pairwise import half_width_over_seeds
 from cellbench.analysis.results import FamilyResults
 from cellbench.analysis.sequential import direction
 from cellbench.core.errors import refuse
@@ -151,9 +151,8 @@ def _judge_metric(
     remarks = ["too few seeds for an interval"]
     if min(old + new) > 0:
         figures["ratio"] = ratio
-        half_width = half_width_over_seeds([*map(math.log, new)], [*map(math.log, old)])
-        if not math.isnan(half_width):
-            low, high = ratio * math.exp(-half_width), ratio * math.exp(half_width)
+        low, high = interval_over_seeds(new, old)
+        if not math.isnan(low):
             figures |= {"low": low, "high": high}
             remarks = [f"interval {low - 1:+.1%} to {high - 1:+.1%}"]
             remarks += ["which may be noise"] if outcome != "passed" and low <= 1 <= high else []

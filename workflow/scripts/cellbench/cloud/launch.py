@@ -17,7 +17,7 @@ from cellbench.core.atomic import encode_json
 from cellbench.core.bucket import Bucket
 from cellbench.core.config import Config
 from cellbench.core.errors import BadInput, CellbenchError, refuse, say
-from cellbench.core.extras import requirements
+from cellbench.core.extras import needs_of
 from cellbench.core.mirror import pull
 from cellbench.core.spec import digest
 from cellbench.jobs.request import Request
@@ -121,7 +121,7 @@ def _requirements(request: Request) -> list[str]:
         for cell in cells
         for extra in (family.extra(cell.implementation), family.data_extra)
     }
-    needs = [text for extra in ("", "gcs", *sorted(extras)) for text in requirements()[extra]]
+    needs = [text for extra in ("", "gcs", *sorted(extras)) for text in needs_of(extra)]
     return list(dict.fromkeys([*needs, *request.matrix.config.cloud.pip]))
 
 

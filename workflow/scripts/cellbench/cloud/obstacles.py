@@ -5,6 +5,7 @@ from pathlib import Path
 
 from cellbench.core.cell import base_name
 from cellbench.core.download import is_address
+from cellbench.core.settings import expand_home
 from cellbench.jobs.obstacles import obstacles_anywhere
 from cellbench.jobs.request import Request
 from cellbench.meters.trees import Tree, unignored_files
@@ -63,5 +64,5 @@ def _paths(request: Request) -> Iterator[tuple[str, Path, bool]]:
     for keys, value in named.items():
         for text in map(str, filter(None, value if isinstance(value, list) else [value])):
             if not (is_address(text) or text.lower() == "sample" or "{family}" in text):
-                path = Path(text).expanduser()
+                path = expand_home(text)
                 yield config.layers.locate(keys), path, not path.is_absolute()

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from cellbench.core.bucket import Bucket
 from cellbench.core.errors import BadInput
 
+_LINES_SHOWN = 20
 LOG_NAME = "logs/bootstrap.log"
 _MEASURED = ("measuring", "finished", "failed")  # the states that follow the bootstrap
 
@@ -41,12 +42,12 @@ def latest_launch(bucket: Bucket) -> Launch | None:
         raise BadInput(f"{bucket.address}/{latest} is damaged. Delete it.") from None
 
 
-def describe_launch(launch: Launch, bucket: Bucket, lines: int = 20) -> str:
+def describe_launch(launch: Launch, bucket: Bucket) -> str:
     return "\n".join(
         [
             f"Launch {launch.run_id} of commit {launch.commit[:12]}, on {launch.vm} in "
             f"{launch.zone}. Its last state: {launch.state}.",
             f"The end of {bucket.address}/runs/{launch.run_id}/{LOG_NAME}:",
-            *(f"  {line}" for line in launch.log.splitlines()[-lines:] or ["(no log yet)"]),
+            *(f"  {line}" for line in launch.log.splitlines()[-_LINES_SHOWN:] or ["(no log yet)"]),
         ]
     )

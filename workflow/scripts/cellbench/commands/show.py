@@ -1,21 +1,22 @@
 """`cellbench show`: a cell, or any folder of results, in words."""
 
+import os
 from pathlib import Path
 
 from cellbench.analysis.checklist import Scope, checklist, model_scopes
+from cellbench.analysis.family import analyse_family, analyse_folder
 from cellbench.analysis.results import load_family
-from cellbench.analysis.study import study_family, study_folder
 from cellbench.core.cell import Cell
 from cellbench.core.errors import BadInput, Unconfirmed
 from cellbench.core.record import DamagedRecord, read_record
 from cellbench.core.store import Store
 from cellbench.report.account import describe_checklist, describe_record
 from cellbench.report.rows import describe_capacity
-from cellbench.report.text import describe_studies
+from cellbench.report.text import describe_families
 
 
 def show(written: Path) -> None:
-    path = written.expanduser().absolute()
+    path = Path(os.path.abspath(written))  # noqa: PTH100 (without `..`, and with its links)
     if not path.exists():
         raise BadInput(f"{written} does not exist. Give a cell's file or a results folder.")
     try:
@@ -63,12 +64,14 @@ def _show_cells(files: list[Path]) -> list[Scope]:
 
 def _show_families(path: Path, is_family: bool) -> list[Scope]:
     store = Store(path.parent if is_family else path)
-    studies = [study_family(load_family(store, path.name))] if is_family else study_folder(store)
-    scopes = [Scope(study.results, study.results.records) for study in studies]
+    analyses = (
+        [analyse_family(load_family(store, path.name))] if is_family else analyse_folder(store)
+    )
+    scopes = [Scope(analysis.results, analysis.results.records) for analysis in analyses]
     for scope in scopes:
         if scope.results.suite == "models":
             _print_accounts(store, scope)
-    print(describe_studies(studies))
+    print(describe_families(analyses))
     return scopes
 
 

@@ -1,6 +1,7 @@
 """`cellbench compare`, `history` and `export`: the commands that need only stored results."""
 
 import json
+import os
 from pathlib import Path
 
 from cellbench.analysis import stored
@@ -10,15 +11,13 @@ from cellbench.core.errors import BadInput, say
 from cellbench.core.lock import file_lock
 from cellbench.core.record import DamagedRecord, failed_work_gates, read_record
 from cellbench.core.store import Store
-from cellbench.core.verdict import Verdict, benchmark_name
+from cellbench.core.verdict import Verdict, benchmark_name, read_verdict
 from cellbench.report.verdict import describe_verdict, write_verdict
 
 
 def compare(before: Path, after: Path, tolerance: float, output: Path | None) -> None:
-    if output and (output.suffix != ".json" or Cell.from_path(output.absolute())):
-        raise BadInput(
-            f"--output {output}: name a .json file that is no cell, such as verdict.json."
-        )
+    if output:
+        _check_output(output)
     for path in (before, after):
         if not path.exists():
             raise BadInput(f"{path} does not exist. Give two cells or two results folders.")
@@ -43,6 +42,22 @@ def compare(before: Path, after: Path, tolerance: float, output: Path | None) ->
     verdict.raise_unless_passed()
 
 
+def _check_output(output: Path) -> None:
+    """Only an earlier verdict may be replaced."""
+    if output.suffix != ".json" or Cell.from_path(output.absolute()):
+        raise BadInput(
+            f"--output {output}: name a .json file that is no cell, such as verdict.json."
+        )
+    files = (output.with_suffix(suffix) for suffix in (".json", ".xml", ".md"))
+    if taken := [file for file in files if file.is_file() and file.stat().st_size]:
+        try:
+            read_verdict(output)
+        except BadInput:
+            raise BadInput(
+                f"--output {output} would replace {taken[0]}, which is no verdict. Name another."
+            ) from None
+
+
 def _row_of_cell(path: Path) -> stored.Row:
     try:
         record = read_record(path)
@@ -52,7 +67,8 @@ def _row_of_cell(path: Path) -> stored.Row:
         raise BadInput(
             f"{path} is a pair or an attempt of a search. Give a plain cell, or its folder."
         )
-    if Cell.from_path(path := path.absolute()) == record.cell:  # it has gates across cells too
+    path = Path(os.path.abspath(path))  # noqa: PTH100 (without `..`, and with its links)
+    if Cell.from_path(path) == record.cell:  # it has gates across cells too
         standing = load_family(Store(path.parents[4]), record.cell.family).standings[record.cell]
         return stored.Row([record], standing.reasons, standing.failed_work_gates)
     return stored.Row([record], record.reasons, failed_work_gates(record.gates))

@@ -6,6 +6,7 @@ from pathlib import Path
 
 from cellbench.core.errors import BadInput, say
 from cellbench.core.matrix import Matrix
+from cellbench.core.mirror import pull
 from cellbench.core.record import DamagedRecord, Record, like_the_newest
 from cellbench.core.settings import match_name
 from cellbench.core.store import Store
@@ -66,6 +67,8 @@ def propose_baselines(matrix: Matrix, folders: Sequence[Path], *, writes: bool) 
     if writes and path is None:
         raise BadInput("--write needs a file or folder. Add --config 'hlo={baseline: FILE}'.")
     present = baselines.read_baselines(path, may_be_absent=True)
+    if not folders:
+        pull(matrix.store)
     stores = list(map(Store, dict.fromkeys(f.resolve() for f in folders))) or [matrix.store]
     stored = _stored_records(stores, family)
     changes: dict[Path, Entries] = {}

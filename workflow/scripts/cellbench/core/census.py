@@ -14,6 +14,8 @@ from cellbench.core.spec import Json
 from cellbench.core.store import Store
 from cellbench.core.studies import study_of
 
+_FORMAT = 1
+
 
 @dataclass(frozen=True)
 class Pair:
@@ -60,7 +62,7 @@ def subject_name(cell: Cell, suite: str) -> str:
 
 
 def write_census(store: Store, family: str, census: Census) -> None:
-    replace_file(store.census_path(family), encode_json({"format": 1, **asdict(census)}))
+    replace_file(store.census_path(family), encode_json({"format": _FORMAT, **asdict(census)}))
 
 
 def read_census(store: Store, family: str) -> Census:
@@ -68,7 +70,8 @@ def read_census(store: Store, family: str) -> Census:
     path = store.census_path(family)
     try:
         content = json.loads(path.read_bytes())
-        del content["format"]
+        if content.pop("format") > _FORMAT:
+            raise BadInput(f"{path} was written by a newer cellbench. Upgrade to read it.")
         return Census(**{**content, "pairs": [Pair(**pair) for pair in content["pairs"]]})
     except FileNotFoundError:
         return Census()

@@ -21,7 +21,7 @@ def requirements() -> dict[str, list[str]]:
 
 def install_command(python: str, *extras: str) -> str:
     """It names the libraries, as no index has cellbench."""
-    needs = (text for extra in extras for text in _needs(extra))
+    needs = (text for extra in extras for text in needs_of(extra))
     return shlex.join([python, "-m", "pip", "install", *needs])
 
 
@@ -30,7 +30,7 @@ def environment_pins(file: Path) -> list[str]:
     return pins
 
 
-def _needs(name: str) -> list[str]:
+def needs_of(name: str) -> list[str]:
     """A library needs no extra: its conda file will do."""
     return requirements().get(name) or environment_pins(WORKFLOW_ROOT / "envs" / f"{name}.yaml")
 

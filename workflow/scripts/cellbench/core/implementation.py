@@ -15,6 +15,7 @@ from cellbench.core.settings import (
     Settings,
     UserPath,
     ZeroOrMore,
+    expand_home,
     match_name,
     parse_settings,
 )
@@ -72,7 +73,7 @@ class Implementation(Settings):
 def split_function(text: str) -> tuple[str, str] | None:
     file, _, function = text.rpartition(":")
     is_whole = file and function.isidentifier()
-    return (str(Path(file).expanduser().resolve()), function) if is_whole else None
+    return (str(expand_home(file).resolve()), function) if is_whole else None
 
 
 def parse_implementation(

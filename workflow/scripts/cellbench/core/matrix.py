@@ -11,7 +11,7 @@ from cellbench.core.config import Config
 from cellbench.core.errors import BadInput, suggest
 from cellbench.core.family import Family
 from cellbench.core.planning import Pairing, plan_pairs
-from cellbench.core.settings import match_name
+from cellbench.core.settings import expand_home, match_name
 from cellbench.core.yaml_file import KeyPath
 
 
@@ -90,7 +90,7 @@ class Matrix:
         cell = Cell.from_path(path)
         if cell is None:
             raise BadInput(f"{path} is not a cell's path: {self.store.root}/{PATH_TEMPLATE}")
-        folder = path.expanduser().parents[4]
+        folder = expand_home(path).parents[4]
         if os.path.realpath(folder) != os.path.realpath(self.store.root):
             raise BadInput(
                 f"{path} lies outside the results folder, {self.store.root}. "

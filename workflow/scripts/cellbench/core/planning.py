@@ -38,7 +38,8 @@ def plan_pairs(entries: Sequence[tuple[int, CompareEntry, Family]], locate: Loca
         ]
         tolerances = _tolerances(entry, family, locate(("compare", index, "tolerance")))
         memory = "peak_gpu_memory" if family.device_kind == "cuda" else "peak_host_memory"
-        watched = [memory, *family.watched_metrics] if [*entry.tolerance] == [SPEED] else []
+        is_speed_alone = [name.strip().casefold() for name in entry.tolerance] == [SPEED]
+        watched = [memory, *family.watched_metrics] if is_speed_alone else []
         tolerances |= dict.fromkeys(watched, max(_WATCHED_TOLERANCE, *tolerances.values()))
         if not (benchmarks := family.timed_benchmarks()) and not family.config_problems:
             place = locate(("compare", index))

@@ -1,6 +1,7 @@
 """Typed settings: the value types that config sections share, and errors in a user's terms."""
 
 import math
+import os
 import re
 from collections.abc import Callable
 from pathlib import Path
@@ -61,6 +62,11 @@ def read_share(value: object) -> float:
         remedy = f"for {share:g}% write {share / 100:g} or {share:g}%"
         raise ValueError(f"as a fraction it means {share:.0%}; {remedy}")
     return share
+
+
+def expand_home(path: str | Path) -> Path:
+    """As a shell does: an unknown `~name` stays, where pathlib would raise."""
+    return Path(os.path.expanduser(path))  # noqa: PTH111
 
 
 def expand_path(text: object) -> Path:

@@ -15,6 +15,7 @@ from cellbench.core.layers import read_config_file
 
 WHOLE_MATRIX_RULES = ("all", "prepare", "build", "validate", "preflight", "compare", "plot", "gate")
 RULES = (*WHOLE_MATRIX_RULES, "replot")
+INNER_RULES = ("measure", "search", "add_seeds", "share", "environment")
 
 
 @functools.cache

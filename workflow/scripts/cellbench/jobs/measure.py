@@ -81,6 +81,8 @@ def _headline(record: Record, task: Task) -> str:
         return "out of memory" if record.outcome == OUT_OF_MEMORY else "fits"
     metric = task.demands.required_metrics[0]
     if record.sides:
+        if "cannot_run" in record.sides["baseline"]:
+            return "the baseline cannot run it"
         ratio = record.samples["ratios"].get(metric)
-        return f"{metric} {ratio - 1:+.1%}" if ratio else "the baseline cannot run it"
+        return f"{metric} {ratio - 1:+.1%}" if ratio else f"a side has no {metric}"
     return f"{describe_figure(record.metrics[metric]['value'])} {record.metrics[metric]['unit']}"

@@ -3,11 +3,11 @@
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from cellbench.analysis.study import study_folder
+from cellbench.analysis.family import analyse_folder
 from cellbench.core.mirror import pull, push
 from cellbench.core.store import Store
 from cellbench.report.tables import write_tables
-from cellbench.report.text import describe_studies
+from cellbench.report.text import describe_families
 
 if TYPE_CHECKING:  # only replot needs pydantic
     from cellbench.core.paper import PaperSettings
@@ -24,10 +24,10 @@ def publish(
     paper: "PaperSettings | None" = None,
 ) -> None:
     pull(store)
-    studies = study_folder(store, model_rates)
+    analyses = analyse_folder(store, model_rates)
     if tables:
-        for study in studies:
-            write_tables(study, store.root / study.results.name)
+        for analysis in analyses:
+            write_tables(analysis, store.root / analysis.results.name)
     if not page:
         return
     # Late: matplotlib takes a second to import.
@@ -36,10 +36,10 @@ def publish(
     if paper:
         from cellbench.report.paper import choose_rows, write_paper
 
-        chosen = choose_rows(studies, paper)
-    report = write_report(studies, store, history)
-    print("", describe_studies(studies, with_pairs=tells_pairs), f"Report: {report}", sep="\n")
+        chosen = choose_rows(analyses, paper)
+    report = write_report(analyses, store, history)
+    print("", describe_families(analyses, with_pairs=tells_pairs), f"Report: {report}", sep="\n")
     if paper:
-        write_paper(chosen, styles_of(studies), store.root / "paper")
+        write_paper(chosen, styles_of(analyses), store.root / "paper")
         print(f"For a paper: {store.root / 'paper'}" if chosen else "No timed row for a paper.")
     push(store)

@@ -17,6 +17,7 @@ from cellbench.meters.channel import CellFailed
 from cellbench.meters.clocks import clock_gate
 from cellbench.meters.nvml import Gpu
 from cellbench.meters.observe import Observation
+from cellbench.meters.process import inherited_tuning
 from cellbench.meters.trees import Tree, read_tree
 
 
@@ -31,6 +32,10 @@ class Circumstances:
     @property
     def gpu(self) -> Gpu | None:
         return self.gpus[0] if self.gpus else None
+
+    @property
+    def objections(self) -> list[str]:
+        return [tree.objection for tree in self.trees if tree.objection]
 
 
 def record_out_of_memory(task: Task, circumstances: Circumstances, message: str) -> Record:
@@ -47,8 +52,7 @@ def record_observation(
     own = {name: Missing(v) if isinstance(v, str) else v for name, v in findings["metrics"].items()}
     readings: dict[str, Reading] = own if demands.study else own | metered.readings | own
     gates = {**circumstances.gates, **findings["gates"]}
-    reasons = [tree.objection for tree in circumstances.trees if tree.objection]
-    reasons += [STUDY_REASON] if demands.study else []
+    reasons = circumstances.objections + ([STUDY_REASON] if demands.study else [])
     if demands.is_attempt:
         readings |= dict.fromkeys(("throughput", "energy"), Missing("an attempt is not timed"))
     else:
@@ -71,7 +75,7 @@ def record_observation(
     return replace(
         bare,
         reasons=reasons,
-        notes=findings["notes"],
+        notes=[*(inherited_tuning(task.program) if circumstances.gpu else ()), *findings["notes"]],
         metrics={name: reading_to_json(name, reading) for name, reading in readings.items()},
         samples=findings["samples"],
         gates=gates,
@@ -122,12 +126,11 @@ def _bare_record(task: Task, circumstances: Circumstances) -> Record:
         "data": task.data,
         **{key: value for key, value in optional.items() if value},
     }
-    reasons = [tree.objection for tree in circumstances.trees if tree.objection]
     return Record(
         cell=task.cell,
         spec=task.spec,
         outcome=FITS,
-        reasons=reasons + describe_failed_gates(circumstances.gates),
+        reasons=circumstances.objections + describe_failed_gates(circumstances.gates),
         notes=[],
         metrics={},
         samples={},

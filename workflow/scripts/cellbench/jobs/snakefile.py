@@ -27,6 +27,7 @@ from cellbench.core.lock import file_lock
 from cellbench.core.mirror import push
 from cellbench.core.store import unique_stamp
 from cellbench.jobs.command_line import (
+    INNER_RULES,
     RULES,
     WHOLE_MATRIX_RULES,
     check_config_files,
@@ -64,11 +65,7 @@ class Run:
         targets = share.targets if share else list(map(str, options.targets or ["all"]))
         self._targets = targets
         paths = [*targets, *(options.forcerun or ()), *(options.until or ())]
-        self._paths = [
-            path
-            for path in dict.fromkeys(paths)
-            if path not in (*RULES, "measure", "search", "add_seeds", "share", "environment")
-        ]
+        self._paths = [path for path in dict.fromkeys(paths) if path not in (*RULES, *INNER_RULES)]
         self._is_preflight_target = "preflight" in targets
         self._is_gate_target = "gate" in targets
         with exit_on_error():

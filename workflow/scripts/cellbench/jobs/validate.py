@@ -1,20 +1,14 @@
 """The validate job: checks the machine and the stored cells, and plans the measurements."""
 
-import itertools
-from dataclasses import asdict, replace
-
 import yaml
 
 from cellbench import WORKFLOW_ROOT
 from cellbench.core.atomic import replace_file
 from cellbench.core.cell import Cell
-from cellbench.core.census import Census, Pair, read_census, subject_name, write_census
 from cellbench.core.errors import refuse, say
-from cellbench.core.family import Family
-from cellbench.core.lock import file_lock
 from cellbench.core.mirror import pull, push
 from cellbench.core.pairing import USUAL_TURN_SECONDS
-from cellbench.core.spec import recipe_version
+from cellbench.jobs.census import update_census
 from cellbench.jobs.request import Request
 from cellbench.jobs.run_folder import RunFolder
 from cellbench.jobs.survey import Survey
@@ -33,7 +27,7 @@ def validate(request: Request, run: RunFolder) -> None:
         folder = matrix.store.retire(list(survey.stale))
         say(f"Moved {len(survey.stale)} stale or damaged cell(s) to {folder}")
     for family in request.by_family():
-        _update_census(family, survey)
+        update_census(family, survey)
     due = [cell for cell in request.cells if not matrix.store.has(cell)]
     for cell in dict.fromkeys([*due, *request.leaders]):
         run.write_task(_task(cell, survey, cells_due=len(due)))
@@ -43,53 +37,6 @@ def validate(request: Request, run: RunFolder) -> None:
     say(
         f"Device: {matrix.device_kind}. Cells: {len(request.cells) - len(due)} stored, "
         f"{len(due)} to measure."
-    )
-
-
-def _update_census(family: Family, survey: Survey) -> None:
-    """A cluster job knows only its own subjects, so it keeps those of the others."""
-    store, census = survey.request.matrix.store, _census(family, survey)
-    with file_lock(store.root / "logs" / "census.lock", "another job of this run"):
-        if survey.request.share:
-            subjects = read_census(store, family.name).subjects | census.subjects
-            census = replace(census, subjects=subjects)
-        write_census(store, family.name, census)
-
-
-def _census(family: Family, survey: Survey) -> Census:
-    request, dataset = survey.request, survey.datasets[family.name]
-    plans = [plan for plan in request.matrix.pairing.plans if plan.first.family == family.name]
-    is_plain = family in request.matrix.families or not plans
-    listed = family.cells() if is_plain else []
-    listed += [cell for plan in plans for cell in plan.cells(len(plan.listed_seeds))]
-    plain = itertools.product(family.implementations, family.recipes) if is_plain else ()
-    cells: dict[tuple[str, str], list[list[int]]] = {pair: [] for pair in plain}
-    for cell in listed:
-        cells.setdefault(cell.pair, []).append([cell.seed, cell.batch])
-    surveyed = {cell.pair: cell for cell in request.cells if cell.family == family.name}
-    return Census(
-        pairs=[
-            Pair(*pair, own, None if own else family.why_unsupported(*pair))
-            for pair, own in cells.items()
-        ],
-        subjects={
-            subject_name(cell, family.suite): survey.spec(cell).implementation_version
-            for cell in surveyed.values()
-        },
-        left_out=dataset.left_out,
-        device=family.device_kind,
-        model_rate=family.model_rate,
-        recipes={
-            cell.recipe: recipe_version(
-                family.work(cell.sides[0])["recipe"], family.artifact(cell.recipe)
-            )
-            for cell in {cell.recipe: cell for cell in listed}.values()
-        },
-        suite=family.suite,
-        data=dataset.description,
-        gate_limits=family.gate_limits,
-        searches={str(s.first.path): s.ceiling for s in family.searches(dataset) if is_plain},
-        plans=list(map(asdict, plans)),
     )
 
 

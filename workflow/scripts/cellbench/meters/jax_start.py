@@ -15,11 +15,12 @@ def start_jax(device: str, xla_flags: str, *, is_inline: bool = False) -> None:
     os.environ["XLA_FLAGS"] = xla_flags.strip()
     # By default jax takes most of a GPU's memory at once, which hides what it needs.
     os.environ["XLA_PYTHON_CLIENT_PREALLOCATE"] = "false"
+    # Nor would it ever take more than 75%, which a capacity search would mistake for the limit.
+    if "XLA_PYTHON_CLIENT_MEM_FRACTION" not in os.environ:  # jax refuses both names at once
+        os.environ.setdefault("XLA_CLIENT_MEM_FRACTION", "1")
     jax.config.update("jax_platforms", device)
     jax.config.update("jax_enable_compilation_cache", False)
-    jax.config.update(
-        "jax_cpu_enable_async_dispatch", not is_inline
-    )  # read when the backend starts
+    jax.config.update("jax_cpu_enable_async_dispatch", not is_inline)
     try:
         jax.devices()
     except (RuntimeError, AssertionError) as error:

@@ -22,6 +22,12 @@ _BOOTSTRAP = Path(__file__).with_name("bootstrap.py")
 # the group: a hung orphan would otherwise hold the machine for ever.
 _GUARD = "trap '' TERM; read -r line; kill -s KILL 0"
 _GRACE_SECONDS = 2.0
+_GPU_TUNING_VARIABLES = (
+    *("CUDA_LAUNCH_BLOCKING", "CUBLAS_WORKSPACE_CONFIG"),
+    *("NVIDIA_TF32_OVERRIDE", "TORCH_ALLOW_TF32_CUBLAS_OVERRIDE"),
+    *("PYTORCH_ALLOC_CONF", "PYTORCH_CUDA_ALLOC_CONF", "PYTORCH_NO_CUDA_MEMORY_CACHING"),
+    *("XLA_CLIENT_MEM_FRACTION", "XLA_PYTHON_CLIENT_MEM_FRACTION", "XLA_PYTHON_CLIENT_ALLOCATOR"),
+)
 
 
 @dataclass(frozen=True)
@@ -67,6 +73,15 @@ def environment(program: Program, gpu_uuid: str | None) -> dict[str, str]:
         "PYTHONFAULTHANDLER": "1",
         "PYTHONUNBUFFERED": "1",
     }
+
+
+def inherited_tuning(program: Program) -> list[str]:
+    """A note for each variable that can change a GPU's figures, and is in no spec."""
+    return [
+        f"{name} was set outside the config, and can change the figures; give it under env"
+        for name in _GPU_TUNING_VARIABLES
+        if os.environ.get(name) and name not in program.env
+    ]
 
 
 def _inherited(conda_prefix: str | None) -> dict[str, str]:

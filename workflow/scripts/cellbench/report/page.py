@@ -6,8 +6,8 @@ import jinja2
 
 from cellbench import __version__
 from cellbench.analysis.checklist import Scope, checklist, model_scopes
+from cellbench.analysis.family import FamilyAnalysis
 from cellbench.analysis.ranking import rank
-from cellbench.analysis.study import Study
 from cellbench.analysis.workers import advise_workers
 from cellbench.core.atomic import replace_file
 from cellbench.core.errors import BadInput, say
@@ -23,30 +23,34 @@ from cellbench.report.study_plots import write_study_plots
 _MOST_TRENDS = 12
 
 
-def styles_of(studies: list[Study]) -> Styles:
-    timed = [name for study in studies for name in study.summary["implementation_label"]]
-    studied = [one.table["implementation"] for study in studies for one in study.model_studies]
+def styles_of(analyses: list[FamilyAnalysis]) -> Styles:
+    timed = [name for analysis in analyses for name in analysis.summary["implementation_label"]]
+    studied = [
+        one.table["implementation"] for analysis in analyses for one in analysis.model_studies
+    ]
     return assign_styles([*timed, *(name for names in studied for name in names)])
 
 
-def write_report(studies: list[Study], store: Store, history: Path | None) -> Path:
-    styles, plots, study_plots = styles_of(studies), {}, {}
-    for study in studies:
-        family = study.results.name
-        plots[family] = write_plots(study.comparisons, styles, store.root / family / "plots")
+def write_report(analyses: list[FamilyAnalysis], store: Store, history: Path | None) -> Path:
+    styles, plots, study_plots = styles_of(analyses), {}, {}
+    for analysis in analyses:
+        family = analysis.results.name
+        plots[family] = write_plots(analysis.comparisons, styles, store.root / family / "plots")
         study_plots[family] = write_study_plots(
-            study.model_studies, styles, store.root / family / "plots"
+            analysis.model_studies, styles, store.root / family / "plots"
         )
-    models = model_scopes(Scope(study.results, study.results.records) for study in studies)
+    models = model_scopes(
+        Scope(analysis.results, analysis.results.records) for analysis in analyses
+    )
     trends = _trends(history) if history else None
     if trends and trends["problem"]:
         say(f"Warning: the report has no trends: {trends['problem']}")
     page = _template().render(
-        studies=studies,
+        analyses=analyses,
         styles=styles,
         plots=plots,
         study_plots=study_plots,
-        advice=advise_workers([one for study in studies for one in study.comparisons]),
+        advice=advise_workers([one for analysis in analyses for one in analysis.comparisons]),
         checklist=checklist(models) if models else [],
         judged=_judged(store) if store.verdict_path.exists() else None,
         trends=trends,

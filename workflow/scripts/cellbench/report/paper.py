@@ -8,7 +8,7 @@ from pathlib import Path
 import matplotlib
 
 from cellbench.analysis.comparison import Comparison, describe_hardware
-from cellbench.analysis.study import Study
+from cellbench.analysis.family import FamilyAnalysis
 from cellbench.core.atomic import replace_file
 from cellbench.core.cell import Cell, base_name
 from cellbench.core.paper import PaperSettings
@@ -38,37 +38,37 @@ _TIMING = {
 
 @dataclass(frozen=True)
 class Chosen:
-    study: Study
+    analysis: FamilyAnalysis
     comparison: Comparison  # with the chosen rows alone
     absent: list[Cell]  # of those rows: asked for, and failed or missing
 
 
-def choose_rows(studies: list[Study], paper: PaperSettings) -> list[Chosen]:
+def choose_rows(analyses: list[FamilyAnalysis], paper: PaperSettings) -> list[Chosen]:
     def meant(key: str, what: str, names: Iterable[str]) -> list[str]:
         known, written = list(dict.fromkeys(names)), getattr(paper, key)
         return [
             match_name(one, known, f"measured {what}", f"paper.{key}") for one in written
         ] or known
 
-    stored = [study.results.name for study in studies]
+    stored = [analysis.results.name for analysis in analyses]
     families = meant("families", "family", [*stored, *map(base_name, stored)])
     implementations, recipes = (
-        meant(f"{key}s", key, (name for study in studies for name in study.coverage[key]))
+        meant(f"{key}s", key, (name for analysis in analyses for name in analysis.coverage[key]))
         for key in ("implementation", "recipe")
     )
     return [
-        Chosen(study, rows, _absent(study, rows, implementations, recipes))
-        for study in studies
-        if {study.results.name, base_name(study.results.name)} & {*families}
-        for comparison in study.comparisons
+        Chosen(analysis, rows, _absent(analysis, rows, implementations, recipes))
+        for analysis in analyses
+        if {analysis.results.name, base_name(analysis.results.name)} & {*families}
+        for comparison in analysis.comparisons
         if (rows := comparison.only(implementations, recipes)).records
     ]
 
 
 def _absent(
-    study: Study, comparison: Comparison, implementations: list[str], recipes: list[str]
+    analysis: FamilyAnalysis, comparison: Comparison, implementations: list[str], recipes: list[str]
 ) -> list[Cell]:
-    results, batch = study.results, comparison.records[0].cell.batch
+    results, batch = analysis.results, comparison.records[0].cell.batch
     return [
         cell
         for cell in results.census.cells(results.name)
@@ -96,7 +96,7 @@ def write_paper(chosen: list[Chosen], styles: Styles, folder: Path) -> None:
 
 
 def describe_method(chosen: Chosen) -> str:
-    study, comparison = chosen.study, chosen.comparison
+    analysis, comparison = chosen.analysis, chosen.comparison
     records, cells, first = comparison.records, comparison.cells, comparison.records[0]
     versions = _listed(r.provenance.get("cellbench", {}).get("version", "") for r in records)
     subjects = _listed((_describe_subject(record) for record in records), "; ", most=len(records))
@@ -113,7 +113,7 @@ def describe_method(chosen: Chosen) -> str:
         *_describe_timing(records),
         f"Each of the {len(cells)} measurement(s) ran in a fresh process, and each figure is the "
         f"median over {seeds} seed(s).",
-        *_describe_gates(study, records),
+        *_describe_gates(analysis, records),
     ]
     if reasons := count_reasons(comparison):
         count = (cells["status"] == "diagnostic").sum()
@@ -148,9 +148,9 @@ def _describe_timing(records: list[Record]) -> list[str]:
     return [f"For {_listed(rows)}: {way[0].lower()}{way[1:]}" for way, rows in ways.items()]
 
 
-def _describe_gates(study: Study, records: list[Record]) -> list[str]:
+def _describe_gates(analysis: FamilyAnalysis, records: list[Record]) -> list[str]:
     gates = [
-        one for record in records for one in study.results.standings[record.cell].gates.items()
+        one for record in records for one in analysis.results.standings[record.cell].gates.items()
     ]
     counts = Counter((name, GATE_OUTCOMES[gate["passed"]]) for name, gate in gates)
     tally = ", ".join(f"{name} {outcome} in {count}" for (name, outcome), count in counts.items())

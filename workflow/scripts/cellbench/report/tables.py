@@ -6,32 +6,32 @@ from typing import Any
 import pandas as pd
 
 from cellbench.analysis import pairwise, rounds
+from cellbench.analysis.family import FamilyAnalysis
 from cellbench.analysis.results import FamilyResults
-from cellbench.analysis.study import Study
 from cellbench.core.atomic import encode_json, replace_file
 from cellbench.core.studies import STUDIES
 
 _FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
 
 
-def write_tables(study: Study, folder: Path) -> None:
-    write_csv(study.results.cells, folder / "cells.csv")
-    write_csv(study.summary, folder / "summary.csv")
-    write_csv(study.coverage, folder / "coverage.csv")
-    ratios = [row for table in study.ratios.values() for row in table.to_dict("records")]
-    columns = pairwise.COLUMNS if study.results.suite == "augment" else rounds.COLUMNS
+def write_tables(analysis: FamilyAnalysis, folder: Path) -> None:
+    write_csv(analysis.results.cells, folder / "cells.csv")
+    write_csv(analysis.summary, folder / "summary.csv")
+    write_csv(analysis.coverage, folder / "coverage.csv")
+    ratios = [row for table in analysis.ratios.values() for row in table.to_dict("records")]
+    columns = pairwise.COLUMNS if analysis.results.suite == "augment" else rounds.COLUMNS
     write_csv(pd.DataFrame(ratios, columns=columns), folder / "pairwise.csv")
     for name in STUDIES:
-        if tables := [one.table for one in study.model_studies if one.study == name]:
+        if tables := [one.table for one in analysis.model_studies if one.study == name]:
             write_csv(pd.concat(tables, ignore_index=True), folder / f"{name}.csv")
         else:
             (folder / f"{name}.csv").unlink(missing_ok=True)
-    if study.results.capacities:
-        write_csv(_capacity_table(study.results), folder / "capacity.csv")
+    if analysis.results.capacities:
+        write_csv(_capacity_table(analysis.results), folder / "capacity.csv")
     else:
         (folder / "capacity.csv").unlink(missing_ok=True)
-    replace_file(folder / "summary.parquet", study.summary.to_parquet(index=False))
-    replace_file(folder / "gates.json", encode_json({"format": 1, "gates": study.results.gates}))
+    replace_file(folder / "summary.parquet", analysis.summary.to_parquet(index=False))
+    replace_file(folder / "gates.json", encode_json({"format": 1, "gates": analysis.results.gates}))
 
 
 def _capacity_table(results: FamilyResults) -> pd.DataFrame:

@@ -3,8 +3,8 @@
 from collections import Counter
 
 from cellbench.analysis.comparison import Comparison
+from cellbench.analysis.family import FamilyAnalysis
 from cellbench.analysis.ranking import Ranking, rank
-from cellbench.analysis.study import Study
 from cellbench.analysis.summary import distinct_phrases
 from cellbench.analysis.workers import CLOSE_TO_BEST, advise_workers
 from cellbench.core.spec import Json
@@ -23,9 +23,11 @@ _MOST_LINES = 12
 _TOLD_IN_FULL = tuple(f"the {gate} gate" for gate in ("model", "shape", "quality", "same_work"))
 
 
-def describe_studies(studies: list[Study], *, with_pairs: bool = True) -> str:
-    advice = advise_workers([comparison for study in studies for comparison in study.comparisons])
-    lines = [_describe_study(study, with_pairs) for study in studies]
+def describe_families(analyses: list[FamilyAnalysis], *, with_pairs: bool = True) -> str:
+    advice = advise_workers(
+        [comparison for analysis in analyses for comparison in analysis.comparisons]
+    )
+    lines = [_describe_family(analysis, with_pairs) for analysis in analyses]
     if advice:
         lines.append(f"Fewest workers within {CLOSE_TO_BEST:.0%} of the best:")
         lines += [
@@ -52,30 +54,33 @@ def describe_feeding(comparison: Comparison) -> list[str]:
     return lines
 
 
-def _describe_study(study: Study, with_pairs: bool) -> str:
+def _describe_family(analysis: FamilyAnalysis, with_pairs: bool) -> str:
     lines = []
-    for comparison in study.comparisons:
-        if study.results.suite == "augment":
+    for comparison in analysis.comparisons:
+        if analysis.results.suite == "augment":
             lines += _describe(comparison)
         else:
-            lines += _describe_rows(comparison, as_rows(study.ratios[comparison.name]))
-        if study.model_rate:
-            lines.append(f"  Would it keep a model fed at {study.model_rate:,g} samples/s?")
+            lines += _describe_rows(comparison, as_rows(analysis.ratios[comparison.name]))
+        if analysis.model_rate:
+            lines.append(f"  Would it keep a model fed at {analysis.model_rate:,g} samples/s?")
             lines += [f"    {line}" for line in describe_feeding(comparison)]
-    for one in study.model_studies:
+    for one in analysis.model_studies:
         lines += [
             one.title,
             *(f"  {line}" for line in [*_align(tabulate_study(one)), *remarks(one)]),
         ]
-    lines += [f"{study.results.name}: {describe_capacity(one)}" for one in study.results.capacities]
-    lines += map(describe_check, study.results.comparisons if with_pairs else ())
-    counts = study.coverage[["done", "failed", "missing"]].sum()
-    tally = ", ".join(f"{count} {state}" for state, count in counts.items())
-    unsupported = (study.coverage["state"] == "unsupported").sum()
-    pairs = f"; {unsupported} unsupported pair(s), see coverage.csv" if unsupported else ""
-    lines.append(f"{study.results.name} cells: {tally}{pairs}")
     lines += [
-        f"  left out, as damaged: {cell.path}: {why}" for cell, why in study.results.damaged.items()
+        f"{analysis.results.name}: {describe_capacity(one)}" for one in analysis.results.capacities
+    ]
+    lines += map(describe_check, analysis.results.comparisons if with_pairs else ())
+    counts = analysis.coverage[["done", "failed", "missing"]].sum()
+    tally = ", ".join(f"{count} {state}" for state, count in counts.items())
+    unsupported = (analysis.coverage["state"] == "unsupported").sum()
+    pairs = f"; {unsupported} unsupported pair(s), see coverage.csv" if unsupported else ""
+    lines.append(f"{analysis.results.name} cells: {tally}{pairs}")
+    lines += [
+        f"  left out, as damaged: {cell.path}: {why}"
+        for cell, why in analysis.results.damaged.items()
     ]
     return "\n".join(lines)
 

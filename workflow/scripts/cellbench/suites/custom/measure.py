@@ -1,6 +1,7 @@
 """The measuring process of a user's function. It needs only the standard library."""
 
 import inspect
+import os
 import random
 import statistics
 import sys
@@ -20,6 +21,8 @@ _PLAN_KEYS = ("warmup_steps", "steps", "warmup_seconds", "seconds")
 
 
 def main(assignment: Json, reporter: Reporter) -> Json:
+    # By default jax takes most of a GPU's memory at once, which hides what it needs.
+    os.environ.setdefault("XLA_PYTHON_CLIENT_PREALLOCATE", "false")
     build = load_function(assignment["source"], assignment["function"])
     name = f"{assignment['source']}:{assignment['function']}"
     recipe = SimpleNamespace(name=assignment["name"], stages=())
@@ -68,7 +71,9 @@ def _waits(result: object, device: str) -> tuple[list[Wait], list[str]]:
     """A wait for each library in use that works ahead of Python, and notes on what may escape."""
     waits: list[Wait] = []
     notes = []
-    if (jax := sys.modules.get("jax")) and jax.live_arrays():
+    # Asking for jax's arrays would start it, in a function that has merely imported it.
+    jax = sys.modules.get("jax")
+    if jax and jax._src.xla_bridge.backends_are_initialized() and jax.live_arrays():
         if any(isinstance(leaf, jax.Array) for leaf in jax.tree.leaves(result)):
             waits.append(jax.block_until_ready)
         else:

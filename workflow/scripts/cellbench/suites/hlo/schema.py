@@ -1,7 +1,7 @@
 """The fields of a registry, in both of its spellings."""
 
 import re
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, get_args
 
 from pydantic import AfterValidator, BeforeValidator
 
@@ -18,7 +18,8 @@ METRIC_NAMES = {
     "PEAK_CPU_MEMORY": "peak_host_memory",
     "COMPILE_TIME": "compile_time",
 }
-WORKFLOWS = ("presubmit", "postsubmit", "scheduled", "manual")
+WorkflowName = Literal["presubmit", "postsubmit", "scheduled", "manual"]
+WORKFLOWS: tuple[str, ...] = get_args(WorkflowName)
 OTHER_SPELLINGS = {
     "hardware_targets": "hardware_execution_configs",
     "run_frequencies": "workflow_type",

@@ -1,12 +1,13 @@
 """The `hlo` section of the config."""
 
-from typing import Annotated, Literal
+from typing import Annotated
 
 from pydantic import Field
 
 from cellbench.core.settings import AnyCase, OneOrMore, Seed, Settings, UserPath, ZeroOrMore
+from cellbench.suites.hlo.schema import WorkflowName
 
-Workflow = Annotated[Literal["presubmit", "postsubmit", "scheduled", "manual"], AnyCase]
+Workflow = Annotated[WorkflowName, AnyCase]
 
 
 class HloSettings(Settings):

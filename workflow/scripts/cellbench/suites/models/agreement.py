@@ -30,14 +30,16 @@ def unassessed(detail: str, error: str | None = None) -> Finding:
     return _finding("not assessed", detail, error)
 
 
-def judge(name: str, trials: dict[str, Trials]) -> Finding:
-    """With two engines that differ, neither can be preferred, so both fail."""
+def judge(name: str, trials: dict[str, Trials], libraries: dict[str, str]) -> Finding:
+    """With two libraries that differ, neither can be preferred, so both fail."""
     errors = {n: t["error"] for n, own in trials.items() for t in own.values() if "error" in t}
     if name in errors:
         return unassessed("its trial failed", errors[name])
     others = [other for other in trials if other != name and other not in errors]
     if not others:
         return unassessed("no other built-in engine ran the same weights")
+    # Engines of one library share the model's code, so they would share its faults too.
+    others = [other for other in others if libraries[other] != libraries[name]] or others
     faults = {other: _difference(trials[name], trials[other]) for other in others}
     agreeing = [other for other in others if not faults[other]]
     if 2 * len(agreeing) < len(others):

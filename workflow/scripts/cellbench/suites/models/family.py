@@ -129,7 +129,7 @@ class ModelFamily(SearchingFamily):
             env=row.env,
             threads=self._threads,
             backend=row.backend,
-            revision=_REVISION,
+            revision=_REVISION + self._has_own_revision(row.backend),
             imports=["numpy", *rows.IMPORTS.get(row.backend, ())],
             plugins=JAX_PLUGINS if (row.backend, self.device_kind) == ("jax", "cuda") else [],
             source=None,
@@ -139,6 +139,11 @@ class ModelFamily(SearchingFamily):
             binary=str(binary) if binary else None,
             build=describe_build(binary) if binary else {},
         )
+
+    def _has_own_revision(self, backend: str) -> bool:
+        """Cells with an LSTM in float16, or with jax held to 75% of a GPU, are stale. No others."""
+        is_torch_lstm = self.kind == "lstm" and backend.startswith("torch")
+        return self.device_kind == "cuda" and (is_torch_lstm or backend == "jax")
 
     def extra(self, implementation: str) -> str:
         row = self._rows[implementation]

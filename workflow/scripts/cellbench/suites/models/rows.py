@@ -7,6 +7,7 @@ from typing import Any
 from cellbench.core.config import Config
 from cellbench.core.errors import BadInput
 from cellbench.core.implementation import Implementation
+from cellbench.core.settings import expand_home
 from cellbench.suites.models.external.cmake import build_target
 
 IMPORTS = {"torch": ["torch"], "torch_compiled": ["torch"], "jax": ["jax", "jaxlib"]}
@@ -31,7 +32,7 @@ def find_binary(name: str, entry: Implementation, kind: str, config: Config, stu
     """Builds it if need be. `{family}` in a binary or a target stands for the family."""
     program: Any = "startup" if study == "deployment" else study
     if other := entry.studies.get(program):
-        change = {"target": other} if entry.source else {"binary": Path(other).expanduser()}
+        change = {"target": other} if entry.source else {"binary": expand_home(other)}
         return find_binary(name, entry.model_copy(update=change), kind, config, "")
     if study and entry.backend == "opennn":
         own = "quality_opennn" if study == "quality" else f"{kind}_application_opennn"
@@ -54,7 +55,7 @@ def find_binary(name: str, entry: Implementation, kind: str, config: Config, stu
     variables = (f"OPENNN_{kind.upper()}_OPENNN_BIN", "OPENNN_BIN")
     for variable in variables:
         if value := os.environ.get(variable):
-            path = Path(value).expanduser().absolute()
+            path = expand_home(value).absolute()
             if not path.is_file():
                 raise BadInput(f"{name}: {variable} names {path}, which is no file. Correct it.")
             return path

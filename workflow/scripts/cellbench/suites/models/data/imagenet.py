@@ -158,4 +158,5 @@ SOURCE = Source(
     generate=_generate,
     convert=_convert,
     decode=_decode,
+    takes_folders=True,
 )

@@ -1,5 +1,6 @@
 """Finds, checks and converts a family's data, and keeps the result in the cache."""
 
+import importlib
 import os
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -12,18 +13,12 @@ from cellbench.core.errors import BadInput
 from cellbench.core.family import STAND_IN, Dataset
 from cellbench.core.settings import expand_path
 from cellbench.core.spec import digest, hash_file
-from cellbench.suites.models.data import beijing, higgs, imagenet, wmt
 from cellbench.suites.models.data.arrays import open_arrays
 from cellbench.suites.models.data.manifest import Manifest, read_manifest
 from cellbench.suites.models.data.source import BadData, Source
 from cellbench.suites.models.settings import ModelSettings
 
-SOURCES = {
-    "dense": higgs.SOURCE,
-    "cnn": imagenet.SOURCE,
-    "transformer": wmt.SOURCE,
-    "lstm": beijing.SOURCE,
-}
+_MODULES = {"dense": "higgs", "cnn": "imagenet", "transformer": "wmt", "lstm": "beijing"}
 _CACHE_VERSION = 1  # raise it when a stand-in or a conversion changes
 _ROOT_VARIABLE = "OPENNN_BENCH_DATA"
 
@@ -41,7 +36,8 @@ class Origin:
 
 
 def prepare_data(kind: str, settings: ModelSettings, cache: Path, place: Place) -> Dataset:
-    source, cache = SOURCES[kind], cache.absolute()
+    source: Source = importlib.import_module(f"{__package__}.{_MODULES[kind]}").SOURCE
+    cache = cache.absolute()
     origin = _find_origin(source, settings, cache, place)
     if settings.sha256 and not (origin.raw and origin.raw.is_file()):
         raise BadInput(f"{place('sha256')}: only a raw file is checked by sha256. Remove it.")
@@ -86,7 +82,7 @@ def _find_origin(source: Source, settings: ModelSettings, cache: Path, place: Pl
         raise BadInput(f"{where}: {error}.") from None
     if (path / source.train).exists() and (path / source.test).exists():
         return Origin(str(path / source.train), where, root=path)
-    is_raw = path.is_file() or (path.is_dir() and source is imagenet.SOURCE)
+    is_raw = path.is_file() or (path.is_dir() and source.takes_folders)
     if is_raw and not from_variable:
         return Origin(str(path), where, raw=path)
     prepared = " and ".join(dict.fromkeys([source.train, source.test]))

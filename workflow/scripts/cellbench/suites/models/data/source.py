@@ -5,12 +5,14 @@ import warnings
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
-import pandas as pd
 
 from cellbench.suites.models.architecture import Array
+
+if TYPE_CHECKING:  # every job looks the data up, and few read a table
+    import pandas as pd
 
 STAND_IN_SEED = 42
 
@@ -31,9 +33,12 @@ class Source:
     convert: Callable[[Any, Path, Path], None]
     # From a data root into a folder of arrays. Returns what the data decides about the model.
     decode: Callable[[Any, Path, Path], dict[str, int]]
+    takes_folders: bool = False  # as its raw data
 
 
-def read_table(path: Path, **options: Any) -> pd.DataFrame:
+def read_table(path: Path, **options: Any) -> "pd.DataFrame":
+    import pandas as pd
+
     with path.open("rb") as file:
         compression = {b"\x1f\x8b": "gzip", b"PK": "zip"}.get(file.read(2))
     options |= {"compression": compression, "encoding": "utf-8-sig", "index_col": False}
@@ -47,7 +52,9 @@ def read_table(path: Path, **options: Any) -> pd.DataFrame:
     return table
 
 
-def as_numbers(table: pd.DataFrame, path: Path, columns: int) -> Array:
+def as_numbers(table: "pd.DataFrame", path: Path, columns: int) -> Array:
+    import pandas as pd
+
     if table.shape[1] != columns or table.empty:
         raise BadData(
             f"{path} has {len(table):,} rows of {table.shape[1]} values, not of {columns}"

@@ -32,10 +32,7 @@ def main(assignment: Json, reporter: Reporter) -> Json:
     batches = _batches(engine, setup, arrays, batch, steps)
     step = engine.train if setup.mode == "train" else engine.predict
     if reporter.takes_turns:
-        endless = itertools.chain.from_iterable(iter(batches, None))
-        times = time_steps(lambda: engine.wait(step(next(endless))), _WARMUP_OF_A_PAIR, reporter)
-        rate = batch / statistics.median(times.wall_seconds)
-        return {"metrics": {"throughput": rate, **times.metrics()}, "samples": times.samples()}
+        return _take_turns(engine, step, batches, batch, setup.mode, reporter)
     last = None
 
     def run_epoch() -> None:
@@ -61,6 +58,30 @@ def main(assignment: Json, reporter: Reporter) -> Json:
         "gates": gates,
         "threads": {"engine": setup.threads},
         "provenance": {"shape": _shape(engine, setup, len(arrays[0]), batch)},
+    }
+
+
+def _take_turns(
+    engine: Engine,
+    step: Callable[[Batch], object],
+    batches: Callable[[], Iterable[Batch]],
+    batch: int,
+    mode: str,
+    reporter: Reporter,
+) -> Json:
+    endless = itertools.chain.from_iterable(iter(batches, None))
+    last = None
+
+    def step_and_wait() -> None:
+        nonlocal last
+        last = None  # so that two outputs are never held at once
+        engine.wait(last := step(next(endless)))
+
+    times = time_steps(step_and_wait, _WARMUP_OF_A_PAIR, reporter)
+    return {
+        "metrics": {"throughput": batch / statistics.median(times.wall_seconds), **times.metrics()},
+        "samples": times.samples(),
+        "gates": {"finite": _finite_gate(engine.to_host(last), mode)},
     }
 
 

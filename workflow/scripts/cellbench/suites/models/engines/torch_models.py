@@ -137,7 +137,14 @@ class Lstm(nn.Module):
         self.head = nn.Linear(model["hidden"], 1)
 
     def forward(self, values: Tensor) -> Tensor:
-        return self.head(self.lstm(values)[0][:, -1])
+        # On CUDA, autocast would run cuDNN's LSTM in float16, whichever type it was asked for.
+        casts = values.is_cuda and torch.is_autocast_enabled("cuda")
+        return self.head((self.states_in_bf16(values) if casts else self.lstm(values)[0])[:, -1])
+
+    def states_in_bf16(self, values: Tensor) -> Tensor:
+        weights = {name: weight.bfloat16() for name, weight in self.lstm.named_parameters()}
+        with torch.autocast(values.device.type, enabled=False):
+            return torch.func.functional_call(self.lstm, weights, values.bfloat16())[0]
 
 
 def _token_loss(logits: Tensor, labels: Tensor) -> Tensor:

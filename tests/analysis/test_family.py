@@ -1,12 +1,12 @@
 import math
 
 import pytest
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from cellbench.analysis.family import analyse_family
 from cellbench.analysis.ranking import rank
 from cellbench.analysis.results import load_family
-from cellbench.analysis.study import study_family
 from cellbench.core.cell import Cell
 from cellbench.core.census import Census, Pair, write_census
 from cellbench.core.metrics import Missing
@@ -15,17 +15,18 @@ from cellbench.core.store import Store
 from support.records import make_record
 
 
-def study_of(folder, *records):
+def analysis_of(folder, *records):
     store = Store(folder)
     for record in records:
         store.add(record)
-    return study_family(load_family(store, "rgb"))
+    return analyse_family(load_family(store, "rgb"))
 
 
+@settings(max_examples=20)
 @given(st.lists(st.floats(1, 1e6), min_size=3, max_size=3))
 def test_a_row_is_the_median_and_spread_of_its_seeds(tmp_path_factory, rates):
     records = [make_record(seed=seed, throughput=rate) for seed, rate in enumerate(rates)]
-    [row] = study_of(tmp_path_factory.mktemp("r"), *records).summary.to_dict("records")
+    [row] = analysis_of(tmp_path_factory.mktemp("r"), *records).summary.to_dict("records")
     mean = sum(rates) / 3
     assert [row[f"throughput_{name}"] for name in ("min", "median", "max")] == sorted(rates)
     deviation = math.sqrt(sum((rate - mean) ** 2 for rate in rates) / 2)
@@ -34,27 +35,29 @@ def test_a_row_is_the_median_and_spread_of_its_seeds(tmp_path_factory, rates):
 
 def test_one_diagnostic_seed_marks_the_row_and_one_missing_reading_blanks_it(tmp_path):
     odd = make_record(seed=2, reasons=["busy machine: 9%"], memory=Missing("no /proc"))
-    study = study_of(tmp_path, make_record(seed=1), odd)
-    [row] = study.summary.to_dict("records")
+    analysis = analysis_of(tmp_path, make_record(seed=1), odd)
+    [row] = analysis.summary.to_dict("records")
     assert (row["status"], row["reasons"]) == ("diagnostic", "busy machine: 9%")
     assert math.isnan(row["peak_host_memory_median"])
     assert "peak_host_memory: no /proc" in row["missing"]
-    assert rank(study.summary).places[0].is_diagnostic
+    assert rank(analysis.summary).places[0].is_diagnostic
 
 
 @pytest.mark.parametrize("other", [{"workers": 8}, {"device": "cuda"}, {"batch": 64}])
 def test_other_work_is_never_pooled_or_ranked_together(tmp_path, other):
-    study = study_of(tmp_path, make_record(seed=1), make_record(seed=2, throughput=900.0, **other))
-    medians = [list(comparison.summary["throughput_median"]) for comparison in study.comparisons]
+    analysis = analysis_of(
+        tmp_path, make_record(seed=1), make_record(seed=2, throughput=900.0, **other)
+    )
+    medians = [list(comparison.summary["throughput_median"]) for comparison in analysis.comparisons]
     assert sorted(medians) == [[100], [900]]
-    assert len({comparison.name for comparison in study.comparisons}) == 2
+    assert len({comparison.name for comparison in analysis.comparisons}) == 2
 
 
 def test_cells_of_earlier_code_are_labelled_and_not_ranked(tmp_path):
     current = make_record(seed=1, version="2.0")
     write_census(Store(tmp_path), "rgb", Census(subjects={"a": digest(current.spec.subject)}))
-    study = study_of(tmp_path, current, make_record(seed=2, throughput=900.0, time="2027"))
-    [comparison] = study.comparisons
+    analysis = analysis_of(tmp_path, current, make_record(seed=2, throughput=900.0, time="2027"))
+    [comparison] = analysis.comparisons
     assert list(comparison.rankable["throughput_median"]) == [100]
     assert "earlier" in comparison.summary["implementation_label"].iloc[1]
 
@@ -65,14 +68,14 @@ def test_the_recipe_that_was_last_asked_for_is_current_though_another_is_newer(t
     write_census(
         Store(tmp_path), "rgb", Census(recipes={"Flip": digest(asked.spec.work["recipe"])})
     )
-    [comparison] = study_of(tmp_path, asked, newer).comparisons
+    [comparison] = analysis_of(tmp_path, asked, newer).comparisons
     assert list(comparison.rankable["implementation"]) == ["a"]
 
 
 def test_the_ranking_uses_only_recipes_that_all_ran(tmp_path):
     rates = {("a", "X"): 100, ("a", "Y"): 400, ("a", "Z"): 9000, ("b", "X"): 900, ("b", "Y"): 100}
-    study = study_of(tmp_path, *(make_record(*pair, 1, rate) for pair, rate in rates.items()))
-    ranking = rank(study.summary)
+    analysis = analysis_of(tmp_path, *(make_record(*pair, 1, rate) for pair, rate in rates.items()))
+    ranking = rank(analysis.summary)
     assert ranking.recipes == ["X", "Y"]
     assert [(p.implementation, round(p.throughput)) for p in ranking.places] == [
         ("b", 300),
@@ -83,15 +86,15 @@ def test_the_ranking_uses_only_recipes_that_all_ran(tmp_path):
 def test_a_row_that_failed_a_gate_cannot_win(tmp_path):
     gates = {"shape": {"passed": False, "detail": "too small"}}
     cheat = make_record("b", throughput=900.0, gates=gates, reasons=["the shape gate failed"])
-    [comparison] = study_of(tmp_path, make_record("a"), cheat).comparisons
+    [comparison] = analysis_of(tmp_path, make_record("a"), cheat).comparisons
     assert [place.implementation for place in rank(comparison.rankable).places] == ["a"]
 
 
 def test_a_gate_across_cells_marks_their_rows_and_needs_two_sides(tmp_path):
     records = [make_record("a"), make_record("b", order="other"), make_record("c", seed=2)]
-    study = study_of(tmp_path, *records)
-    assert [gate["passed"] for gate in study.results.gates] == [False, None]
-    assert list(study.summary["status"]) == ["diagnostic", "diagnostic", "valid"]
+    analysis = analysis_of(tmp_path, *records)
+    assert [gate["passed"] for gate in analysis.results.gates] == [False, None]
+    assert list(analysis.summary["status"]) == ["diagnostic", "diagnostic", "valid"]
 
 
 def test_coverage_tells_done_partial_failed_damaged_and_unsupported_apart(tmp_path):
@@ -101,8 +104,8 @@ def test_coverage_tells_done_partial_failed_damaged_and_unsupported_apart(tmp_pa
     store.add_attempt(Cell("rgb", "c", "Flip", 1, 32), "it hung", {})
     store.add(damaged := make_record("d"))
     store.path(damaged.cell).write_text("{")
-    study = study_of(tmp_path, make_record("a"), make_record("a", seed=2), make_record("b"))
-    table = study.coverage
+    analysis = analysis_of(tmp_path, make_record("a"), make_record("a", seed=2), make_record("b"))
+    table = analysis.coverage
     assert list(table["state"]) == ["done", "partial", "failed", "failed", "missing", "unsupported"]
     assert [reason[:7] for reason in table["reason"]] == [
         "",

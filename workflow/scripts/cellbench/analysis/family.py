@@ -16,7 +16,7 @@ from cellbench.core.store import Store
 
 
 @dataclass(frozen=True)
-class Study:
+class FamilyAnalysis:
     results: FamilyResults
     summary: pd.DataFrame
     coverage: pd.DataFrame
@@ -26,18 +26,20 @@ class Study:
     model_studies: list[ModelStudy]
 
 
-def study_family(results: FamilyResults, model_rate: float | None = None) -> Study:
+def analyse_family(results: FamilyResults, model_rate: float | None = None) -> FamilyAnalysis:
     model_rate = model_rate or results.census.model_rate
     summary = summarise(results.cells, model_rate)
     groups = comparisons(results, summary)
     compare = pairwise_ratios if results.suite == "augment" else round_ratios
     ratios = {comparison.name: compare(comparison) for comparison in groups}
-    return Study(
+    return FamilyAnalysis(
         results, summary, coverage(results), groups, ratios, model_rate, model_studies(results)
     )
 
 
-def study_folder(store: Store, model_rates: Mapping[str, float] | None = None) -> list[Study]:
+def analyse_folder(
+    store: Store, model_rates: Mapping[str, float] | None = None
+) -> list[FamilyAnalysis]:
     """A model's rate, by family, replaces the one that the latest run stored."""
     rates = model_rates or {}
-    return [study_family(results, rates.get(results.name)) for results in load_folder(store)]
+    return [analyse_family(results, rates.get(results.name)) for results in load_folder(store)]

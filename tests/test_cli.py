@@ -1,0 +1,40 @@
+"""Commands that only read a results folder."""
+
+import pytest
+
+from cellbench.core.census import Census, write_census
+from cellbench.core.mirror import push
+from cellbench.core.store import Store
+from cellbench.core.verdict import Check, Verdict
+from cellbench.report.verdict import write_verdict
+from support.records import make_record
+
+
+def pass_gate(store):
+    store.add(make_record())
+    write_census(store, "rgb", Census())
+    check = Check("rgb/a/Flip/batch32", "shape", "passed", "")
+    write_verdict(Verdict([check], fingerprint=store.fingerprint()), store.verdict_path)
+
+
+def test_a_pass_does_not_cover_cells_that_came_after_it(project):
+    pass_gate(store := Store(project.results))
+    project.cellbench("gate", "results")
+    store.add(make_record(seed=2))
+    assert "changed since they passed" in project.cellbench("gate", "results", status=3)
+
+
+def test_a_pass_holds_on_another_machine(project, storage, tmp_path):
+    pass_gate(store := Store(tmp_path / "elsewhere", "gs://bench/run"))
+    push(store)
+    assert "Pass: 1 passed" in project.cellbench("gate", "gs://bench/run")
+
+
+def test_a_path_may_climb(project):
+    Store(project.results).add(make_record())
+    assert "rgb cells: 1 done" in project.cellbench("show", "results/rgb/a/..")
+
+
+@pytest.mark.parametrize("command", ["show", "gate"])
+def test_the_home_of_no_user_is_a_path_that_is_absent(project, command):
+    assert "~no-such-user" in project.cellbench(command, "~no-such-user/results", status=2)
