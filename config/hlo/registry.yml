@@ -12,9 +12,11 @@ benchmarks:
         workflow_type: [PRESUBMIT, POSTSUBMIT, SCHEDULED]
         runtime_flags: ["--num_repeats=50"]
       - {<<: *cpu, hardware_category: CPU_ARM64}
-      - <<: *cpu
+      - &gpu
+        <<: *cpu
         hardware_category: GPU_L4
         target_metrics: [GPU_DEVICE_TIME, PEAK_GPU_MEMORY]
+      - {<<: *gpu, hardware_category: GPU_H100}
     github_labels: [attention]
 
   - name: layer_norm

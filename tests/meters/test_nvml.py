@@ -27,6 +27,20 @@ for listing in sys.argv[1:]:
     meter.sample([10, 11])
 print(json.dumps([getattr(reading, "reason", reading) for reading in meter.readings().values()]))
 """
+LOAD = """
+import subprocess, time
+from cellbench.meters.device import select_gpu
+from cellbench.meters.gpu_load import GpuLoad
+sibling = subprocess.Popen(["cat"], stdin=subprocess.PIPE)
+now = 0
+time.time = lambda: now
+meter = GpuLoad(select_gpu("cuda:1"))
+for now, listing in enumerate(sys.argv[1:], 1):
+    open("work", "w").write(listing.format(sibling=sibling.pid))
+    meter.sample([4194400], is_edge=False)
+share = meter.foreign_share((1, 3.5))
+print(json.dumps(getattr(share, "reason", share)))
+"""
 
 
 def run(code, arguments, variables):
@@ -75,3 +89,22 @@ def test_hidden_processes_give_a_missing_reading_beside_the_whole_device(
     own, over_idle = run(METER, [listing], fake_nvml | variables)
     assert reason in own
     assert over_idle == 300
+
+
+OWN, OTHER = "1 4194400", "1 4194500"  # above any real process id
+
+
+@pytest.mark.parametrize(
+    ("each_second", "variables", "expected"),
+    [
+        ([f"{OTHER} 99", f"{OWN} 50 {OTHER} 50", f"{OWN} 99", f"{OTHER} 20"], {}, "0.24"),
+        (["", f"{OWN} 50 1 {{sibling}} 50 0 4194500 99", f"{OTHER} 37100 1 0 9", ""], {}, "0.0"),
+        (["", f"{OTHER} 99", "", ""], {}, "NVML shows work on the GPU, but none under"),
+        (["", "", "", ""], {"FAKE_NVML_DENY": "1"}, "NVML cannot tell who works on the GPU"),
+    ],
+)
+def test_the_share_of_others_covers_the_window_and_our_device(
+    fake_nvml, each_second, variables, expected
+):
+    share = run(LOAD, each_second, fake_nvml | {"FAKE_NVML_WORK": "work"} | variables)
+    assert share.startswith(expected) if isinstance(share, str) else str(share) == expected

@@ -1,7 +1,8 @@
 /* Stands in for libnvidia-ml.so.1 under the real pynvml: two GPUs and a MIG slice of the first.
  *
  * FAKE_NVML_PROCESSES names a file with a "DEVICE PID BYTES" line for each process.
- * FAKE_NVML_DENY makes the process list fail as it does without permission.
+ * FAKE_NVML_WORK names a file with a "DEVICE PID PERCENT" line for each process that works.
+ * FAKE_NVML_DENY makes both lists fail as they do without permission.
  * FAKE_NVML_LOCKS names a folder in which the files "0" and "2" hold the locked graphics and memory
  * clocks. Unlocked clocks wander. FAKE_NVML_NO_ROOT refuses to lock memory clocks.
  * FAKE_NVML_THROTTLE adds bits to the throttle reasons.
@@ -22,8 +23,8 @@ typedef struct { unsigned pid; unsigned long long bytes; unsigned gpu_instance, 
 static Device devices[DEVICES] = {
     {"GPU-aaaa-0000", "Fake L4"}, {"GPU-bbbb-1111", "Fake H100"}, {"MIG-cccc-2222", "Fake L4 MIG 1g"}};
 
-static unsigned read_processes(Device *device, Process *found) {
-    const char *path = getenv("FAKE_NVML_PROCESSES");
+static unsigned read_processes(const char *variable, Device *device, Process *found) {
+    const char *path = getenv(variable);
     FILE *file = path ? fopen(path, "r") : NULL;
     unsigned count = 0;
     int index;
@@ -62,7 +63,7 @@ int nvmlDeviceGetMemoryInfo(Device *device, Memory *memory) {
     Process found[MOST_PROCESSES];
     memory->total = 24ULL << 30;
     memory->used = IDLE_BYTES;
-    for (unsigned left = read_processes(device, found); left--;) memory->used += found[left].bytes;
+    for (unsigned left = read_processes("FAKE_NVML_PROCESSES", device, found); left--;) memory->used += found[left].bytes;
     memory->free = memory->total - memory->used;
     return SUCCESS;
 }
@@ -71,7 +72,7 @@ int nvmlDeviceGetComputeRunningProcesses_v3(Device *device, unsigned *count, Pro
     Process found[MOST_PROCESSES];
     unsigned room = *count;
     if (getenv("FAKE_NVML_DENY")) return NO_PERMISSION;
-    *count = read_processes(device, found);
+    *count = read_processes("FAKE_NVML_PROCESSES", device, found);
     if (*count > room) return INSUFFICIENT_SIZE;
     if (*count) memcpy(to, found, *count * sizeof *found);
     return SUCCESS;
@@ -96,6 +97,18 @@ int nvmlDeviceGetSamples(Device *device, int kind, unsigned long long after_us, 
         to[*count].time_us = time_us;
         to[(*count)++].value.whole = 200000 - llabs((long long)(time_us % 1000000) - 500000) / 5;
     }
+    return *count ? SUCCESS : NOT_FOUND;
+}
+
+typedef struct { unsigned pid; unsigned long long time_us; unsigned sm, memory, encoder, decoder; } Work;
+
+int nvmlDeviceGetProcessUtilization(Device *device, Work *to, unsigned *count, unsigned long long after_us) {
+    Process found[MOST_PROCESSES];
+    if (getenv("FAKE_NVML_DENY")) return NO_PERMISSION;
+    *count = to ? read_processes("FAKE_NVML_WORK", device, found) : MOST_PROCESSES;
+    if (!to) return INSUFFICIENT_SIZE;
+    for (unsigned index = 0; index < *count; index++)
+        to[index] = (Work){found[index].pid, now_us(), found[index].bytes};
     return *count ? SUCCESS : NOT_FOUND;
 }
 

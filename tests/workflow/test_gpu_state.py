@@ -74,6 +74,16 @@ def test_steady_clocks_count_as_locked_whoever_locked_them(project, gpu, locks):
     assert " 8. not checkable" in project.cellbench("show", dense_path("a", seed=1))
 
 
+def test_another_program_on_the_gpu_makes_a_cell_diagnostic(project, gpu):
+    shares = 'open("work", "w").write(f"0 {os.getpid()} 20 0 1 80"); seconds = 0.3'
+    configure_drivers(project, {"a": USES_GPU + shares}, device="cuda", busy_limit=0.75)
+    project.snakemake(dense_path("a"), env={**gpu, "FAKE_NVML_WORK": "work"})
+    record = project.record(dense_path("a"))
+    reason = "busy machine: other work took 80.0% of the GPU's time during the window (limit 75.0%)"
+    assert reason in record["reasons"]
+    assert record["provenance"]["load"]["foreign_gpu_shares"] == [pytest.approx(0.8)]
+
+
 def test_a_lock_that_is_refused_halfway_is_undone(project, gpu, locks):
     configure_drivers(
         project, {"a": ""}, device="cuda", lock_clocks={"graphics": 1410, "memory": 5001}

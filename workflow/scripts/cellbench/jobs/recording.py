@@ -15,6 +15,7 @@ from cellbench.jobs.task import Task
 from cellbench.meters import machine
 from cellbench.meters.channel import CellFailed
 from cellbench.meters.clocks import clock_gate
+from cellbench.meters.monitor import Metered
 from cellbench.meters.nvml import Gpu
 from cellbench.meters.observe import Observation
 from cellbench.meters.process import inherited_tuning
@@ -56,11 +57,7 @@ def record_observation(
     if demands.is_attempt:
         readings |= dict.fromkeys(("throughput", "energy"), Missing("an attempt is not timed"))
     else:
-        if metered.load.foreign_share > task.busy_limit:
-            reasons.append(
-                f"busy machine: other work took {metered.load.foreign_share:.1%} of the cores "
-                f"during the window (limit {task.busy_limit:.1%})"
-            )
+        reasons += _describe_busy(metered, task.busy_limit)
         if circumstances.gpu and (demands.steady_clocks or task.locked_mhz) and not demands.study:
             gates["clocks"] = clock_gate(metered.clocks, task.locked_mhz)
             if gates["clocks"]["passed"] is None:
@@ -83,11 +80,26 @@ def record_observation(
             **bare.provenance,
             "interpreter": observation.interpreter,
             "threads": {**bare.provenance["threads"], **findings["threads"]},
-            "load": {**asdict(metered.load), "limit": task.busy_limit},
+            "load": _load_to_json(metered, task.busy_limit),
             "energy_instrument": metered.energy_instrument,
             **findings["provenance"],
         },
     )
+
+
+def _describe_busy(metered: Metered, limit: float) -> list[str]:
+    shares: list[tuple[str, Reading]] = [("the cores", metered.load.foreign_share)]
+    shares += [("the GPU's time", share) for share in metered.foreign_gpu_shares]
+    return [
+        f"busy machine: other work took {share:.1%} of {what} during the window (limit {limit:.1%})"
+        for what, share in shares
+        if not isinstance(share, Missing) and share > limit
+    ]
+
+
+def _load_to_json(metered: Metered, limit: float) -> Json:
+    of_gpus = [s.reason if isinstance(s, Missing) else s for s in metered.foreign_gpu_shares]
+    return {**asdict(metered.load), "foreign_gpu_shares": of_gpus, "limit": limit}
 
 
 def _check_interpreter(task: Task, ran: Json) -> None:

@@ -9,6 +9,7 @@ import psutil
 from cellbench.core.metrics import Missing, Reading
 from cellbench.meters.clocks import ClockWatch
 from cellbench.meters.energy import BoardEnergy, PackageEnergy, Span
+from cellbench.meters.gpu_load import GpuLoad
 from cellbench.meters.load import Load, LoadSnapshot, load_between, take_snapshot
 from cellbench.meters.memory import GpuMemory, HostMemory
 from cellbench.meters.nvml import ClockState, Gpu
@@ -23,6 +24,7 @@ _EXTERNAL_REFRESH_SECONDS = 0.1
 class Metered:
     readings: dict[str, Reading]
     load: Load
+    foreign_gpu_shares: list[Reading]  # one for each GPU
     clocks: list[ClockState] | Missing
     energy_instrument: str
 
@@ -37,6 +39,7 @@ class Monitor:
         self._gpu_memory = GpuMemory(gpu)
         self._energy = BoardEnergy(gpu) if gpu else PackageEnergy()
         self._clocks = ClockWatch(gpu) if gpu else None
+        self._gpu_loads = [GpuLoad(one) for one in gpus]
         self._snapshots: list[tuple[float, LoadSnapshot]] = []
         self._tree: list[psutil.Process] = []
         self._tree_due_seconds = 0.0
@@ -54,6 +57,8 @@ class Monitor:
         if pids := [member.pid for member in self._tree[self._is_external :]]:
             self.host_memory.sample(pids, is_last=is_last)
             self._gpu_memory.sample(pids)
+        for gpu_load in self._gpu_loads:
+            gpu_load.sample(pids, is_edge=is_edge)
         self._energy.sample(is_last=is_last)
         if self._clocks:
             self._clocks.sample()
@@ -66,6 +71,7 @@ class Monitor:
         return Metered(
             {**self.host_memory.readings(), **of_device},
             self._load(window),
+            [gpu_load.foreign_share(window) for gpu_load in self._gpu_loads],
             self._clocks.during(window) if self._clocks else Missing("the device is the CPU"),
             self._energy.instrument,
         )

@@ -73,6 +73,18 @@ class Gpu:
             return Missing("NVML lists this cell's process but gives no size for it")
         return sum(sizes)
 
+    def shares_by_process(self, after_unix: float) -> dict[int, float] | Missing:
+        """The share of the GPU's time that each process took since a time."""
+        after_us = round(after_unix * 1e6)
+        try:
+            samples = pynvml.nvmlDeviceGetProcessUtilization(_handle(self.uuid), after_us)
+        except pynvml.NVMLError_NotFound:  # none did any work
+            return {}
+        except pynvml.NVMLError as error:
+            return Missing(f"NVML cannot tell who works on the GPU: {error}")
+        # Some drivers leave the end of the list unfilled.
+        return {one.pid: one.smUtil / 100 for one in samples if one.pid and one.smUtil <= 100}
+
     def power_samples(self, after_unix: float) -> list[tuple[float, float]] | Missing:
         """The board's own readings since a time, as Unix seconds and watts."""
         after_us, kind = round(after_unix * 1e6), pynvml.NVML_TOTAL_POWER_SAMPLES
