@@ -4,7 +4,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from cellbench.core.arguments import ConfigArguments
 from cellbench.core.errors import BadInput
+from cellbench.jobs.request import load_matrix
 from cellbench.suites.hlo.benchmark import select
 from cellbench.suites.hlo.hardware import Host, gpu_category
 from cellbench.suites.hlo.registry import read_registry
@@ -175,3 +177,10 @@ def test_a_target_runs_only_on_the_hardware_that_it_names(category, model, runs)
     host = Host("cuda", gpu_category(model), 8)
     assert (host.why_not(one) is None) == runs
     assert "needs 2 hosts" in host.why_not(several_hosts)
+
+
+def test_a_matrix_with_no_target_for_this_machine_gives_each_kind_of_reason():
+    chosen = "hlo={recipes: [attention_l4_1h1d_presubmit, attention_h100_1h1d_presubmit]}"
+    matrix = load_matrix(ConfigArguments((), ("device=cpu", "families=hlo", chosen)))
+    with pytest.raises(BadInput, match="for GPU_L4, and the device is cpu; nor attention_h100"):
+        matrix.cells()

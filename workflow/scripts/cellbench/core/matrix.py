@@ -14,6 +14,8 @@ from cellbench.core.planning import Pairing, plan_pairs
 from cellbench.core.settings import expand_home, match_name
 from cellbench.core.yaml_file import KeyPath
 
+_MOST_REASONS = 4
+
 
 class Matrix:
     def __init__(self, config: Config, kinds: Mapping[str, type[Family]], device_kind: str) -> None:
@@ -65,9 +67,12 @@ class Matrix:
             first = self.pairing.unpaired[0]
             return f"{first.benchmark}: {first.detail}"
         family = self.families[0]
-        implementation, recipe = family.implementations[0], family.recipes[0]
-        why = family.why_unsupported(implementation, recipe)
-        return f"{implementation} cannot run {recipe}: {why}"
+        implementation = family.implementations[0]
+        recipe_by_reason: dict[str | None, str] = {}
+        for recipe in family.recipes:
+            recipe_by_reason.setdefault(family.why_unsupported(implementation, recipe), recipe)
+        shown = [f"{recipe}: {why}" for why, recipe in recipe_by_reason.items()][:_MOST_REASONS]
+        return f"{implementation} cannot run {'; nor '.join(shown)}"
 
     def _named(self, name: str, keys: KeyPath) -> list[Family]:
         """One family, or all of its sweep."""
