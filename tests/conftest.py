@@ -16,6 +16,7 @@ settings.load_profile("seeded")
 
 
 def pytest_sessionstart():
+    gc.set_threshold(100_000)  # collecting the tests is mostly imports, which leave no garbage
     # Where PYTHONDONTWRITEBYTECODE is set, each of the tests' many jobs would compile it anew.
     compileall.compile_dir(Path(cellbench.__file__).parent, quiet=1)
     # A shell's background job ignores SIGINT, and so would the runs that tests interrupt.
