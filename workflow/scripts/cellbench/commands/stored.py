@@ -12,7 +12,7 @@ from cellbench.core.lock import file_lock
 from cellbench.core.record import DamagedRecord, failed_work_gates, read_record
 from cellbench.core.store import Store
 from cellbench.core.verdict import Verdict, benchmark_name, read_verdict
-from cellbench.report.verdict import describe_verdict, write_verdict
+from cellbench.report.verdict import describe_verdict, verdict_files, write_verdict
 
 
 def compare(before: Path, after: Path, tolerance: float, output: Path | None) -> None:
@@ -48,8 +48,7 @@ def _check_output(output: Path) -> None:
         raise BadInput(
             f"--output {output}: name a .json file that is no cell, such as verdict.json."
         )
-    files = (output.with_suffix(suffix) for suffix in (".json", ".xml", ".md"))
-    if taken := [file for file in files if file.is_file() and file.stat().st_size]:
+    if taken := [file for file in verdict_files(output) if file.is_file() and file.stat().st_size]:
         try:
             read_verdict(output)
         except BadInput:

@@ -14,10 +14,15 @@ _ROUTINE = ("passed", "not assessed", "not run")
 _NOT_IN_XML = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ud800-\udfff\ufffe\uffff]")
 
 
+def verdict_files(path: Path) -> tuple[Path, Path, Path]:
+    return path, path.with_suffix(".xml"), path.with_suffix(".md")
+
+
 def write_verdict(verdict: Verdict, path: Path) -> None:
-    replace_file(path.with_suffix(".xml"), _junit(verdict))
-    replace_file(path.with_suffix(".md"), _markdown(verdict).encode(errors="backslashreplace"))
-    replace_file(path, encode_json(verdict.to_json()))
+    json_file, junit_file, markdown_file = verdict_files(path)
+    replace_file(junit_file, _junit(verdict))
+    replace_file(markdown_file, _markdown(verdict).encode(errors="backslashreplace"))
+    replace_file(json_file, encode_json(verdict.to_json()))
 
 
 def withdraw_verdict(store: Store) -> None:

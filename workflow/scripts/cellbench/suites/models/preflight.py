@@ -34,7 +34,6 @@ def preflight_engines(
         for cell in judged
     }
     trials: dict[str, dict[str, Json]] = {recipe: {} for recipe in tried}
-    libraries: dict[str, str] = {}
     for name in dict.fromkeys([*family.implementations, *(c.implementation for c in judged)]):
         own = [recipe for recipe in tried if not family.why_unsupported(name, recipe)]
         if is_external(name) or not own:
@@ -42,11 +41,11 @@ def preflight_engines(
         forms = list(dict.fromkeys(form for recipe in own for form in tried[recipe]))
         steps = [{"mode": mode, "precision": p, "group": mode} for mode, p in forms]
         program = replace(family.program(name, dataset), module=f"{__package__}.engines.trial")
-        libraries[name] = program.backend.removesuffix("_compiled")
         assignment = family.assignment(Cell(family.name, name, own[0], 0, 1), dataset)
         outcomes = dict(zip(forms, run_steps(name, program, assignment, steps), strict=True))
         for recipe in own:
             trials[recipe][name] = {form[1]: outcomes[form] for form in tried[recipe]}
+    libraries = {name: family.extra(name) for ran in trials.values() for name in ran}
     for cell in judged:
         findings[cell.pair] = agreement.judge(cell.implementation, trials[cell.recipe], libraries)
     return findings
