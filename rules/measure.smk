@@ -1,7 +1,7 @@
 rule measure:
     """Measure one missing cell. update() keeps Snakemake from deleting one that has appeared."""
     input:
-        bench.folder.preflight_file,
+        bench.checks_file,
     output:
         update(bench.cell_pattern),
     log:
@@ -21,7 +21,7 @@ rule measure:
 rule search:
     """Find the largest batch that fits. Its attempts go through the store, as cells."""
     input:
-        bench.folder.preflight_file,
+        bench.checks_file,
         lambda wildcards: bench.cells_due(checkpoints, wildcards.first),
     output:
         bench.limit_pattern,
@@ -41,7 +41,7 @@ rule search:
 rule add_seeds:
     """Measure more pair cells, until each comparison is decided or its time is spent."""
     input:
-        bench.folder.preflight_file,
+        bench.checks_file,
         lambda wildcards: bench.cells_due(checkpoints),
     output:
         bench.folder.seeds_file,

@@ -79,7 +79,7 @@ def test_rounds_rotate_and_a_round_split_between_sessions_is_flagged(project):
     assert " 6. met" in project.cellbench("show", "results")
 
     project.cellbench("retire", dense_path("b", seed=1))
-    project.snakemake()
+    project.snakemake("compare")
     ratios = pd.read_csv(project.results / "dense" / "pairwise.csv").set_index(["faster", "slower"])
     assert list(ratios.loc["a"]["ratio"].round(9)) == [3, 3]
     assert list(ratios.loc["a"]["status"]) == ["diagnostic", "valid"]
@@ -99,7 +99,7 @@ def test_a_search_confirms_only_a_limit_of_memory_and_resumes(project):
     }
     search = {"batch": [2, "4:OOM"], "max_batch": 16, "memory_cap_mib": 200}
     configure_drivers(project, drivers, search)
-    project.snakemake()
+    project.snakemake("compare")
     found = pd.read_csv(project.results / "dense" / "capacity.csv").set_index("implementation")
     assert list(found["largest_batch"]) == [10, 5, 16, 7]
     assert list(found["is_confirmed"]) == [True, False, False, True]
@@ -132,7 +132,7 @@ def test_opennn_takes_the_first_variable_that_is_set_and_no_other_binary(project
     )
     env = {"OPENNN_BIN": str(general), "OPENNN_DENSE_OPENNN_BIN": "absent"}
     assert "absent, which is no file" in project.cellbench("check", status=2, env=env)
-    project.snakemake(env={"OPENNN_BIN": str(general)})
+    project.snakemake("compare", env={"OPENNN_BIN": str(general)})
     assert list(project.cells()) == [dense_path("opennn", "infer-strict")]
     record = project.record(dense_path("opennn", "infer-strict"))
     assert record["samples"]["printed"]["tf32"] == "0"

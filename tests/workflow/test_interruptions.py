@@ -74,7 +74,7 @@ def test_finished_jobs_leave_no_timers_to_wake_the_scheduler_beside_a_cell(halfw
 
 def test_snakemakes_own_flags_cannot_touch_a_cell(project):
     configure(project, [1])
-    project.snakemake()
+    project.snakemake(CELLS[0])
     before = project.cells()
     for words in (
         ["--forceall"],

@@ -144,6 +144,7 @@ def test_a_function_has_a_tail_a_curve_and_a_capacity(project):
     }
     project.configure(families=["custom"], custom={**QUICK, **custom, "max_batch": 39})
     assert "largest batch 37, confirmed" in project.snakemake()
+    assert not list(project.results.glob("logs/runs/*/preflight.log"))
     record = project.record("results/custom/python/swells/seed1/batch2.json")
     seconds, metrics = sorted(record["samples"]["wall_seconds"]), record["metrics"]
     assert metrics["wall_time"]["value"] == pytest.approx(500 * (seconds[9] + seconds[10]))

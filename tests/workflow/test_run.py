@@ -54,7 +54,7 @@ def test_from_images_to_a_report_with_resume(project, tmp_path):
     assert project.status()["missing"] == [cell_path()]
     assert re.search(r"^measure +1$", project.snakemake("--dry-run"), re.MULTILINE)
     shutil.rmtree(tmp_path / "cache")
-    assert "Preflight" not in project.snakemake()  # its findings still hold
+    assert "Preflight" not in project.snakemake("compare")  # its findings still hold
     assert [path for path, cell in project.cells().items() if cell != complete[path]] == [
         cell_path()
     ]

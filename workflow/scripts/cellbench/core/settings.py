@@ -18,7 +18,10 @@ Item = TypeVar("Item")
 
 
 class Settings(pydantic.BaseModel):
-    model_config = pydantic.ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False)
+    # Deferred, since every job imports the settings of all suites and uses few of them.
+    model_config = pydantic.ConfigDict(
+        extra="forbid", frozen=True, allow_inf_nan=False, defer_build=True
+    )
 
 
 Model = TypeVar("Model", bound=Settings)

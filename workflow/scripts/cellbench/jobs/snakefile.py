@@ -110,6 +110,12 @@ class Run:
             for entry in matrix.config.implementations.values()
         )
         self.build_files = [self.folder.build_file] if has_sources else []
+        needs_preflight = any(
+            matrix.family(cell.family).needs_preflight(cell)
+            for cell in [*self._request.cells, *self._request.leaders]
+        )
+        # What the last job before the measurements writes.
+        self.checks_file = self.folder.preflight_file if needs_preflight else self.folder.plan_file
         self.cell_pattern = str(store.root / PATH_TEMPLATE)
         self.cell_log_pattern = str((store.root / "logs" / PATH_TEMPLATE).with_suffix(".log"))
         self._log_filter = QuietScheduler()
