@@ -65,6 +65,11 @@ def test_two_folders_are_judged_by_their_medians(after, status, words, capsys):
     assert words in capsys.readouterr().out
 
 
+def test_a_rise_from_zero_has_no_percentage(capsys):
+    assert compare(folder("a", *seeds(1000, memory=0)), folder("b", *seeds(1000))) == 1
+    assert "peak_host_memory: 0 → 500 MiB, up from zero (" in capsys.readouterr().out
+
+
 def test_two_cells_of_other_names_and_sessions_are_judged_and_other_work_is_refused(capsys):
     other = make_record("b", throughput=90)
     other = replace(other, provenance={**other.provenance, "session": "two"})

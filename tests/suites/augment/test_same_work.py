@@ -7,6 +7,7 @@ from unittest.mock import Mock
 
 import kornia.augmentation as ka
 import pytest
+import torch
 from PIL import Image, ImageFilter
 from torchvision.transforms import v2
 
@@ -139,3 +140,11 @@ def test_a_quarter_turn_that_keeps_an_oblong_canvas_is_caught():
     patch = (pillow.OPERATIONS, "Rotate90", lambda image, o: image.rotate(90 * o.turns[0]))
     [finding] = findings_of(Row("pillow_cpu"), [chain("Rotate90", "Resize")], patch).values()
     assert finding.gates["same_work"]["mark"] == "different"
+
+
+def test_a_fault_that_spoils_cuda_ends_the_process_and_is_not_blamed_on_later_steps(monkeypatch):
+    patch = (pillow.OPERATIONS, "HorizontalFlip", Mock(side_effect=RuntimeError("its own fault")))
+    monkeypatch.setattr(torch.cuda, "is_initialized", lambda: True)
+    monkeypatch.setattr(torch.cuda, "synchronize", Mock(side_effect=RuntimeError("illegal access")))
+    with pytest.raises(RuntimeError, match="illegal access"):
+        findings_of(Row("pillow_cpu"), ["HorizontalFlip", "VerticalFlip"], patch)

@@ -5,7 +5,12 @@ from pathlib import Path
 import numpy as np
 import pytest
 
+from cellbench.commands.xla import propose_baselines
+from cellbench.core.arguments import ConfigArguments
 from cellbench.core.errors import BadInput
+from cellbench.core.mirror import push
+from cellbench.core.store import Store
+from cellbench.jobs.request import load_matrix
 from cellbench.suites.hlo.baseline_edit import update_file
 from cellbench.suites.hlo.baselines import Baseline, read_baselines, stray_keys
 from cellbench.suites.hlo.benchmark import Benchmark
@@ -136,3 +141,15 @@ def test_one_more_process_passes_the_bound_about_once_in_a_hundred():
     runs = np.random.default_rng(0).lognormal(0, 0.1, (2000, 6))
     misses = sum(run[5] > np.median(run[:5]) * (1 + noise_reach(run[:5])) for run in runs)
     assert 8 <= misses <= 35
+
+
+def test_baselines_are_proposed_from_the_cells_that_another_machine_uploaded(storage, capsys):
+    matrix = load_matrix(ConfigArguments((), ("device=cpu", "results=gs://bench/run")))
+    cell = matrix.family("hlo").cells()[0]
+    elsewhere = Store(Path("elsewhere"), "gs://bench/run")
+    record = make_record()
+    times = {name: {"value": 7.0, "unit": "ms"} for name in ("wall_time", "cpu_time")}
+    elsewhere.add(replace(record, cell=cell, metrics=record.metrics | times))
+    push(elsewhere)
+    propose_baselines(matrix, [], writes=False)
+    assert "CPU_TIME: 7 ms" in capsys.readouterr().out

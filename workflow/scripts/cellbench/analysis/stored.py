@@ -157,8 +157,9 @@ def _judge_metric(
             remarks = [f"interval {low - 1:+.1%} to {high - 1:+.1%}"]
             remarks += ["which may be noise"] if outcome != "passed" and low <= 1 <= high else []
     remarks += ["different sessions"] if is_apart else []
+    change = f"{ratio - 1:+.1%}" if math.isfinite(ratio) else "up from zero"
     detail = (
-        f"{describe_figure(before)} → {describe_figure(after)} {kind.unit}, {ratio - 1:+.1%} "
+        f"{describe_figure(before)} → {describe_figure(after)} {kind.unit}, {change} "
         f"(tolerance {tolerance * 100:g}%; {len(old)} and {len(new)} seed(s), {', '.join(remarks)})"
     )
     return Check(name, metric, outcome, detail, reasons, figures)
