@@ -1,19 +1,23 @@
 PYTHON ?= python3
 VENV := .venv
 BIN := $(VENV)/bin
+PYTEST := $(BIN)/pytest --numprocesses 2 --maxschedchunk 1 --quiet
 DEFAULT_BACKENDS := pillow,torchvision,kornia
 ALL_EXTRAS := $(DEFAULT_BACKENDS),dali,albumentationsx,monai,torchio,9ch,video,volume,jax,bleu,cloud,dev
 
 install = echo "Installing into $(VENV), which takes minutes the first time: $(1)" && \
 	$(BIN)/python -m pip install --quiet --disable-pip-version-check --constraint constraints.txt --editable ".[$(1)]"
 
-.PHONY: run test lint install install-all
+.PHONY: run test test-all lint install install-all
 
 run: install  ## Measure the default matrix, or your own: make run CONFIG=my.yaml
 	@$(BIN)/snakemake --cores 1 $(if $(CONFIG),--configfile "$(CONFIG)")
 
 test: install-all
-	$(BIN)/pytest --numprocesses 2 --maxschedchunk 1 --quiet
+	$(PYTEST) -m 'not (slow or slurm or conda or manual or exhaustive)'
+
+test-all: install-all
+	$(PYTEST)
 
 lint: install-all
 	$(BIN)/ruff check

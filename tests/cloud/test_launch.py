@@ -70,6 +70,7 @@ def boot(compute, folder, *, has_packages):
     vm["status"] = "TERMINATED"
 
 
+@pytest.mark.slow
 def test_a_launch_fails_its_bootstrap_is_retried_on_request_and_completes(
     compute, command, storage, tmp_path
 ):

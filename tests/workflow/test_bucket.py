@@ -5,6 +5,7 @@ import shutil
 import signal
 import tarfile
 
+import pytest
 from PIL import Image
 
 from support.project import Project, wait_for
@@ -20,6 +21,7 @@ def archive_of_images():
     return packed.getvalue()
 
 
+@pytest.mark.slow
 def test_an_empty_machine_measures_only_what_a_killed_one_had_not_uploaded(
     project, storage, tmp_path
 ):

@@ -6,12 +6,14 @@ import subprocess
 import sys
 
 import pandas as pd
+import pytest
 
 from cellbench import WORKFLOW_ROOT
 from support.drivers import DENSE, configure_drivers, dense_path, write_driver
 from support.project import commit_all
 
 
+@pytest.mark.slow
 def test_the_example_is_built_measured_beside_torch_and_stale_once_it_differs(project, tmp_path):
     source = shutil.copytree(WORKFLOW_ROOT / "examples" / "driver", tmp_path / "its source")
     commit_all(source)
@@ -69,6 +71,7 @@ def test_each_fault_is_named_and_costs_only_its_cell(project):
     assert "unconfirmed: dense/silent/train-fp32/batch8 cells" in verdict
 
 
+@pytest.mark.slow
 def test_rounds_rotate_and_a_round_split_between_sessions_is_flagged(project):
     drivers = {"a": "fields[rate] = 3000", "b": "", "c": "fields[accuracy] = 0.91"}
     configure_drivers(project, drivers, {"seeds": [0, 1, 2]})
@@ -90,6 +93,7 @@ def test_rounds_rotate_and_a_round_split_between_sessions_is_flagged(project):
     assert "the run ended before its verdict" in project.cellbench("gate", "results", status=3)
 
 
+@pytest.mark.slow
 def test_a_search_confirms_only_a_limit_of_memory_and_resumes(project):
     drivers = {
         "aborts": "if batch >= 11: print('what(): std::bad_alloc', flush=True); os.abort()",

@@ -1,6 +1,8 @@
 import pandas as pd
+import pytest
 
 
+@pytest.mark.slow
 def test_bands_and_clips_share_one_run_and_one_report(project):
     tiny = {"limit": 2, "seeds": 1, "batch": 1, "workers": 1, "prefetch": 1, "size": 16}
     sections = {

@@ -24,6 +24,7 @@ def test_torch_and_jax_do_the_same_work_and_learn_alike(project):
     assert " 4. met" in project.cellbench("show", "results/dense")
 
 
+@pytest.mark.slow
 def test_a_built_in_engine_reaches_the_memory_cap_and_not_the_machines(project):
     # Each layer's output takes 16 KiB a sample, so a batch of 2**20 would need over 16 GiB.
     dense = {**DENSE, "implementations": ["torch"], "hidden": 4096, "recipes": ["infer-fp32"]}

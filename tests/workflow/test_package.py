@@ -4,9 +4,12 @@ import subprocess
 import sys
 import venv
 
+import pytest
+
 from cellbench import WORKFLOW_ROOT
 
 
+@pytest.mark.slow
 def test_from_the_wheel_init_makes_a_project_whose_main_job_ends_with_a_report(project, tmp_path):
     """The new environment borrows the libraries, but not the clone's editable install."""
     pip = [sys.executable, "-m", "pip", "--quiet"]

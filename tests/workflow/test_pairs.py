@@ -153,6 +153,7 @@ def test_a_function_has_a_tail_a_curve_and_a_capacity(project):
     assert (project.results / "custom" / "plots" / "wall_time_all.svg").exists()
 
 
+@pytest.mark.slow
 def test_every_suite_has_pairs_and_lazy_work_is_refused(project):
     project.write("bench.py", BENCH)
     project.write("mylib.py", "")

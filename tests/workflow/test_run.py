@@ -8,6 +8,7 @@ import sysconfig
 from pathlib import Path
 
 import pandas as pd
+import pytest
 
 from cellbench.core.cell import Cell
 from cellbench.core.census import read_census
@@ -127,6 +128,7 @@ def test_accept_decides_what_becomes_of_a_diagnostic_cell(project):
     assert project.status()["stale"] == [path]
 
 
+@pytest.mark.slow
 def test_spawned_workers_run_in_a_python_that_has_no_cellbench(project):
     project.run([sys.executable, "-m", "venv", "--without-pip", "other"], 0)
     [packages] = project.root.glob("other/lib/*/site-packages")

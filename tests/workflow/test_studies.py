@@ -11,6 +11,7 @@ from cellbench import WORKFLOW_ROOT
 from support.drivers import DENSE, dense_path
 
 
+@pytest.mark.slow
 def test_each_study_has_its_cells_a_table_and_a_plot_whatever_accept_says(project):
     source = str(WORKFLOW_ROOT / "examples" / "driver")
     recipes = ["startup-fp32", "deployment-fp32", "quality-fp32"]

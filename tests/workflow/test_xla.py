@@ -72,6 +72,7 @@ def test_from_no_baseline_to_a_regression_and_an_edited_program(project):
     )
 
 
+@pytest.mark.slow
 def test_a_crash_and_a_time_limit_each_cost_one_cell(project):
     project.write("programs/a.hlo", NEGATE)
     project.write("programs/endless.hlo", ENDLESS)

@@ -182,6 +182,7 @@ def test_every_odd_file_gives_the_pixels_as_stored_centred_on_black(implementati
 
 
 @every_backend
+@pytest.mark.slow
 def test_every_supported_recipe_runs_on_every_odd_file(implementation, tmp_path):
     write_odd_images(tmp_path / "odd", size=(60, 50))
     files = prepared_files(tmp_path / "odd")
@@ -207,6 +208,7 @@ def test_a_probability_applies_to_each_sample(implementation, photo):
 
 
 @every_backend
+@pytest.mark.slow
 def test_spawned_workers_give_the_same_batch(implementation, photo):
     files = [file_of(photo)] * 2
     spawned = levels(implementation, "HorizontalFlip", files, workers=1, start_method="spawn")

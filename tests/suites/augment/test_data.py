@@ -28,6 +28,7 @@ def archive_of(folder, name, mode):
     return hashlib.sha256(Path(name).read_bytes()).hexdigest()
 
 
+@pytest.mark.slow
 def test_the_sample_resembles_imagenet():
     files = prepared_files("sample")
     sizes = [Image.open(file.path).size for file in files]

@@ -63,6 +63,7 @@ def test_the_default_models_have_the_published_parameter_counts(kind, count):
     ("kind", "recipe"),
     [("cnn", "train-fp32"), ("transformer", "train-fp32"), ("lstm", "train-bf16")],
 )
+@pytest.mark.slow
 def test_torch_and_jax_agree_on_outputs_and_on_three_steps_of_training(kind, recipe):
     assert (
         list(preflight(family_of(kind, **SMALL[kind], recipes=[recipe])).values()) == ["same"] * 2
