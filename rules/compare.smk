@@ -4,6 +4,7 @@ rule compare:
         lambda wildcards: bench.measured(checkpoints),
     output:
         bench.tables,
+        touch(bench.folder.done_file("compare")),
     log:
         bench.log("compare"),
     conda:

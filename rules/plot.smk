@@ -5,6 +5,7 @@ rule plot:
         bench.tables,
     output:
         bench.report,
+        touch(bench.folder.done_file("plot")),
     log:
         bench.log("plot"),
     conda:

@@ -86,6 +86,18 @@ def test_snakemakes_own_flags_cannot_touch_a_cell(project):
         assert project.cells() == before
 
 
+@pytest.mark.slow
+def test_the_compare_and_plot_targets_do_not_pass_off_an_earlier_runs_files(project):
+    configure(project, [1])
+    project.snakemake()
+    configure(project, [1, 3])
+    project.snakemake("compare")
+    assert "seed3/batch1.json" in (project.results / "custom/cells.csv").read_text()
+    configure(project, [1, 3, 4])
+    project.snakemake("plot")
+    assert "seed4/batch1.json" in (project.results / "report.html").read_text()
+
+
 def test_a_full_disk_loses_nothing(project):
     namespace = ["unshare", "--mount", "--map-root-user"]
     if subprocess.run([*namespace, "true"], capture_output=True).returncode:

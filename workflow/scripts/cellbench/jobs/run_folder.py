@@ -54,6 +54,10 @@ class RunFolder:
     def read_pair_plans(self) -> list[PairPlan]:
         return list(map(PairPlan.from_json, json.loads((self.path / "pairs.json").read_bytes())))
 
+    def done_file(self, job: str) -> Path:
+        """New in each run. Else Snakemake takes an earlier run's tables or page as up to date."""
+        return self.path / f"{job}.done"
+
     def limit_file(self, first_attempt: str | PurePath) -> Path:
         return self.path / "searches" / f"{first_attempt}.limit"
 
