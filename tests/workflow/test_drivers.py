@@ -143,6 +143,7 @@ def test_opennn_takes_the_first_variable_that_is_set_and_no_other_binary(project
     assert record["provenance"]["driver_command"].endswith("higgs_test.csv 1 8 4 1 relu cpu strict")
 
 
+@pytest.mark.slow
 def test_an_edit_and_a_busy_loop_each_add_their_reason(project):
     configure_drivers(project, {"a": "seconds = 1"})
     project.commit()

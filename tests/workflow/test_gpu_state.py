@@ -60,6 +60,7 @@ def test_energy_covers_the_marked_window_and_clocks_are_put_back_after_a_failure
     assert unmarked["reasons"][0].startswith("GPU clocks not verified")
 
 
+@pytest.mark.slow
 def test_steady_clocks_count_as_locked_whoever_locked_them(project, gpu, locks):
     configure_drivers(project, {"a": USES_GPU + "seconds = 0.6"}, device="cuda")
     project.snakemake(dense_path("a", seed=0), env=gpu)

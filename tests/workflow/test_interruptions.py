@@ -72,6 +72,7 @@ def test_finished_jobs_leave_no_timers_to_wake_the_scheduler_beside_a_cell(halfw
     assert psutil.Process(halfway.pid).num_threads() <= 3
 
 
+@pytest.mark.slow
 def test_snakemakes_own_flags_cannot_touch_a_cell(project):
     configure(project, [1])
     project.snakemake(CELLS[0])
@@ -98,6 +99,7 @@ def test_the_compare_and_plot_targets_do_not_pass_off_an_earlier_runs_files(proj
     assert "seed4/batch1.json" in (project.results / "report.html").read_text()
 
 
+@pytest.mark.slow
 def test_a_full_disk_loses_nothing(project):
     namespace = ["unshare", "--mount", "--map-root-user"]
     if subprocess.run([*namespace, "true"], capture_output=True).returncode:

@@ -39,6 +39,7 @@ def test_every_pair_that_can_run_on_a_cpu_passes(project):
     assert previews == (coverage["state"] == "missing").sum()
 
 
+@pytest.mark.slow
 def test_a_broken_contract_blocks_and_other_work_is_diagnostic(project):
     backends = """
         import os

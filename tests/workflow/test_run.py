@@ -104,6 +104,7 @@ def test_a_backend_that_raises_crashes_or_hangs_costs_its_own_cell(project):
     assert "it hung" in (project.results / "report.html").read_text()
 
 
+@pytest.mark.slow
 def test_accept_decides_what_becomes_of_a_diagnostic_cell(project):
     def configure(accept):
         mine = {"mine": {"backend": "mine.py:build"}}
