@@ -5,6 +5,7 @@ import pandas as pd
 import pytest
 from PIL import Image
 
+from cellbench.analysis.family import analyse_folder
 from cellbench.analysis.history import add_run
 from cellbench.analysis.results import load_folder
 from cellbench.core.census import Census, Pair, write_census
@@ -13,6 +14,8 @@ from cellbench.core.paper import PaperSettings
 from cellbench.core.store import Store
 from cellbench.core.verdict import Check, Verdict
 from cellbench.jobs.publish import publish
+from cellbench.report.drawing import assign_styles
+from cellbench.report.plots import draw_plots
 from cellbench.report.verdict import withdraw_verdict, write_verdict
 from support.records import make_record, same_work
 
@@ -49,6 +52,17 @@ def test_overlapping_seeds_name_no_winner(tmp_path):
     assert "too close to call" in page
     assert "is fastest" not in page
     assert "the ratio is 0.91× to 1.33×" in page  # 100 ÷ 110, and 120 ÷ 90
+
+
+def test_a_plot_shows_each_seed_and_their_range_in_its_recipes_row(tmp_path):
+    for recipe, seed, rate in [("X", 1, 100.0), ("X", 2, 130.0), ("X", 3, 110.0), ("Y", 1, 7.0)]:
+        Store(tmp_path).add(make_record("a", recipe, seed, rate))
+    [analysis] = analyse_folder(Store(tmp_path), {})
+    _, _, figure = next(draw_plots(analysis.comparisons[0], assign_styles("a")))
+    ranges, ticks = (line.get_xydata().reshape(-1, 3, 2) for line in figure.axes[0].lines)
+    assert ranges[:, :2].tolist() == [[[100, 0], [130, 0]], [[7, 1], [7, 1]]]
+    assert sorted(ticks[:, :2].mean(1).round(9).tolist()) == [[7, 1], [100, 0], [110, 0], [130, 0]]
+    assert pd.isna(ranges[:, 2]).all() and pd.isna(ticks[:, 2]).all()  # nothing joins them
 
 
 def test_users_text_stays_text_and_a_missing_reading_is_blank(tmp_path):

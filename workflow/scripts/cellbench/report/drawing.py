@@ -2,6 +2,7 @@
 
 import io
 import itertools
+import re
 from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
@@ -21,6 +22,8 @@ GRID_COLOUR = "#d9dce1"
 STYLE: Any = {
     "text.parse_math": False,
     "svg.hashsalt": "cellbench",
+    "svg.fonttype": "none",  # text can be searched, and loads faster than its outlines
+    "path.simplify": False,  # it would drop short lines
     "font.size": 9,
     "pdf.fonttype": 42,  # many publishers refuse the default, Type 3
 }
@@ -40,6 +43,12 @@ Styles = dict[str, tuple[str, str]]
 class Plot:
     title: str
     svg: bytes
+
+    @property
+    def aspect_ratio(self) -> float:
+        size = re.search(rb'viewBox="0 0 (\S+) (\S+)"', self.svg)
+        assert size
+        return float(size[1]) / float(size[2])
 
     @property
     def inline(self) -> str:

@@ -8,7 +8,7 @@ from cellbench import __version__
 from cellbench.analysis.checklist import Scope, checklist, model_scopes
 from cellbench.analysis.family import FamilyAnalysis
 from cellbench.analysis.ranking import rank
-from cellbench.analysis.workers import advise_workers
+from cellbench.analysis.workers import CLOSE_TO_BEST, advise_workers
 from cellbench.core.atomic import replace_file
 from cellbench.core.errors import BadInput, say
 from cellbench.core.metrics import describe_figure
@@ -77,6 +77,7 @@ def _template() -> jinja2.Template:
     )
     environment.globals.update(
         account=account,
+        close_to_best=CLOSE_TO_BEST,
         index_cells=cell_index.index_cells,
         rank=rank,
         row_tables=rows,

@@ -2,10 +2,11 @@
 
 import itertools
 import math
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 import matplotlib
+import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
@@ -40,6 +41,7 @@ _MARK_SIGNS = {"same": "", "similar": "≈", "not assessed": "?", "different": "
 _KEY = "Marker: median; hollow if diagnostic. Ticks: seeds. No marker: no reading."
 _MOST_LABELLED_ROWS = 40
 _MOST_LABELLED_POINTS = 12
+_TICK_INCHES = 0.07
 _TRADE_OFF = "throughput_vs_memory"
 
 
@@ -87,6 +89,15 @@ def _draw_medians(
     axes.scatter(xs, ys, s=26, c=fills, edgecolors=colour, marker=marker, zorder=3, urls=links)
 
 
+def _draw_lines(
+    axes: Axes, xs: "Sequence[pd.Series[float]]", ys: "Sequence[pd.Series[float]]", colour: str
+) -> None:
+    """From their starts to their ends, as one path with gaps: thousands would slow the page."""
+    gaps = np.full(len(xs[0]), np.nan)
+    path = (np.column_stack([*ends, gaps]).ravel() for ends in (xs, ys))
+    axes.plot(*path, color=colour, linewidth=0.8, solid_capstyle="butt")
+
+
 def _draw(comparison: Comparison, metric: str, styles: Styles) -> Figure:
     summary = comparison.summary.dropna(subset=f"{metric}_median")
     recipes = {name: at for at, name in enumerate(dict.fromkeys(summary["recipe_label"]))}
@@ -95,6 +106,7 @@ def _draw(comparison: Comparison, metric: str, styles: Styles) -> Figure:
     row_inches = 0.12 + 0.17 * len(names) if is_labelled else 0.1 + 0.045 * len(names)
     figure = Figure(figsize=(8.5, 2.1 + row_inches * len(recipes)), layout="constrained")
     axes = figure.subplots()
+    tick = _TICK_INCHES / 2 / row_inches
     has_marks = "same_work" in comparison.records[0].gates
     for index, name in enumerate(names):
         colour, _ = styles[name]
@@ -103,8 +115,8 @@ def _draw(comparison: Comparison, metric: str, styles: Styles) -> Figure:
         cells = comparison.cells[comparison.cells["implementation_label"] == name]
         heights = rows["recipe_label"].map(recipes) + offset
         seed_heights = cells["recipe_label"].map(recipes) + offset
-        axes.hlines(heights, rows[f"{metric}_min"], rows[f"{metric}_max"], colour, linewidth=0.8)
-        axes.scatter(cells[metric], seed_heights, s=22, c=colour, marker="|", linewidths=0.8)
+        _draw_lines(axes, (rows[f"{metric}_min"], rows[f"{metric}_max"]), (heights,) * 2, colour)
+        _draw_lines(axes, (cells[metric],) * 2, (seed_heights - tick, seed_heights + tick), colour)
         medians = rows[f"{metric}_median"]
         _draw_medians(axes, medians, heights, rows, styles)
         points = zip(rows[f"{metric}_max"], heights, strict=True)
