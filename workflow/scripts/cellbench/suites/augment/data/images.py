@@ -20,7 +20,7 @@ MAX_PIXELS = 80_000_000
 
 
 def write_picture(pixels: NDArray[np.uint8], stem: Path, context: Context) -> ImageFile:
-    Image.fromarray(pixels).save(path := stem.with_suffix(".png"))
+    Image.fromarray(pixels).save(path := stem.with_suffix(".png"), compress_level=0)
     return ImageFile(str(path), "PNG RGB", "", 0, 0)
 
 

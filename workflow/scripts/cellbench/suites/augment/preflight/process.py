@@ -36,5 +36,6 @@ def _try(backend: Backend, step: Json) -> Json:
     gate = shape_gate([Form.of(batch)], batch, context, is_users=backend.library is None)
     if step["output"] and gate["passed"]:
         levels = 255 * undo_normalize(batch.movedim(1, -1), context)
-        np.save(step["output"], levels.round().short().numpy())
+        # NumPy writes an array that is not contiguous one value at a time.
+        np.save(step["output"], levels.round().short().contiguous().numpy())
     return gate
