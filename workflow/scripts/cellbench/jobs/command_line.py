@@ -33,6 +33,14 @@ def check_config_files() -> None:
             read_config_file(Path(path))
 
 
+def refuse_touch() -> None:
+    if command_line().touch or command_line().executor == "touch":
+        raise BadInput(
+            "--touch would pass off earlier files as current. Leave it out: "
+            "stored cells are kept whatever their dates."
+        )
+
+
 def uses_cluster() -> bool:
     """Also in the Snakemake that a cluster job starts for one rule."""
     options = command_line()

@@ -24,7 +24,7 @@ def preflight(request: Request, run: RunFolder, lock_descriptor: int, *, is_targ
     """
     store = request.matrix.store
     cells = request.cells if is_target else [*run.read_plan(), *request.leaders]
-    cells = [cell for cell in cells if request.matrix.family(cell.family).needs_preflight(cell)]
+    cells = request.needing_preflight(cells)
     faults = []
     if cells:
         survey = Survey(replace(request, cells=cells, first_attempts=[], plans=[]))

@@ -46,6 +46,9 @@ class Request:
         studies = [self.matrix.family(cell.family).study(cell.recipe) for cell in self.cells]
         return self.matrix.config.shared.accept == "valid" and not (studies and all(studies))
 
+    def needing_preflight(self, cells: Sequence[Cell]) -> list[Cell]:
+        return [cell for cell in cells if self.matrix.family(cell.family).needs_preflight(cell)]
+
     def shares(self) -> dict[str, list[Cell]]:
         """The cells of each cluster job."""
         shares: dict[str, list[Cell]] = {}

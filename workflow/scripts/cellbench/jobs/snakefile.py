@@ -33,6 +33,7 @@ from cellbench.jobs.command_line import (
     check_config_files,
     command_line,
     config_arguments,
+    refuse_touch,
     uses_cluster,
 )
 from cellbench.jobs.log_filter import QuietScheduler
@@ -69,6 +70,7 @@ class Run:
         self._is_preflight_target = "preflight" in targets
         self._is_gate_target = "gate" in targets
         with exit_on_error():
+            refuse_touch()
             matrix = load_matrix(share.arguments if share else config_arguments(workflow))
             if self.is_on_cluster and matrix.config.shared.device == "auto":
                 raise BadInput(
@@ -110,10 +112,7 @@ class Run:
             for entry in matrix.config.implementations.values()
         )
         self.build_files = [self.folder.build_file] if has_sources else []
-        needs_preflight = any(
-            matrix.family(cell.family).needs_preflight(cell)
-            for cell in [*self._request.cells, *self._request.leaders]
-        )
+        needs_preflight = request.needing_preflight([*self._request.cells, *self._request.leaders])
         # What the last job before the measurements writes.
         self.checks_file = self.folder.preflight_file if needs_preflight else self.folder.plan_file
         self.cell_pattern = str(store.root / PATH_TEMPLATE)
