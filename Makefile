@@ -1,12 +1,13 @@
 PYTHON ?= python3
 VENV := .venv
 BIN := $(VENV)/bin
+INSTALLER := $(BIN)/python -m pip install --disable-pip-version-check
 PYTEST := $(BIN)/pytest --numprocesses 2 --maxschedchunk 1 --quiet
 DEFAULT_BACKENDS := pillow,torchvision,kornia
 ALL_EXTRAS := $(DEFAULT_BACKENDS),dali,albumentationsx,monai,torchio,9ch,video,volume,jax,bleu,cloud,dev
 
 install = echo "Installing into $(VENV), which takes minutes the first time: $(1)" && \
-	$(BIN)/python -m pip install --quiet --disable-pip-version-check --constraint constraints.txt --editable ".[$(1)]"
+	$(INSTALLER) --quiet --constraint constraints.txt --editable ".[$(1)]"
 
 .PHONY: run test test-all lint install install-all
 
