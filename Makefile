@@ -5,20 +5,35 @@ INSTALLER := $(BIN)/python -m pip install --disable-pip-version-check
 PYTEST := $(BIN)/pytest --numprocesses 2 --maxschedchunk 1 --quiet
 DEFAULT_BACKENDS := pillow,torchvision,kornia
 ALL_EXTRAS := $(DEFAULT_BACKENDS),dali,albumentationsx,monai,torchio,9ch,video,volume,jax,bleu,cloud,dev
+# What has never run on a GPU comes first.
+PARTS := meters kornia windows xla dali modalities images engines
+GPU_LOG := results-gpu-tests/log.txt
 
 install = echo "Installing into $(VENV), which takes minutes the first time: $(1)" && \
 	$(INSTALLER) --quiet --constraint constraints.txt --editable ".[$(1)]"
 
-.PHONY: run test test-all lint install install-all
+.PHONY: run test-fast test test-all test-gpu lint install install-all install-gpu
 
 run: install  ## Measure the default matrix, or your own: make run CONFIG=my.yaml
 	@$(BIN)/snakemake --cores 1 $(if $(CONFIG),--configfile "$(CONFIG)")
 
+test-fast: install-all  ## No Snakemake, torch or jax
+	$(PYTEST) --without=slow --without=heavy
+
 test: install-all
-	$(PYTEST) -m 'not (slow or slurm or conda or manual or exhaustive)'
+	$(PYTEST) --without=slow
 
 test-all: install-all
 	$(PYTEST)
+
+# It installs nothing, so it needs no network. A CUDA fault spoils only its own part's process.
+test-gpu:
+	@test -x $(BIN)/pytest || { echo "First run: make install-gpu"; exit 2; }
+	@failed=; for part in $(PARTS); do \
+		CELLBENCH_GPU_LOG="$(GPU_LOG)" $(BIN)/pytest --verbose --tb=short \
+			tests/gpu/test_$$part.py || failed="$$failed $$part"; \
+	done; \
+	echo "Parts that failed:$${failed:- none}. See $(GPU_LOG)"; test -z "$$failed"
 
 lint: install-all
 	$(BIN)/ruff check
@@ -29,6 +44,7 @@ lint: install-all
 
 install: $(VENV)/.default
 install-all: $(VENV)/.all
+install-gpu: $(VENV)/.gpu
 
 $(VENV)/.default: pyproject.toml constraints.txt | $(BIN)/python
 	@$(call install,$(DEFAULT_BACKENDS))
@@ -37,6 +53,10 @@ $(VENV)/.default: pyproject.toml constraints.txt | $(BIN)/python
 $(VENV)/.all: pyproject.toml constraints.txt | $(BIN)/python
 	@$(call install,$(ALL_EXTRAS))
 	@touch $@ $(VENV)/.default
+
+$(VENV)/.gpu: $(VENV)/.all
+	@$(call install,jax-cuda)
+	@touch $@
 
 $(BIN)/python:
 	@$(PYTHON) -c 'import sys; sys.version_info >= (3, 11) or sys.exit("cellbench needs Python 3.11 or newer. Name one, as in: make run PYTHON=python3.12")'

@@ -1,4 +1,4 @@
-# cellbench: prepare, build → validate → preflight → measure → compare → plot. See docs/architecture.md.
+# cellbench: prepare, build → validate → measure → compare → plot. See docs/architecture.md.
 
 import sys
 from pathlib import Path
@@ -12,58 +12,33 @@ from cellbench.jobs.snakefile import Run
 
 bench = Run(workflow)
 
-# Every job takes the machine, so nothing starts beside a measurement, whatever --cores says.
-workflow.register_resource("machine", 1)
 
-
-include: "rules/prepare.smk"
-include: "rules/build.smk"
-include: "rules/compare.smk"
-include: "rules/plot.smk"
-
-
-if bench.is_on_cluster:
-
-    include: "rules/cluster.smk"
-
-else:
-
-    include: "rules/validate.smk"
-    include: "rules/measure.smk"
+# `handover` keeps a job on this host and gives it all the cores. So jobs run one at a time, and
+# cells in their order, whatever --cores says.
+include: "rules/plan.smk"
+include: "rules/cluster.smk" if bench.is_on_cluster else "rules/measure.smk"
+include: "rules/publish.smk"
 
 
 rule all:
     default_target: True
     input:
-        lambda wildcards: bench.goal(checkpoints),
+        bench.goal,
 
 
-for target in bench.derived_targets:
-
-    rule:
-        name:
-            target
-        input:
-            lambda wildcards: bench.goal(checkpoints),
-
-
-for target in bench.cell_targets:
+# A path names a rule with no output, so there is nothing that Snakemake could delete.
+for target in bench.other_targets:
 
     rule:
         name:
             target
         input:
-            bench.folder.plan_file,
-            lambda wildcards, target=target: bench.cells_due(checkpoints, target),
+            bench.goal,
 
 
 onstart:
     bench.on_start()
 
 
-onsuccess:
-    bench.on_success()
-
-
 onerror:
-    bench.on_error()
+    bench.name_unfinished_cluster_jobs()

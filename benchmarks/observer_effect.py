@@ -23,14 +23,14 @@ import numpy as np
 import psutil
 from scipy import stats
 
-from cellbench.core.arguments import ConfigArguments
-from cellbench.core.lock import machine_lock
-from cellbench.jobs.pair_record import ratio_of_turns
-from cellbench.jobs.request import load_matrix
-from cellbench.meters.conversation import Limits
-from cellbench.meters.monitor import Monitor
-from cellbench.meters.process import environment
-from cellbench.meters.turns import Entrant, observe_turns
+from cellbench.config.arguments import ConfigArguments
+from cellbench.identity.variables import environment
+from cellbench.measure.conversation import Limits
+from cellbench.measure.monitor import Monitor
+from cellbench.measure.pair_record import ratio_of_turns
+from cellbench.measure.turns import Entrant, observe_turns
+from cellbench.plan.request import load_matrix
+from cellbench.storage.lock import machine_lock
 
 SEEDS, TURN_SECONDS = 5, 1
 WARMUP_BATCHES, LOADER_SECONDS, MONITOR_SECONDS, SLICE_SECONDS = 100, 6, 20, 0.05
@@ -65,7 +65,7 @@ def describe(family_name, is_wanted):
     family = MATRIX.family(family_name)
     cell, dataset = next(filter(is_wanted, family.cells())), family.prepare()
     assignment = {**family.assignment(cell, dataset), "seed": 1, "batch": cell.batch}
-    return family.program(cell.implementation, dataset), assignment
+    return family.program(cell, dataset), assignment
 
 
 def step_ratio(family_name, seed):

@@ -6,7 +6,7 @@ PYTHONPATH=tests python benchmarks/report_load.py
 import tempfile
 from pathlib import Path
 
-from cellbench.jobs.publish import publish
+from cellbench.jobs.publish import publish_page, publish_tables
 from support.browser import offline_browser
 from support.reports import write_full_matrix
 
@@ -14,7 +14,8 @@ PAINTED = "requestAnimationFrame(() => setTimeout(() => arguments[0](performance
 
 if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as folder:
-        publish(write_full_matrix(Path(folder)), {}, tables=False, page=True)
+        store = write_full_matrix(Path(folder))
+        publish_page(publish_tables(store, {}), store, None)
         page = Path(folder, "report.html")
         print(f"{page.stat().st_size / 1e6:.1f} MB")
         for _ in range(5):

@@ -16,9 +16,9 @@ from dataclasses import replace
 from pathlib import Path
 
 from cellbench import WORKFLOW_ROOT
-from cellbench.core.arguments import ConfigArguments
-from cellbench.jobs.request import Request, load_matrix
-from cellbench.jobs.survey import Survey
+from cellbench.config.arguments import ConfigArguments
+from cellbench.plan.inspection import Inspection
+from cellbench.plan.request import Request, load_matrix
 
 RUNS = 3
 IMPLEMENTATIONS = ["pillow_cpu", "torchvision_cpu", "kornia_cpu"]
@@ -55,13 +55,13 @@ def report(name, cells, *words, **options):
 
 def fill_store():
     request = Request.of(load_matrix(ConfigArguments((Path("c.json"),))), [], with_matrix=True)
-    store, survey = request.matrix.store, Survey(request)
+    store, inspection = request.matrix.store, Inspection(request)
     snakemake(str(store.path(request.cells[0])))
     real, noise = store.read(request.cells[0]), random.Random(0)
     for cell in request.cells[1:]:
         speed = {**real.metrics["throughput"], "value": noise.uniform(500, 600)}
         metrics = {**real.metrics, "throughput": speed}
-        store.add(replace(real, cell=cell, spec=survey.spec(cell), metrics=metrics))
+        store.add(replace(real, cell=cell, spec=inspection.spec(cell), metrics=metrics))
 
 
 if __name__ == "__main__":

@@ -9,7 +9,7 @@ from cellbench.analysis.changes import find_shifts
 from cellbench.analysis.sequential import decide
 from cellbench.core.cell import Cell
 from cellbench.core.pairing import PairPlan
-from cellbench.jobs.pair_record import ratio_of_turns
+from cellbench.measure.pair_record import ratio_of_turns
 
 WORKLOADS, ROUNDS, TOLERANCE = 5, 25, 0.02
 LOOKS = PairPlan(Cell("", "", "", 0, 1), [0], {}, [], WORKLOADS, 0, 0).looks

@@ -20,6 +20,7 @@ def measure_known_cost(sample_seconds, stalls, **rgb):
     backend = f"{Path(__file__).with_name('known_cost.py').resolve()}:build"
     config = {
         "device": "cpu",
+        "schedule": "apart",
         "implementations": {
             stall: {"backend": backend, "env": {"SAMPLE_SECONDS": sample_seconds, "STALL": stall}}
             for stall in stalls

@@ -1,9 +1,11 @@
 # The four model families at full size, on their public data, for publication. See docs/models.md.
+# A cell is valid only if the GPU's clocks hold, at a speed that depends on the card. So to publish,
+# add: --config accept=valid lock_clocks=MHZ
 
 results: results-models-gpu
 families: [dense, cnn, transformer, lstm]
 device: cuda
-accept: valid
+schedule: apart
 timeout_seconds: 3600  # compiling with autotuning is silent for minutes
 
 dense:

@@ -2,6 +2,7 @@
 
 results: results-rgb-l4
 device: cuda
+schedule: apart
 accept: valid
 timeout_seconds: 900  # a worker can take minutes over 256 images of the slowest recipes
 

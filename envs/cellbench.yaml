@@ -26,7 +26,6 @@ dependencies:
       - pyarrow==27.0.0
       - pydantic==2.14.4
       - PyYAML==6.0.5
-      - ruptures==1.1.10
       - scikit-image==0.26.0
       - scipy==1.17.1
       - simplejpeg==1.9.0

@@ -9,11 +9,12 @@ from pathlib import Path
 from packaging.requirements import Requirement
 from packaging.utils import canonicalize_name
 
-from cellbench.core.environments import USERS_ENVIRONMENT
-from cellbench.core.extras import requirements
+from cellbench.plan.family import USERS_ENVIRONMENT
+from cellbench.storage.extras import requirements
 from cellbench.suites.augment.modalities import MODALITIES
 
-NOT_BACKENDS = ("", "dev", "slurm", "bleu", "gcs", "cloud", USERS_ENVIRONMENT, *MODALITIES)
+TOOLS = ("dev", "slurm", "bleu", "gcs", "cloud")
+NOT_BACKENDS = ("", "jax-cuda", USERS_ENVIRONMENT, *TOOLS, *MODALITIES)
 HEAD = """\
 # Written by envs/update.py, with the pins of constraints.txt.
 channels: [conda-forge]

@@ -1,43 +1,11 @@
-localrules:
-    prepare,
-    environment,
-    build,
-    validate,
-    compare,
-    plot,
-    replot,
-    gate,
-
-
-rule validate:
-    """Make the checks that hold anywhere, and share the cells out. Each node checks the rest."""
+rule cluster_job:
+    """Runs the local workflow for some of the cells, on a node that it has to itself."""
     input:
-        bench.folder.data_file,
-        bench.build_files,
+        "{run}/validate.done",
     output:
-        bench.folder.plan_file,
+        touch("{run}/cluster_jobs/{name}.done"),
     log:
-        bench.log("validate"),
-    conda:
-        bench.host_environment
-    params:
-        job=bench.job,
-        targets=bench.target_options,
-        request=bench.request_options,
-    shell:
-        "{params.job:q} plan_shares --log={log:q} {params.targets:q} {params.request:q}"
-
-
-rule share:
-    """One cluster job. It has a node to itself, and no cell among its outputs."""
-    input:
-        f"{{run}}/{bench.folder.plan_file.name}",
-    output:
-        "{run}/shares/{share}.done",
-    log:
-        "{run}/shares/{share}.log",
-    conda:
-        bench.host_environment
+        "{run}/cluster_jobs/{name}.log",
     resources:
         gpu=bench.gpus,
         nodes=1,
@@ -45,11 +13,5 @@ rule share:
         slurm_extra="--exclusive",
     params:
         job=bench.job,
-        file="{run}/shares/{share}.json",
     shell:
-        "{params.job:q} share {params.file:q} > {log:q} 2>&1"
-
-
-rule preflight:
-    input:
-        lambda wildcards: bench.measured(checkpoints),
+        "{params.job:q} cluster_job --name={wildcards.name:q} > {log:q} 2>&1"

@@ -1,58 +1,48 @@
 rule measure:
-    """Measure one missing cell. update() keeps Snakemake from deleting one that has appeared."""
+    """Measure one missing cell, or the heats of one seed. However it goes, the run goes on: its last job lists failures."""
     input:
-        bench.checks_file,
+        bench.marker("validate"),
     output:
-        update(bench.cell_pattern),
+        touch(bench.marker("cells/{cell}")),
     log:
         bench.cell_log_pattern,
     priority: bench.priority
-    conda:
-        bench.host_environment
-    resources:
-        machine=1,
+    handover: True
     params:
         job=bench.job,
-        run=lambda wildcards: bench.folder.path,
+        cell=bench.cell_file,
+        lines=bench.cell_lines,
+    message:
+        "{params.lines}"
     shell:
-        "{params.job:q} measure --run={params.run:q} --cell={output:q}"
+        "{params.job:q} measure --cell={params.cell:q} || true"
 
 
 rule search:
-    """Find the largest batch that fits. Its attempts go through the store, as cells."""
+    """Find the largest batches that fit. The attempts go through the store, as cells."""
     input:
-        bench.checks_file,
-        lambda wildcards: bench.cells_due(checkpoints, wildcards.first),
+        lambda wildcards: bench.cells_due(checkpoints),
     output:
-        bench.limit_pattern,
+        touch(bench.marker("search")),
     log:
-        f"{bench.limit_pattern}.log",
-    conda:
-        bench.host_environment
-    resources:
-        machine=1,
+        bench.log("search"),
+    handover: True
     params:
         job=bench.job,
-        run=lambda wildcards: bench.folder.path,
     shell:
-        "{params.job:q} search --run={params.run:q} --cell={wildcards.first:q} --log={log:q}"
+        "{params.job:q} search --log={log:q}"
 
 
 rule add_seeds:
-    """Measure more pair cells, until each comparison is decided or its time is spent."""
+    """Measure more cells, until each pair is decided and each ranking is precise, or its time is spent."""
     input:
-        bench.checks_file,
         lambda wildcards: bench.cells_due(checkpoints),
     output:
-        bench.folder.seeds_file,
+        touch(bench.marker("add_seeds")),
     log:
         bench.log("add_seeds"),
-    conda:
-        bench.host_environment
-    resources:
-        machine=1,
+    handover: True
     params:
         job=bench.job,
-        run=lambda wildcards: bench.folder.path,
     shell:
-        "{params.job:q} add_seeds --run={params.run:q} --log={log:q}"
+        "{params.job:q} add_seeds --log={log:q}"

@@ -2,17 +2,17 @@
 
 import pytest
 
-from cellbench.core.census import Census, write_census
-from cellbench.core.mirror import push
-from cellbench.core.store import Store
 from cellbench.core.verdict import Check, Verdict
 from cellbench.report.verdict import write_verdict
+from cellbench.storage.latest_request import LatestRequest, write_latest_request
+from cellbench.storage.mirror import push
+from cellbench.storage.store import Store
 from support.records import make_record
 
 
 def pass_gate(store):
     store.add(make_record())
-    write_census(store, "rgb", Census())
+    write_latest_request(store, "rgb", LatestRequest())
     check = Check("rgb/a/Flip/batch32", "shape", "passed", "")
     write_verdict(Verdict([check], fingerprint=store.fingerprint()), store.verdict_path)
 

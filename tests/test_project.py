@@ -6,16 +6,27 @@ import re
 import yaml
 
 from cellbench import WORKFLOW_ROOT
-from cellbench.suites.registry import FAMILIES
+from cellbench.plan.suites import registry
 
 PACKAGE = WORKFLOW_ROOT / "workflow" / "scripts" / "cellbench"
-MAY_IMPORT = {
-    "core": {"core"},
-    "meters": {"meters", "core"},
-    "suites": {"suites", "meters", "core"},
-    "analysis": {"analysis", "core"},
-    "report": {"report", "analysis", "core"},
-}
+# Each may import from those after it.
+ORDER = [
+    "cli",
+    "cloud",
+    "jobs",
+    "suites",
+    "report",
+    "analysis",
+    "measure",
+    "plan",
+    "identity",
+    "meters",
+    "config",
+    "storage",
+    "worker",
+    "core",
+]
+MAY_IMPORT = {layer: {*ORDER[at:]} for at, layer in enumerate(ORDER)}
 
 
 LAYERS = {path.stem for path in PACKAGE.glob("[!_]*")}
@@ -38,6 +49,16 @@ def test_imports_point_one_way():
             assert used & LAYERS <= allowed, source
 
 
+def test_nothing_outside_the_suites_imports_one_or_names_one():
+    families = {*registry().defaults} - {"custom"}  # which is also a plain word
+    names = [*families, "augment", "model_rate", "stud(y|ies)", "[\"'`](custom|models)"]
+    pattern = re.compile(rf"(?i)(?<![a-z])({'|'.join(names)})(?![a-z])|cellbench\.suites\.")
+    for file in PACKAGE.rglob("*.*"):
+        if not {"suites", "__pycache__"} & {*file.relative_to(PACKAGE).parts}:
+            lines = filter(pattern.search, file.read_text().splitlines())
+            assert [line for line in lines if not line.endswith("# as stored")] == [], file
+
+
 def test_no_suite_imports_another():
     suites = [folder.name for folder in (PACKAGE / "suites").glob("[!_]*/")]
     for suite in suites:
@@ -49,7 +70,11 @@ def test_no_suite_imports_another():
 def test_every_config_key_is_documented():
     defaults = yaml.safe_load((WORKFLOW_ROOT / "config" / "config.yaml").read_text())
     documented = set(re.findall(r"`(\w+)`", (WORKFLOW_ROOT / "docs" / "reference.md").read_text()))
-    assert {*defaults, *(key for name in FAMILIES for key in defaults[name])} <= documented
+    assert {
+        *defaults,
+        *registry().defaults,
+        *(key for own in registry().defaults.values() for key in own),
+    } <= documented
 
 
 def test_links_between_docs_lead_somewhere():

@@ -18,9 +18,10 @@ jobs:
     timeout-minutes: 30
     steps:
       - uses: actions/checkout@v4
-        with: {path: head, persist-credentials: false}
-      - uses: actions/checkout@v4
-        with: {path: base, persist-credentials: false, ref: "${{ github.event.pull_request.base.sha }}"}
+        with: {path: head, persist-credentials: false, fetch-depth: 2}
+      # The head is a merge. Only its first parent differs from it by this pull request alone.
+      - name: Check out the base
+        run: git -C head worktree add --detach ../base HEAD^1
       - uses: actions/setup-python@v5
         with: {python-version: "3.11"}
       - name: Install cellbench, and each side in an environment of its own
@@ -40,8 +41,9 @@ jobs:
           results: ../results
           families: []
           implementations:
-            base: {backend: python, python: ../venv-base/bin/python}
-            head: {backend: python, python: ../venv-head/bin/python}
+            # The variable keeps a Python that a benchmark starts from importing the working folder.
+            base: {backend: python, python: ../venv-base/bin/python, env: {PYTHONSAFEPATH: "1"}}
+            head: {backend: python, python: ../venv-head/bin/python, env: {PYTHONSAFEPATH: "1"}}
           compare:
             - {family: custom, baseline: base, candidate: head, tolerance: 0.05}
           END

@@ -75,7 +75,7 @@ jobs:
     env:
       CONFIG_ID: ${{ matrix.config_id }}
       DEVICE: ${{ matrix.device }}
-      JAX: ${{ matrix.device == 'cuda' && 'jax[cuda12]' || 'jax' }}
+      JAX: ${{ matrix.device == 'cuda' && 'jax[cuda13]' || 'jax' }}
     steps:
       - uses: actions/checkout@v4
         with: {persist-credentials: false}

@@ -8,9 +8,10 @@ from hypothesis import strategies as st
 from cellbench.analysis.family import analyse_family, analyse_folder
 from cellbench.analysis.intervals import interval_over_seeds
 from cellbench.analysis.results import load_family
-from cellbench.analysis.workers import advise_workers
-from cellbench.core.preflight import Finding, write_finding
-from cellbench.core.store import Store
+from cellbench.core.finding import Finding
+from cellbench.storage.findings import write_finding
+from cellbench.storage.store import Store
+from cellbench.suites.augment.report.workers import advise_workers
 from support.records import make_record, same_work
 
 T_975 = {1: 12.7062, 2: 4.3027}  # Student's t, by degrees of freedom
@@ -102,7 +103,7 @@ def test_the_fewest_workers_within_five_percent_are_named_for_the_same_code_only
     ]
     records.append(make_record(throughput=5000.0, workers=1, family="rgb@workers1", version="2.0"))
     analyses = analyse_folder(store_of(tmp_path, records))
-    [advice] = advise_workers([one for analysis in analyses for one in analysis.comparisons])
+    [advice] = advise_workers(analyses)
     assert (advice.fewest, advice.throughputs) == (8, rates)
 
 
@@ -110,6 +111,6 @@ def test_a_pipeline_feeds_the_model_only_if_its_slowest_seed_does(tmp_path):
     rates = {"a": (600.0, 700.0), "b": (590.0, 900.0), "c": (500.0, 599.0)}
     records = [make_record(n, "X", seed, r) for n in rates for seed, r in enumerate(rates[n])]
     summary = analyse_family(
-        load_family(store_of(tmp_path, records), "rgb"), model_rate=600
+        load_family(store_of(tmp_path, records), "rgb"), {"model_rate": 600}
     ).summary
     assert list(summary["feeds_model"]) == ["yes", "borderline", "no"]

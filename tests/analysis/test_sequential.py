@@ -8,7 +8,7 @@ from scipy import stats
 from simulations import count_false_alarms
 
 from cellbench.analysis.sequential import decide
-from cellbench.jobs.pair_record import ratio_of_turns
+from cellbench.measure.pair_record import ratio_of_turns
 
 WOBBLE = np.exp([-0.002, -0.001, 0, 0.001, 0.002])
 

@@ -3,18 +3,22 @@
 import json
 from dataclasses import replace
 from pathlib import Path
+from xml.etree import ElementTree
 
 import numpy as np
 import pandas as pd
 import pytest
+import ruptures
 from simulations import count_steps_found
 
-from cellbench.analysis.changes import find_shifts
-from cellbench.commands import stored
-from cellbench.core.census import Census, Pair, write_census
+from cellbench.analysis.changes import best_split, find_shifts
+from cellbench.cli import stored
 from cellbench.core.errors import BadInput, CellbenchError
-from cellbench.core.store import Store
-from support.records import make_record
+from cellbench.core.metrics import Missing
+from cellbench.storage.latest_request import LatestRequest, Row, write_latest_request
+from cellbench.storage.store import Store
+from cellbench.storage.verdict_file import read_verdict
+from support.records import make_record, same_work
 
 
 def folder(name, *records):
@@ -86,7 +90,9 @@ def test_an_unfinished_run_is_no_pass_and_a_row_that_it_did_not_check_is_left_ou
         folder(name, *seeds(100), *seeds(rate, recipe="Old"))
         for name, rate in (("a", 100), ("b", 1))
     )
-    write_census(Store(after), "rgb", Census([Pair("a", "Flip", [[0, 32], [9, 32]], None)]))
+    write_latest_request(
+        Store(after), "rgb", LatestRequest([Row("a", "Flip", [[0, 32], [9, 32]], None)])
+    )
     assert compare(before, after) == 3
     assert "the candidate's seed 9: not measured" in capsys.readouterr().out
 
@@ -157,3 +163,104 @@ def test_exports_keep_each_direction_apart_and_leave_out_missing_readings(capsys
         "lower_value": 100,
         "upper_value": 102,
     }
+
+
+def test_the_split_is_the_one_that_ruptures_finds():
+    random = np.random.default_rng(0)
+    for count in random.integers(6, 50, 25):
+        steps = random.normal(0, 5, count) * (random.random(count) < 0.1)
+        values = random.standard_t(3, count) + steps.cumsum()
+        ends = ruptures.Pelt("l1", min_size=3, jump=1).fit_predict(values, 8)
+        assert best_split(values, 8) == ends[:-1]
+
+
+def test_a_long_history_has_its_steps_and_no_others():
+    values = np.random.default_rng(0).normal(1, 0.02, 1000) * np.repeat([1, 1.2, 1], [300, 3, 697])
+    assert find_shifts(values.tolist()) == [300, 303]
+
+
+def test_a_comparison_that_stops_early_leaves_no_earlier_pass():
+    results = folder("a", *seeds(100))
+    assert (compare(results, results), compare(results, Path("absent"))) == (0, 2)
+    assert read_verdict(Path("verdict.json")).result == "unconfirmed"
+
+
+def one_second_at_50_watts(steps):
+    samples = {"wall_seconds": [1 / steps] * steps}
+    return make_record(batch=1, readings={"energy": 50}, samples=samples)
+
+
+def test_energy_is_judged_exported_and_followed_for_each_sample(capsys):
+    fast, slow = (folder(f"{n} steps", one_second_at_50_watts(n)) for n in (100, 50))
+    assert compare(fast, slow) == 1
+    assert "energy_per_sample: 500 mJ/sample → 1 J/sample, +100.0%" in capsys.readouterr().out
+    stored.export(fast, "github-smaller")
+    exported = {one["unit"]: one["value"] for one in json.loads(capsys.readouterr().out)}
+    assert exported == {"MiB": 500, "J/sample": 0.5}
+    stored.history(Path("h.parquet"), fast, "v1", None)
+    assert dict(pd.read_parquet("h.parquet")[["unit", "value"]].values) == {
+        "samples/s": 100,
+        **exported,
+    }
+
+
+def test_a_side_with_no_energy_does_not_hold_the_verdict_open():
+    short = make_record(batch=1, readings={"energy": Missing("the window is too short")})
+    assert compare(folder("a", one_second_at_50_watts(100)), folder("b", short)) == 0
+
+
+TAKERS = {
+    "export": lambda results: stored.export(results, "bencher"),
+    "history": lambda results: stored.history(Path("h.parquet"), results, "v1", None),
+}
+
+
+@pytest.mark.parametrize("command", TAKERS)
+def test_a_cell_that_cannot_be_read_is_refused_by_its_path(command, capsys):
+    results = folder("a", *seeds(100))
+    Path("a/rgb/a/Flip/seed1/batch32.json").write_text("{")
+    with pytest.raises(BadInput, match=r"a/rgb/a/Flip/seed1/batch32\.json: it is truncated"):
+        TAKERS[command](results)
+    assert not capsys.readouterr().out and not Path("h.parquet").exists()
+
+
+@pytest.mark.parametrize("command", TAKERS)
+def test_cells_that_are_left_out_are_named(command, capsys):
+    results = folder("a", make_record(seed=0), make_record(recipe="Old"))
+    write_latest_request(
+        Store(results), "rgb", LatestRequest([Row("a", "Flip", [[0, 32], [1, 32], [2, 32]], None)])
+    )
+    Store(results).add_attempt(make_record(seed=1).cell, "it crashed", {})
+    TAKERS[command](results)
+    warning = capsys.readouterr().err
+    assert "Flip/seed1/batch32.json: it failed: it crashed" in warning
+    assert "Flip/seed2/batch32.json: it is not measured" in warning
+    assert "Old/seed1/batch32.json: the latest run did not check it" in warning
+
+
+def test_an_export_names_the_rows_and_readings_that_it_leaves_out(capsys):
+    other_work = make_record("b", gates=same_work("different"))
+    lacking = make_record(seed=0, memory=Missing("no /proc"))
+    stored.export(folder("a", lacking, make_record(), other_work), "bencher")
+    warning = capsys.readouterr().err
+    assert "rgb/b/Flip/seed1/batch32.json: it failed the same_work gate" in warning
+    assert "rgb/a/Flip/batch32 peak_host_memory: some seeds lack this reading" in warning
+
+
+def test_nothing_to_export_or_to_add_is_an_error():
+    times = folder("a", make_record(readings={"throughput": Missing("none"), "wall_time": 1}))
+    with pytest.raises(BadInput, match="Use --format github-smaller or bencher"):
+        stored.export(times, "github-bigger")
+    with pytest.raises(BadInput, match="no cell has a reading to add"):
+        TAKERS["history"](folder("b", *attempts(9)))
+
+
+def test_a_trend_shows_small_times_and_control_characters_legibly(capsys):
+    file = Path("h.parquet")
+    for run in range(6):
+        record = make_record(readings={"wall_time": 43e-6 * (1 + run // 3)}, time=f"day {run}")
+        stored.history(file, folder(f"run{run}", record), f"v\x1b\x07{run}", None)
+    stored.history(file, None, None, Path("trends"))
+    assert r"+100.0% at v\x1b\x073, 43 → 86 ns" in capsys.readouterr().out
+    texts = set(ElementTree.parse("trends/rgb__a__Flip__batch32.svg").getroot().itertext())
+    assert {r"v\x1b\x073", "ns"} <= texts

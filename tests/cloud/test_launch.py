@@ -1,5 +1,6 @@
 import json
 import os
+import re
 import shutil
 import site
 import subprocess
@@ -9,7 +10,7 @@ import pytest
 
 from cellbench import cli
 from cellbench.cloud import launch
-from cellbench.meters.trees import Tree
+from cellbench.identity.trees import Tree
 from support.cloud import ComputeStandIn, serve_json
 
 CLOUD = {"project": "my-project", "label": "mine"}
@@ -130,3 +131,55 @@ def test_all_that_a_vm_would_lack_is_refused_together(compute, command, project)
     for phrase in ("dirty tree", "results=gs://", "auto would ask", "would not have"):
         assert phrase in printed
     assert not compute.tried
+
+
+def test_a_vm_with_local_ssds_can_be_stopped_by_its_time_limit_and_by_hand(compute, command):
+    command("launch")
+    [vm] = compute.instances.values()
+    assert vm["scheduling"]["onInstanceStopAction"] == {"discardLocalSsd": True}
+    assert "--discard-local-ssd=true" in command("launch", status=2)
+
+
+IN_IOWA = "regions/us-central1/subnetworks/lab"
+
+
+@pytest.mark.parametrize(
+    ("cloud", "interface"),
+    [
+        ("{subnetwork: lab, zones: us-central1}", {"subnetwork": IN_IOWA}),
+        (
+            f"{{subnetwork: {IN_IOWA}, network: global/networks/custom}}",
+            {"subnetwork": IN_IOWA, "network": "global/networks/custom"},
+        ),
+    ],
+)
+def test_a_vm_starts_in_its_subnetworks_region(compute, command, cloud, interface):
+    command("launch", "--config", f"cloud={cloud}")
+    [vm] = compute.instances.values()
+    assert compute.tried == ["us-central1-a"]
+    assert vm["networkInterfaces"] == [{**interface, "accessConfigs": [{"type": "ONE_TO_ONE_NAT"}]}]
+
+
+def test_a_subnetwork_that_is_lacking_or_elsewhere_is_explained(compute, command):
+    lacking = "cloud={network: global/networks/custom}"
+    assert "in cloud.subnetwork" in command("launch", "--config", lacking, status=4)
+    elsewhere = f"cloud={{subnetwork: {IN_IOWA}, zones: europe-west4}}"
+    assert "none of europe-west4-a" in command("launch", "--config", elsewhere, status=2)
+
+
+@pytest.mark.parametrize(
+    ("words", "plugins"),
+    [
+        (["families=dense", "device=cuda"], ["cuda13"]),
+        (["families=dense", "device=cpu"], []),
+        (["families=dense", "device=cuda", "cloud={pip: 'jax[cuda12]'}"], ["cuda12"]),
+    ],
+)
+def test_a_vm_with_a_gpu_gets_one_cuda_plugin_for_jax(compute, command, words, plugins):
+    installs = command("launch", "--dry-run", "--config", *words).split("installs:")[1]
+    assert re.findall(r"jax\[(\w+)", installs.splitlines()[0]) == plugins
+
+
+def test_a_public_data_set_is_no_path_that_the_vm_lacks(compute, command):
+    words = ["families=dense", "dense={data: public}"]
+    assert "Would measure" in command("launch", "--dry-run", "--config", *words)

@@ -9,14 +9,15 @@ from pathlib import Path
 import pytest
 
 from cellbench.core.demands import Demands
-from cellbench.core.preflight import Finding, write_finding
+from cellbench.core.finding import Finding
 from cellbench.core.program import Program
-from cellbench.core.store import Store
-from cellbench.jobs.run_folder import RunFolder
-from cellbench.jobs.task import Task
-from cellbench.meters.machine import hardware
+from cellbench.identity.machine import hardware
+from cellbench.identity.subject import Subject
 from cellbench.meters.nvml import Gpu
-from cellbench.meters.subject import Subject
+from cellbench.plan.run_folder import RunFolder
+from cellbench.plan.task import Task
+from cellbench.storage.findings import write_finding
+from cellbench.storage.store import Store
 from support.records import make_record, same_work
 
 SUBJECT = """
@@ -61,7 +62,7 @@ def test_a_cuda_cell_is_valid_only_with_its_gpu_memory(fake_nvml, pid, memory, s
     )
     run.write_task(task)
     gates = {"shape": {"passed": True, "detail": ""}, **same_work("same")}
-    write_finding(store, "rgb", task.cell.pair, Finding(gates, None, None, task.spec.digest))
+    write_finding(store, "rgb", task.cell.row, Finding(gates, None, None, task.spec.digest))
     env = {
         **os.environ,
         **fake_nvml,

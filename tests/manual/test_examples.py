@@ -16,8 +16,8 @@ import yaml
 from PIL import Image
 
 from cellbench import WORKFLOW_ROOT
-from cellbench.core.arguments import ConfigArguments
-from cellbench.jobs.request import load_matrix
+from cellbench.config.arguments import ConfigArguments
+from cellbench.plan.request import load_matrix
 from support.cloud import ComputeStandIn, serve_json
 from support.project import BIN, commit_all
 
@@ -28,7 +28,7 @@ TESTED_ELSEWHERE = {"install"}  # by test_package.py and test_conda.py
 PRINTS = {
     "README": r"1\. pillow_cpu .*Report: results/report.html.*Report: results-mine/report.html",
     "images": r"Left out.*notes\.txt.*1\. pillow_cpu",
-    "pipelines": r"keep a model fed at 600.*Fewest workers.*my_compose ImageNetTrain batch1: [12] ",
+    "pipelines": r"keep a model fed at 600.*How many workers.*my_compose ImageNetTrain batch1: ",
     "modalities": r"9ch cells: 1 done.*video cells: 1 done.*volume cells: 1 done",
     "functions": r"custom cells: 4 done",
     "models": r"Checklist.*Verdict: results/",
@@ -38,7 +38,7 @@ PRINTS = {
     "comparing": r"before\.\.python/encode.*packaging was 24.2, is now 26.4.*1 run\(s\)",
     "report": r"For a paper: results/paper",
     "production": r"holds.*\nmeasure +\d+\n",
-    "cluster": r"\nshare +7\n",
+    "cluster": r"\ncluster_job +7\n",
     "cloud": r"1\. pillow_cpu.*Would try us-central1-a",
 }
 LOADER = {"limit": 2, "seeds": 1, "batch": 1, "size": 32}

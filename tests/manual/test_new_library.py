@@ -7,7 +7,7 @@ import pytest
 import skimage
 
 from cellbench import WORKFLOW_ROOT
-from cellbench.jobs.pins import lock_file_problems
+from cellbench.plan.pins import lock_file_problems
 from support.project import cell_path
 
 BACKEND = """
@@ -52,7 +52,7 @@ def test_a_library_is_a_backend_file_a_conda_file_and_a_line_in_a_table(project,
     project.configure({"implementations": "skimage_cpu", "recipes": ["Resize", "Rotate"]})
     command = [sys.executable, "-m", "snakemake", "-s", copy / "Snakefile", "--cores", "1"]
     env = {"PYTHONPATH": str(copy / "workflow/scripts")}
-    assert "1 unsupported pair" in project.run([*command, "--configfile", "my.yaml"], 0, env)
+    assert "1 unsupported row" in project.run([*command, "--configfile", "my.yaml"], 0, env)
     record = project.record(cell_path("skimage_cpu", "Resize"))
     assert record["gates"]["same_work"]["mark"] == "same"
     assert record["spec"]["subject"]["libraries"]["scikit-image"] == skimage.__version__

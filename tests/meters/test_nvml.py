@@ -41,6 +41,32 @@ for now, listing in enumerate(sys.argv[1:], 1):
 share = meter.foreign_share((1, 3.5))
 print(json.dumps(getattr(share, "reason", share)))
 """
+FALLBACK = """
+import io
+from cellbench.meters.device import device_kind
+sys.stderr = io.StringIO()
+print(json.dumps([device_kind("auto"), device_kind("auto"), sys.stderr.getvalue()]))
+"""
+LOCK = """
+from cellbench.core.errors import CellbenchError
+from cellbench.meters.clock_lock import locked_clocks
+from cellbench.meters.device import select_gpu
+try:
+    with locked_clocks(select_gpu("cuda:1"), json.loads(sys.argv[1])):
+        print(json.dumps("locked"))
+except CellbenchError as error:
+    print(json.dumps(str(error)))
+"""
+ENERGY = """
+import time
+from unittest.mock import Mock
+from cellbench.meters.device import select_gpu
+from cellbench.measure.monitor import Monitor
+monitor = Monitor([select_gpu("cuda")], is_external=False)
+for event in ("window_opened", "window_closed"):
+    monitor.sample(Mock(tree=list), event)
+print(json.dumps(monitor.result((time.time(), time.time())).energy_instrument))
+"""
 
 
 def run(code, arguments, variables):
@@ -68,6 +94,63 @@ def run(code, arguments, variables):
 def test_the_device_is_found_as_cuda_would_find_it(fake_nvml, device, visible, expected):
     variables = {} if visible is None else {"CUDA_VISIBLE_DEVICES": visible}
     assert str(run(SELECT, [device], fake_nvml | variables)).startswith(expected)
+
+
+@pytest.mark.parametrize(
+    ("device", "variables", "expected"),
+    [
+        ("auto", {"FAKE_NVML_BARRED": "0"}, "GPU-bbbb-1111"),
+        ("cuda", {"FAKE_NVML_BARRED": "0", "CUDA_VISIBLE_DEVICES": "0"}, "GPU-bbbb-1111"),
+        ("cuda", {"FAKE_NVML_BARRED": "1"}, "GPU-aaaa-0000"),
+        ("cuda", {"FAKE_NVML_BARRED": "01"}, "of GPU 1: Insufficient Permissions"),
+    ],
+)
+def test_a_gpu_that_gives_no_permission_hides_no_other(fake_nvml, device, variables, expected):
+    assert expected in str(run(SELECT, [device], fake_nvml | variables))
+
+
+@pytest.mark.parametrize(
+    ("variables", "cause"),
+    [
+        ({"FAKE_NVML_BARRED": "01"}, "Insufficient Permissions"),
+        ({"FAKE_NVML_INIT": "18"}, "version mismatch"),
+        ({"FAKE_NVML_INIT": "9"}, ""),  # no driver is loaded
+        ({"FAKE_NVML_BARRED": "01", "CUDA_VISIBLE_DEVICES": ""}, ""),
+    ],
+)
+def test_auto_says_once_why_it_passes_over_a_gpu(fake_nvml, variables, cause):
+    *kinds, said = run(FALLBACK, [], fake_nvml | variables)
+    assert kinds == ["cpu", "cpu"]
+    assert (cause in said, said.count("takes the CPU")) == (True, 1 if cause else 0)
+
+
+@pytest.mark.parametrize(
+    ("clocks", "variables", "remedy"),
+    [
+        ({"graphics": 1410, "memory": 2619}, {"FAKE_NVML_HOPPER": "1"}, "Remove the memory clock"),
+        ({"memory": 2619}, {"FAKE_NVML_NO_ROOT": "1"}, "needs root"),
+        ({"graphics": 9000}, {}, "SUPPORTED_CLOCKS"),
+    ],
+)
+def test_a_refused_lock_names_its_own_remedy(fake_nvml, clocks, variables, remedy):
+    said = run(LOCK, [json.dumps(clocks)], fake_nvml | variables | {"FAKE_NVML_LOCKS": "."})
+    assert remedy in said
+    assert not Path("0").exists()
+
+
+def test_a_killed_attempt_at_a_lock_that_the_gpu_lacks_bars_no_later_run(fake_nvml):
+    journal = {"uuid": "GPU-bbbb-1111", "clocks": ["graphics", "memory"]}
+    Path("machine.lock.clocks").write_text(json.dumps(journal))
+    variables = {"FAKE_NVML_HOPPER": "1", "FAKE_NVML_LOCKS": "."}
+    assert run(LOCK, ['{"graphics": 1410}'], fake_nvml | variables) == "locked"
+
+
+@pytest.mark.parametrize(
+    ("variables", "instrument"),
+    [({"FAKE_NVML_COUNTER": "300"}, "nvml_total_energy"), ({}, "nvml_power_samples")],
+)
+def test_energy_comes_from_the_counter_where_the_card_has_one(fake_nvml, variables, instrument):
+    assert run(ENERGY, [], fake_nvml | variables) == instrument
 
 
 def test_memory_is_the_peak_of_our_processes_on_our_device(fake_nvml):

@@ -1,9 +1,11 @@
+import re
+
 import pytest
 from selenium.webdriver import ActionChains
 from selenium.webdriver.support.wait import WebDriverWait
 
-from cellbench.jobs.publish import publish
 from support.browser import IS_INSTALLED, offline_browser
+from support.jobs import publish
 from support.reports import FAILED, HOSTILE, MISSING, write_full_matrix
 
 pytestmark = pytest.mark.skipif(not IS_INSTALLED, reason="needs chromium and chromedriver on PATH")
@@ -11,8 +13,9 @@ SHOWN = """return [...arguments[0].querySelectorAll("tr:not([hidden])")].slice(1
     .map((row) => [...row.cells].map((cell) => cell.textContent.trim()))"""
 
 
+@pytest.mark.heavy
 def test_a_full_matrix_opens_offline_sorts_filters_and_leads_to_a_cell(tmp_path):
-    publish(write_full_matrix(tmp_path), {}, tables=True, page=True)
+    publish(write_full_matrix(tmp_path))
     assert (tmp_path / "report.html").stat().st_size < 10e6
     with offline_browser() as browser:
         browser.get((tmp_path / "report.html").as_uri())
@@ -27,8 +30,9 @@ def test_a_full_matrix_opens_offline_sorts_filters_and_leads_to_a_cell(tmp_path)
 def the_first_screen_answers(browser):
     answer = browser.find_element("css selector", ".answer")
     assert answer.rect["y"] + answer.rect["height"] < 750
-    assert "torchvision_gpu is fastest, at 1.14× the speed of kornia_gpu" in answer.text  # 8 ÷ 7
-    for words in ("ahead on 57 of 57", "2 cores of Some CPU", "device: cpu", "diagnostic", HOSTILE):
+    assert "Of 57 recipes with rivals, torchvision_gpu is fastest on" in answer.text
+    assert re.search(r"kornia_gpu \S+ 0.8[78]×", answer.text)  # 7 ÷ 8
+    for words in ("2 cores of Some CPU", "device: cpu", "diagnostic", HOSTILE):
         assert words in answer.text
 
 

@@ -8,29 +8,28 @@ from PIL import Image
 from cellbench.analysis.family import analyse_folder
 from cellbench.analysis.history import add_run
 from cellbench.analysis.results import load_folder
-from cellbench.core.census import Census, Pair, write_census
+from cellbench.config.paper import PaperSettings
 from cellbench.core.errors import BadInput
-from cellbench.core.paper import PaperSettings
-from cellbench.core.store import Store
 from cellbench.core.verdict import Check, Verdict
-from cellbench.jobs.publish import publish
 from cellbench.report.drawing import assign_styles
 from cellbench.report.plots import draw_plots
 from cellbench.report.verdict import withdraw_verdict, write_verdict
+from cellbench.storage.latest_request import LatestRequest, Row, write_latest_request
+from cellbench.storage.store import Store
+from support.jobs import publish
 from support.records import make_record, same_work
 
 
 def published(folder, *records, **options):
     for record in records:
         Store(folder).add(record)
-    publish(Store(folder), {}, tables=True, page=True, **options)
+    publish(Store(folder), **options)
     return (folder / "report.html").read_text()
 
 
 def test_the_page_and_the_terminal_answer_the_question(tmp_path, capsys):
     page = published(tmp_path, make_record("slow"), make_record("fast", throughput=250.0))
-    assert "<b>fast</b> is fastest, at 2.50× the speed of slow" in page
-    assert "only one seed, so the noise is unknown" in page
+    assert "fast and slow cannot be told apart without more seeds: slow at 0.40× fast" in page
     assert re.search(r"1\. fast +250 .*\n.*2\. slow +100 +0\.40×", capsys.readouterr().out)
     assert not re.search(r"""(src|href)=["'](?!data:|#)""", page)
     assert "device: cpu" in (tmp_path / "rgb/plots/throughput_batch32.svg").read_text()
@@ -49,9 +48,8 @@ def test_similar_work_is_marked_on_the_page_the_plot_and_the_terminal(tmp_path, 
 def test_overlapping_seeds_name_no_winner(tmp_path):
     rates = [("a", 1, 100.0), ("a", 2, 120.0), ("b", 1, 90.0), ("b", 2, 110.0)]
     page = published(tmp_path, *(make_record(name, "X", seed, rate) for name, seed, rate in rates))
-    assert "too close to call" in page
+    assert "a and b are tied: b at 0.91× (0.50–1.6" in page
     assert "is fastest" not in page
-    assert "the ratio is 0.91× to 1.33×" in page  # 100 ÷ 110, and 120 ÷ 90
 
 
 def test_a_plot_shows_each_seed_and_their_range_in_its_recipes_row(tmp_path):
@@ -66,7 +64,9 @@ def test_a_plot_shows_each_seed_and_their_range_in_its_recipes_row(tmp_path):
 
 
 def test_users_text_stays_text_and_a_missing_reading_is_blank(tmp_path):
-    write_census(Store(tmp_path), "rgb", Census(left_out={"<script>\udce9.jpg": "cut"}))
+    write_latest_request(
+        Store(tmp_path), "rgb", LatestRequest(left_out={"<script>\udce9.jpg": "cut"})
+    )
     page = published(tmp_path, make_record("$a_$", reasons=["=1+1 <script>alert(1)</script>"]))
     assert page.count("<script") == 1  # the page's own
     with (tmp_path / "rgb/cells.csv").open() as file:
@@ -76,7 +76,7 @@ def test_users_text_stays_text_and_a_missing_reading_is_blank(tmp_path):
 
 
 def test_a_family_whose_cells_are_all_retired_keeps_no_old_figure(tmp_path):
-    write_census(Store(tmp_path), "rgb", Census([Pair("a", "Flip", [[1, 32]], None)]))
+    write_latest_request(Store(tmp_path), "rgb", LatestRequest([Row("a", "Flip", [[1, 32]], None)]))
     published(tmp_path, record := make_record())
     Store(tmp_path).retire([record.cell])
     assert "no measured cell yet" in published(tmp_path)
@@ -99,6 +99,7 @@ def test_a_verdict_leads_the_page_only_until_the_results_change(tmp_path):
     assert "Pass: " not in page and "Coverage of rgb" in page
 
 
+@pytest.mark.heavy
 def test_a_history_shows_its_shift_and_its_labels_stay_text(tmp_path):
     history = tmp_path / "history.parquet"
     for run in range(12):
@@ -111,6 +112,7 @@ def test_a_history_shows_its_shift_and_its_labels_stay_text(tmp_path):
     assert "is no history" in published(store.root, history=store.root / "rgb/cells.csv")
 
 
+@pytest.mark.heavy
 def test_a_paper_gets_only_the_chosen_rows_and_their_method(tmp_path):
     reasons = {"a": [], "b": ["the machine was busy: 9%"], "c": ["the tree is dirty"]}
     records = [
@@ -119,8 +121,8 @@ def test_a_paper_gets_only_the_chosen_rows_and_their_method(tmp_path):
         for recipe in ("Flip", "Blur")
         for seed in (1, 2)
     ]
-    absent = [Pair(name, "Flip", [[3, 32], [3, 64]], None) for name in "abc"]
-    write_census(Store(tmp_path), "rgb", Census(absent))
+    absent = [Row(name, "Flip", [[3, 32], [3, 64]], None) for name in "abc"]
+    write_latest_request(Store(tmp_path), "rgb", LatestRequest(absent))
     published(tmp_path, *records, paper=PaperSettings(implementations=["a", "B"], recipes="Flip"))
     assert (tmp_path / "paper/rgb_throughput_batch32.pdf").read_bytes().startswith(b"%PDF")
     method = (tmp_path / "paper/method.txt").read_text()

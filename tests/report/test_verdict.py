@@ -4,8 +4,9 @@ from xml.etree import ElementTree
 import pytest
 
 from cellbench.core.errors import BadInput
-from cellbench.core.verdict import Check, Verdict, read_verdict
+from cellbench.core.verdict import Check, Verdict
 from cellbench.report.verdict import write_verdict
+from cellbench.storage.verdict_file import read_verdict
 
 
 @pytest.mark.parametrize(

@@ -139,6 +139,12 @@ class ComputeStandIn:
                 return 200, {"name": "delete", "status": "RUNNING"}
             case "POST", ["zones", zone, "instances"]:
                 self.tried.append(zone)
+                [interface] = json.loads(body)["networkInterfaces"]
+                if (
+                    interface.get("network", "").endswith("/custom")
+                    and "subnetwork" not in interface
+                ):
+                    return error(400, "invalid", "Subnetwork should be specified for this mode")
                 if zone not in self.faults:
                     resource = json.loads(body)
                     self.instances[zone, resource["name"]] = {**resource, "status": "RUNNING"}

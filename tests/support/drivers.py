@@ -46,10 +46,9 @@ def configure_drivers(project, drivers, dense=None, **shared):
     for name, code in drivers.items():
         write_driver(project.root / "my drivers" / name, code)
     project.configure(
-        families=["dense"],
         implementations={n: {"backend": "driver", "binary": f"my drivers/{n}"} for n in drivers},
         dense={**DENSE, "implementations": list(drivers), **(dense or {})},
-        **shared,
+        **{"families": ["dense"], **shared},
     )
 
 
@@ -90,3 +89,11 @@ def write_trainer(path, code=""):
     path.write_text(_TRAINER.format(python=sys.executable, parameters=PARAMETERS, code=code))
     path.chmod(0o755)
     return path
+
+
+# Lines for a driver.
+USES_GPU = """
+open("processes", "w").write(f"0 {os.getpid()} {2**28}")
+import atexit; atexit.register(os.remove, "processes")
+"""
+WAITS = "open('started', 'w').close(); time.sleep(600)"

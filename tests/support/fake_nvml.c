@@ -5,6 +5,10 @@
  * FAKE_NVML_DENY makes both lists fail as they do without permission.
  * FAKE_NVML_LOCKS names a folder in which the files "0" and "2" hold the locked graphics and memory
  * clocks. Unlocked clocks wander. FAKE_NVML_NO_ROOT refuses to lock memory clocks.
+ * FAKE_NVML_HOPPER has no lock for them at all. No graphics clock goes above 3000 MHz.
+ * FAKE_NVML_BARRED lists the digits of the GPUs that give no permission.
+ * FAKE_NVML_INIT is the error with which the library starts.
+ * FAKE_NVML_COUNTER gives the watts of an energy counter, which moves every 100 ms.
  * FAKE_NVML_THROTTLE adds bits to the throttle reasons.
  * Power is sampled every 20 ms, and climbs from 100 W to 200 W and back within each Unix second. */
 #include <stdio.h>
@@ -12,7 +16,7 @@
 #include <string.h>
 #include <sys/time.h>
 
-enum { SUCCESS = 0, INVALID_ARGUMENT = 2, NO_PERMISSION = 4, NOT_FOUND = 6, INSUFFICIENT_SIZE = 7 };
+enum { SUCCESS = 0, INVALID_ARGUMENT = 2, NOT_SUPPORTED = 3, NO_PERMISSION = 4, NOT_FOUND = 6, INSUFFICIENT_SIZE = 7 };
 enum { GPUS = 2, DEVICES = 3, MOST_PROCESSES = 16 };
 static const unsigned long long IDLE_BYTES = 100ULL << 20;
 
@@ -38,8 +42,8 @@ static unsigned read_processes(const char *variable, Device *device, Process *fo
 
 static int copy(char *to, const char *from, unsigned size) { snprintf(to, size, "%s", from); return SUCCESS; }
 
-int nvmlInitWithFlags(unsigned flags) { return SUCCESS; }
-int nvmlInit_v2(void) { return SUCCESS; }
+int nvmlInit_v2(void) { return getenv("FAKE_NVML_INIT") ? atoi(getenv("FAKE_NVML_INIT")) : SUCCESS; }
+int nvmlInitWithFlags(unsigned flags) { return nvmlInit_v2(); }
 int nvmlShutdown(void) { return SUCCESS; }
 const char *nvmlErrorString(int code) { return "fake error"; }
 int nvmlSystemGetDriverVersion(char *to, unsigned size) { return copy(to, "999.1", size); }
@@ -48,7 +52,9 @@ int nvmlDeviceGetUUID(Device *device, char *to, unsigned size) { return copy(to,
 int nvmlDeviceGetName(Device *device, char *to, unsigned size) { return copy(to, device->name, size); }
 
 int nvmlDeviceGetHandleByIndex_v2(unsigned index, Device **device) {
+    const char *barred = getenv("FAKE_NVML_BARRED");
     if (index >= GPUS) return INVALID_ARGUMENT;
+    if (barred && strchr(barred, '0' + index)) return NO_PERMISSION;
     *device = &devices[index];
     return SUCCESS;
 }
@@ -100,6 +106,13 @@ int nvmlDeviceGetSamples(Device *device, int kind, unsigned long long after_us, 
     return *count ? SUCCESS : NOT_FOUND;
 }
 
+int nvmlDeviceGetTotalEnergyConsumption(Device *device, unsigned long long *millijoules) {
+    const char *watts = getenv("FAKE_NVML_COUNTER");
+    if (!watts) return NOT_SUPPORTED;
+    *millijoules = now_us() / 100000 * 100 * atoi(watts);
+    return SUCCESS;
+}
+
 typedef struct { unsigned pid; unsigned long long time_us; unsigned sm, memory, encoder, decoder; } Work;
 
 int nvmlDeviceGetProcessUtilization(Device *device, Work *to, unsigned *count, unsigned long long after_us) {
@@ -135,12 +148,21 @@ static int lock(int clock, unsigned mhz) {
     return SUCCESS;
 }
 
-int nvmlDeviceSetGpuLockedClocks(Device *device, unsigned low, unsigned high) { return lock(GRAPHICS, high); }
+int nvmlDeviceSetGpuLockedClocks(Device *device, unsigned low, unsigned high) {
+    return high > 3000 ? INVALID_ARGUMENT : lock(GRAPHICS, high);
+}
+
 int nvmlDeviceResetGpuLockedClocks(Device *device) { remove(lock_path(GRAPHICS)); return SUCCESS; }
-int nvmlDeviceResetMemoryLockedClocks(Device *device) { remove(lock_path(MEMORY)); return SUCCESS; }
 int nvmlDeviceGetTemperature(Device *device, int sensor, unsigned *celsius) { *celsius = 61; return SUCCESS; }
 
+int nvmlDeviceResetMemoryLockedClocks(Device *device) {
+    if (getenv("FAKE_NVML_HOPPER")) return NOT_SUPPORTED;
+    remove(lock_path(MEMORY));
+    return SUCCESS;
+}
+
 int nvmlDeviceSetMemoryLockedClocks(Device *device, unsigned low, unsigned high) {
+    if (getenv("FAKE_NVML_HOPPER")) return NOT_SUPPORTED;
     return getenv("FAKE_NVML_NO_ROOT") ? NO_PERMISSION : lock(MEMORY, high);
 }
 

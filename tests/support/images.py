@@ -5,9 +5,8 @@ from pathlib import Path
 
 from PIL import Image
 
-from cellbench.core.arguments import ConfigArguments
-from cellbench.jobs.request import load_matrix
-from cellbench.suites.augment.backends.interface import Backend
+from cellbench.config.arguments import ConfigArguments
+from cellbench.plan.request import load_matrix
 from cellbench.suites.augment.catalog import builtin_recipes
 from cellbench.suites.augment.context import Context
 from cellbench.suites.augment.data.manifest import read_manifest
@@ -61,12 +60,14 @@ def prepared_files(data, settings=""):
 
 def file_of(image, name="image.png"):
     Path(name + "-folder").mkdir()
-    image.save(Path(name + "-folder", name))
+    image.save(Path(name + "-folder", name), compress_level=0)
     [file] = prepared_files(name + "-folder")
     return file
 
 
 def backend_of(implementation):
+    from cellbench.suites.augment.backends.interface import Backend  # late: it imports torch
+
     library = LIBRARIES[implementation]
     return Backend(library.name, library.on_device, None, None)
 

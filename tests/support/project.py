@@ -1,16 +1,19 @@
-"""A user's folder, driven through the real `snakemake` and `cellbench` commands."""
+"""A user's folder, and the `snakemake` and `cellbench` commands in it."""
 
+import io
 import json
 import os
 import subprocess
 import sys
 import textwrap
 import time
+from contextlib import chdir, redirect_stderr, redirect_stdout
 from pathlib import Path
+from unittest.mock import patch
 
 import yaml
 
-from cellbench import WORKFLOW_ROOT
+from cellbench import WORKFLOW_ROOT, cli
 
 BIN = Path(sys.executable).parent
 TINY = {
@@ -27,6 +30,12 @@ TINY = {
         "size": 32,
     },
 }
+_TESTS = str(Path(__file__).parents[1])
+MEASURE = [
+    sys.executable,
+    "-c",
+    f"import sys; sys.path.append({_TESTS!r}); import support.jobs; support.jobs.measure()",
+]
 CONFIGURED = ("check", "status", "retire", "baseline")
 GRAY_BACKEND = """
     import numpy as np
@@ -61,8 +70,11 @@ class Project:
         return self.run(self.snakemake_command(*words), 0 if ok else None, env)
 
     def start_snakemake(self, *words, env=None):
+        return self.start(self.snakemake_command(*words), env)
+
+    def start(self, command, env=None):
         return subprocess.Popen(
-            self.snakemake_command(*words),
+            command,
             cwd=self.root,
             env={**os.environ, **(env or {})},
             stdout=subprocess.PIPE,
@@ -72,8 +84,37 @@ class Project:
         )
 
     def cellbench(self, *words, status=0, env=None):
-        config = ["--configfile", "my.yaml"] if words[0] in CONFIGURED else []
-        return self.run([BIN / "cellbench", *words, *config], status, env)
+        """All that it printed. Only an `env` needs a process of its own."""
+        words = [*words, *(["--configfile", "my.yaml"] if words[0] in CONFIGURED else [])]
+        if env:
+            return self.run([BIN / "cellbench", *words], status, env)
+        return self._call(words, status, printed := io.StringIO(), printed)
+
+    def _call(self, words, status, output, errors):
+        with (
+            chdir(self.root),
+            patch.object(sys, "argv", ["cellbench", *map(str, words)]),
+            redirect_stdout(output),
+            redirect_stderr(errors),
+        ):
+            try:
+                cli.main()
+                found = 0
+            except SystemExit as end:
+                found = end.code
+        assert found == status and "Traceback" not in errors.getvalue(), errors.getvalue()
+        return output.getvalue()
+
+    def measure(self):
+        """The config's cells, by the jobs of a run but without Snakemake."""
+        from support.jobs import measure  # late: it brings pandas, which many tests do not need
+
+        with chdir(self.root):
+            return measure()
+
+    def measure_under(self, env):
+        """In a process of its own, as the fake NVML needs. All that it printed."""
+        return self.run(MEASURE, 0, env)
 
     def run(self, command, status, env=None):
         """All that it printed. A status of None stands for any failure."""
@@ -91,8 +132,8 @@ class Project:
         return done.stdout
 
     def status(self):
-        command = [BIN / "cellbench", "status", "--json", "--configfile", "my.yaml"]
-        return json.loads(subprocess.check_output(command, cwd=self.root))
+        words = ["status", "--json", "--configfile", "my.yaml"]
+        return json.loads(self._call(words, 0, io.StringIO(), io.StringIO()))
 
     def cells(self):
         """Each stored cell's bytes and modification time, by its path from the project."""

@@ -1,10 +1,13 @@
 """Records with chosen figures, for tests of what reads them."""
 
 from cellbench.core.cell import Cell
+from cellbench.core.finding import MARKS
 from cellbench.core.metrics import Missing, reading_to_json
-from cellbench.core.preflight import MARKS
 from cellbench.core.record import Record
 from cellbench.core.spec import Spec
+from cellbench.plan.suites import registry
+
+registry()  # which declares the suites' metrics
 
 
 def same_work(mark):
@@ -27,11 +30,14 @@ def make_record(
     version="1.0",
     order="same",
     time="2026-01-01T00:00:00+00:00",
+    readings=None,
+    samples=None,
 ):
     readings = {
         "throughput": throughput,
         "peak_host_memory": memory,
         "peak_gpu_memory": Missing("the device is the CPU"),
+        **(readings or {}),
     }
     work = {
         "device": device,
@@ -50,7 +56,7 @@ def make_record(
         reasons=list(reasons),
         notes=[],
         metrics={name: reading_to_json(name, value) for name, value in readings.items()},
-        samples={"batch_seconds": [batch / throughput]},
+        samples=samples or {"batch_seconds": [batch / throughput]},
         gates=gates or same_work("same"),
         provenance={
             "command": "snakemake",

@@ -9,10 +9,11 @@ import skimage.data
 from PIL import Image
 
 from cellbench.core.cell import Cell
-from cellbench.core.census import Census, Pair, write_census
+from cellbench.core.finding import Finding
 from cellbench.core.metrics import Missing
-from cellbench.core.preflight import Finding, write_finding
-from cellbench.core.store import Store
+from cellbench.storage.findings import write_finding
+from cellbench.storage.latest_request import LatestRequest, Row, write_latest_request
+from cellbench.storage.store import Store
 from support.records import make_record, same_work
 
 IMPLEMENTATIONS = [
@@ -31,8 +32,8 @@ def write_full_matrix(folder, recipes=57):
     store, noise = Store(folder), random.Random(0)
     names = [f"Recipe{number:02}" for number in range(recipes)]
     cells = [[seed, 32] for seed in SEEDS]
-    pairs = [Pair(one, name, cells, None) for one in IMPLEMENTATIONS for name in names]
-    write_census(store, "rgb", Census(pairs, left_out={"<script>.jpg": HOSTILE}))
+    pairs = [Row(one, name, cells, None) for one in IMPLEMENTATIONS for name in names]
+    write_latest_request(store, "rgb", LatestRequest(pairs, left_out={"<script>.jpg": HOSTILE}))
     store.add_attempt(FAILED, HOSTILE, {})
     finding = Finding(same_work("same"), None, _preview())
     for pair in pairs:

@@ -5,8 +5,8 @@ from pathlib import Path
 import pytest
 
 from cellbench import WORKFLOW_ROOT
-from cellbench.core.environments import note_prefix
 from cellbench.core.errors import BadInput
+from cellbench.plan.environments import note_prefix
 from cellbench.suites.augment.modalities import MODALITIES
 
 

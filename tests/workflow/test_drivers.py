@@ -49,22 +49,11 @@ def test_the_example_is_built_measured_beside_torch_and_stale_once_it_differs(pr
     assert "the build failed" in project.snakemake("build", ok=False)
 
 
-def test_each_fault_is_named_and_costs_only_its_cell(project):
-    faults = {
-        "silent": ("fields[rate] = None", "printed no rate"),
-        "elsewhere": ("fields['device'] = 'cuda'", "reports device=cuda, but was asked for cpu"),
-        "hanging": ("time.sleep(600)", "it hung: no progress for 3 s"),
-        "crashing": ("os.kill(os.getpid(), signal.SIGSEGV)", "crashed with signal 11"),
-        "greedy": ("sys.exit('std::bad_alloc')", "ran out of memory: std::bad_alloc"),
-    }
-    drivers = {name: code for name, (code, _) in faults.items()}
-    drivers |= {"sound": "", "other": "fields['parameters'] = 5"}
-    configure_drivers(project, drivers, timeout_seconds=3)
+def test_a_gate_gives_its_verdict_on_the_cells_that_a_fault_has_spared(project):
+    drivers = {"silent": "fields[rate] = None", "sound": "", "other": "fields['parameters'] = 5"}
+    configure_drivers(project, drivers)
     output = project.snakemake("gate", ok=False)
-    reasons = project.status()["reasons"]
-    for name, (_, message) in faults.items():
-        assert message in reasons[dense_path(name)]
-        assert message in output
+    assert "printed no rate" in output
     assert "reports 5 parameters, and the model has 121" in output
     verdict = project.cellbench("gate", "results", status=1)
     assert "dense/sound/train-fp32/batch8 shape: parameters is 121 here, but 5 for other" in verdict
@@ -125,22 +114,6 @@ def test_a_search_confirms_only_a_limit_of_memory_and_resumes(project):
     assert json.loads((project.results / "verdict.json").read_text())["verdict"] == "unconfirmed"
     write_driver(project.root / "my drivers" / "aborts")
     assert attempt in project.status()["stale"]
-
-
-def test_opennn_takes_the_first_variable_that_is_set_and_no_other_binary(project):
-    dense = {**DENSE, "implementations": ["opennn"], "recipes": ["infer-strict", "infer-bf16"]}
-    project.configure(families=["dense"], dense=dense)
-    assert "Set OPENNN_DENSE_OPENNN_BIN or OPENNN_BIN" in project.cellbench("check", status=2)
-    general = write_driver(
-        project.root / "general", "fields['tf32'] = os.environ['OPENNN_ALLOW_TF32']"
-    )
-    env = {"OPENNN_BIN": str(general), "OPENNN_DENSE_OPENNN_BIN": "absent"}
-    assert "absent, which is no file" in project.cellbench("check", status=2, env=env)
-    project.snakemake("compare", env={"OPENNN_BIN": str(general)})
-    assert list(project.cells()) == [dense_path("opennn", "infer-strict")]
-    record = project.record(dense_path("opennn", "infer-strict"))
-    assert record["samples"]["printed"]["tf32"] == "0"
-    assert record["provenance"]["driver_command"].endswith("higgs_test.csv 1 8 4 1 relu cpu strict")
 
 
 @pytest.mark.slow

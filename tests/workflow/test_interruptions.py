@@ -68,6 +68,40 @@ def test_a_second_run_waits_and_measures_nothing_twice(project, halfway, is_orph
     assert (project.root / "events").read_text() == "1\n2\n"
 
 
+@pytest.mark.parametrize("sent", [signal.SIGTSTP, signal.SIGSTOP])
+def test_a_peak_that_falls_into_a_pause_is_not_lost(project, sent):
+    configure(project, [1])
+    swells = """
+        import os, pathlib, time
+
+        def build(context):
+            pathlib.Path("started").write_text(str(os.getpid()))
+            while not pathlib.Path("go").exists():
+                time.sleep(0.01)
+            held = b"x" * 300 * 2**20
+            time.sleep(0.5)
+            del held
+            pathlib.Path("shrunk").touch()
+            return lambda: None
+    """
+    project.write("mine.py", swells)
+    started = project.write("started", "")
+    # A group of its own in this session, as a shell's job has. Another would ignore Ctrl-Z.
+    run = subprocess.Popen(project.snakemake_command(CELLS[0]), cwd=project.root, process_group=0)
+    wait_for(started.read_text)
+    first = int(started.read_text())
+    os.killpg(run.pid, sent)
+    try:
+        project.write("go", "")
+        is_ended = sent == signal.SIGTSTP
+        wait_for(lambda: not psutil.pid_exists(first) or (project.root / "shrunk").exists())
+        assert psutil.pid_exists(first) != is_ended
+    finally:
+        os.killpg(run.pid, signal.SIGCONT)
+    assert run.wait() == 0
+    assert project.record(CELLS[0])["metrics"]["peak_host_memory"]["value"] > 300
+
+
 def test_finished_jobs_leave_no_timers_to_wake_the_scheduler_beside_a_cell(halfway):
     assert psutil.Process(halfway.pid).num_threads() <= 3
 

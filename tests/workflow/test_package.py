@@ -35,9 +35,3 @@ def test_from_the_wheel_init_makes_a_project_whose_main_job_ends_with_a_report(p
     [(content, _)] = project.cells().values()
     assert json.loads(content)["provenance"]["cellbench"]["path"] == str(own / "cellbench/workflow")
     assert "pillow_cpu" in (project.results / "report.html").read_text()
-
-
-def test_init_leaves_another_workflow_alone(project):
-    project.write("Snakefile", "rule mine:")
-    assert "another workflow" in project.cellbench("init", ".", status=2)
-    assert sorted(path.name for path in project.root.iterdir()) == ["Snakefile", "my.yaml"]

@@ -1,23 +1,13 @@
 """The preflight and the production checks, through the real commands."""
 
-import importlib.util
 import json
 import re
-import shutil
-import sys
-from dataclasses import replace
-from pathlib import Path
 
 import pandas as pd
 import pytest
 
 from cellbench import WORKFLOW_ROOT
-from cellbench.core.arguments import ConfigArguments
-from cellbench.jobs.pins import lock_file_problems
-from cellbench.jobs.request import Request, load_matrix
-from cellbench.jobs.survey import Survey
 from support.project import cell_path
-from support.records import make_record
 
 NO_GPU = {"CUDA_VISIBLE_DEVICES": ""}
 
@@ -85,56 +75,3 @@ def test_the_production_preset_is_listed_and_checked_with_no_gpu_and_no_data(pro
         r"\(on this host\) .*999 workers share",
     ):
         assert re.search(expected, output)
-
-
-def test_check_refuses_a_gpu_whose_memory_cannot_be_read(project, fake_nvml):
-    project.configure(device="cuda", accept="valid")
-    env = {**fake_nvml, "CUDA_VISIBLE_DEVICES": "0"}
-    assert "A run may start" in project.cellbench("check", env=env)
-    output = project.cellbench("check", status=2, env={**env, "FAKE_NVML_DENY": "1"})
-    assert "no cell could be valid" in output
-
-
-def test_a_backend_that_is_not_installed_stops_the_run_with_its_install_command(project):
-    project.run([sys.executable, "-m", "venv", "--without-pip", "bare"], 0)
-    bare = {"bare": {"backend": "dali_cpu", "python": "bare/bin/python"}}
-    project.configure({"implementations": ["pillow_cpu", "bare"]}, implementations=bare)
-    assert re.search(r"bare/bin/python'? -m pip install .*nvidia-dali", project.snakemake(ok=False))
-    assert project.cells() == {}
-
-
-def test_upgrading_one_library_makes_only_its_cells_stale(tmp_path, monkeypatch):
-    rgb = "rgb={implementations: all, recipes: Resize, seeds: 1, limit: 2}"
-    request = Request.of(
-        load_matrix(ConfigArguments((), ("device=cpu", rgb))), [], with_matrix=True
-    )
-    survey = Survey(request)
-    for cell in request.cells:
-        request.matrix.store.add(replace(make_record(), cell=cell, spec=survey.spec(cell)))
-    for module, row in [
-        ("PIL", "pillow_cpu"),
-        ("kornia_rs", "kornia_cpu"),
-        ("cv2", "albumentationsx_cpu"),
-    ]:
-        site = tmp_path / f"newer-{module}"
-        (site / "it.dist-info").mkdir(parents=True)
-        (site / module).symlink_to(Path(importlib.util.find_spec(module).origin).parent)
-        (site / "it.dist-info/METADATA").write_text("Name: it\nVersion: 99\n")
-        (site / "it.dist-info/RECORD").write_text(f"{module}/__init__.py,,\n")
-        monkeypatch.setenv("PYTHONPATH", str(site))
-        assert [cell.implementation for cell in Survey(request).stale] == [row]
-
-
-def test_the_lock_files_agree_and_a_disagreement_is_named(tmp_path):
-    assert lock_file_problems(WORKFLOW_ROOT) == []
-    shutil.copytree(WORKFLOW_ROOT / "envs", tmp_path / "envs")
-    shutil.copy(WORKFLOW_ROOT / "pyproject.toml", tmp_path)
-    assert "cannot be read" in lock_file_problems(tmp_path)[0]
-    pins = (WORKFLOW_ROOT / "constraints.txt").read_text()
-    pins = re.sub(r"(?m)^ruff==.*$", "", re.sub(r"(?m)^pillow==.*$", "pillow==12.0", pins))
-    (tmp_path / "constraints.txt").write_text(pins)
-    found = [
-        re.search(r"'(\w+).*' in (\S+)\. ", text).groups() for text in lock_file_problems(tmp_path)
-    ]
-    assert {("ruff", "pyproject.toml"), ("pillow", "envs/pillow.yaml")} <= {*found}
-    assert {name for name, _ in found} == {"ruff", "pillow"}

@@ -3,11 +3,12 @@
 import subprocess
 
 import pytest
+import yaml
 
 from cellbench import WORKFLOW_ROOT
-from cellbench.core.arguments import ConfigArguments
-from cellbench.jobs.request import Request, load_matrix
-from cellbench.jobs.shares import gpus_needed
+from cellbench.config.arguments import ConfigArguments
+from cellbench.jobs.cluster import gpus_needed
+from cellbench.plan.request import Request, load_matrix
 from support.project import wait_for
 
 PROFILE = ["--profile", str(WORKFLOW_ROOT / "profiles" / "slurm")]
@@ -66,7 +67,7 @@ def test_each_loader_is_a_job_and_rotated_rounds_and_pairs_share_one():
         "compare=[{family: rgb, baseline: pillow_cpu, candidate: dali_gpu}]",
     )
     request = Request.of(load_matrix(ConfigArguments((), overrides)), [], with_matrix=True)
-    sizes = {name: len(cells) for name, cells in request.shares().items()}
+    sizes = {name: len(cells) for name, cells in request.cluster_jobs().items()}
     assert sizes == {
         "rgb-pillow_cpu": 9,
         "rgb-dali_gpu": 9,
@@ -82,8 +83,9 @@ def test_a_node_with_other_hardware_refuses_even_if_stale_cells_may_be_retired(
     project, monkeypatch
 ):
     from cellbench.core.errors import BadInput
-    from cellbench.jobs.run_folder import RunFolder
-    from cellbench.jobs.shares import plan_shares, run_share
+    from cellbench.jobs.cluster import run_cluster_job
+    from cellbench.plan.invocation import Invocation
+    from cellbench.plan.run_folder import RunFolder
     from support.records import make_record
 
     monkeypatch.chdir(project.root)
@@ -91,7 +93,24 @@ def test_a_node_with_other_hardware_refuses_even_if_stale_cells_may_be_retired(
     matrix = load_matrix(ConfigArguments((project.root / "my.yaml",)))
     matrix.store.add(make_record("pillow_cpu", "HorizontalFlip", batch=2))
     run, before = RunFolder(project.root / "run"), project.cells()
-    plan_shares(Request.of(matrix, [], with_matrix=True), run, ["all"], with_matrix=True)
+    run.write_invocation(Invocation(matrix.config, "cpu", frozenset(["all"]), [], True))
     with pytest.raises(BadInput, match="cpu was Some CPU"):
-        run_share(run.share_file("rgb-kornia_cpu"))
+        run_cluster_job(run, "rgb-kornia_cpu")
     assert project.cells() == before
+
+
+@pytest.mark.parametrize(
+    ("given", "expected"),
+    [
+        (["slurm_partition=gpu"], {"mem_mb=0", "runtime=720", "slurm_partition=gpu"}),
+        (["runtime=60", "mem=4GB"], {"mem_mb=4000", "runtime=60"}),
+    ],
+)
+def test_default_resources_change_only_what_they_name(project, given, expected):
+    profile = yaml.safe_load((WORKFLOW_ROOT / "profiles" / "slurm" / "config.yaml").read_bytes())
+    # The rest of the profile needs Slurm's plug-in.
+    project.write(
+        "site/config.yaml", yaml.dump({"default-resources": profile["default-resources"]})
+    )
+    printed = project.snakemake("--dry-run", "--profile", "site", "--default-resources", *given)
+    assert expected <= set(printed.replace(",", " ").split())

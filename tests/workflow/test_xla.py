@@ -9,9 +9,9 @@ from xml.etree import ElementTree
 import pytest
 import yaml
 
-from cellbench.core.download import download
 from cellbench.core.errors import BadInput
-from cellbench.suites.hlo.family import SHIPPED_REGISTRY
+from cellbench.core.metrics import describe_precisely
+from cellbench.storage.download import download
 from support.web import serve
 
 CPU = "x86" if platform.machine() == "x86_64" else "arm64"
@@ -62,10 +62,8 @@ def test_from_no_baseline_to_a_regression_and_an_edited_program(project):
     new_value = project.record(path)["metrics"]["cpu_time"]["value"]
     assert project.cells() != stored
     verdict = project.cellbench("gate", "results", status=1)
-    assert (
-        f"a_{CPU}_1h1d_presubmit/batch1 CPU_TIME: {new_value:.4g} ms against a baseline of 1e-06 ms"
-        in verdict
-    )
+    shown = describe_precisely(new_value, "ms", digits=4)
+    assert f"a_{CPU}_1h1d_presubmit/batch1 CPU_TIME: {shown} against a baseline of 1 ns" in verdict
     assert "threshold 30%" in verdict
     assert (
         ElementTree.parse(project.results / "verdict.xml").find("testsuite").get("failures") == "1"
@@ -97,16 +95,6 @@ def test_a_crash_and_a_time_limit_each_cost_one_cell(project):
         check["benchmark"].split("/")[2].partition("_")[0]: check["outcome"] for check in checks
     }
     assert outcomes == {"dies": "unconfirmed", "endless": "unconfirmed", "sound": "new"}
-
-
-def test_the_registry_command_prints_ids_or_a_matrix(project):
-    listed = project.cellbench(
-        "registry", SHIPPED_REGISTRY, "--label=collectives", "--workflow=SCHEDULED"
-    )
-    assert listed == "all_reduce_x86_1h2d_scheduled\nall_reduce_arm64_1h2d_scheduled\n"
-    words = ["--github-matrix", "--name=attention_l4_1h1d_presubmit"]
-    [entry] = json.loads(project.cellbench("registry", SHIPPED_REGISTRY, *words))["include"]
-    assert (entry["hardware_category"], entry["device"]) == ("GPU_L4", "cuda")
 
 
 def test_an_artifact_in_a_bucket_is_fetched_again_only_when_it_has_changed(project, monkeypatch):

@@ -17,6 +17,8 @@ from cellbench.suites.augment.libraries import LIBRARIES
 from cellbench.suites.augment.loader import open_batches
 from support.images import backend_of, context_of, file_of, prepared_files, write_odd_images
 
+pytestmark = pytest.mark.heavy
+
 SIZE = 96
 # dali_gpu cannot be built without a GPU. dali_cpu runs the same graph.
 ON_THE_CPU = [name for name in LIBRARIES if name != "dali_gpu"]

@@ -3,9 +3,9 @@ import re
 import pytest
 
 from cellbench import WORKFLOW_ROOT
-from cellbench.core.arguments import ConfigArguments
+from cellbench.config.arguments import ConfigArguments
 from cellbench.core.errors import BadInput
-from cellbench.jobs.request import load_matrix
+from cellbench.plan.request import load_matrix
 from cellbench.suites.augment.catalog import builtin_recipes
 from cellbench.suites.augment.libraries import LIBRARIES
 from cellbench.suites.augment.operations import OPERATIONS, PICTURE_OPERATIONS
@@ -57,7 +57,7 @@ def test_the_production_preset_has_every_published_pair():
     }
     preset = load_matrix(ConfigArguments((WORKFLOW_ROOT / "config" / "rgb-l4.yaml",)))
     assert len(published) == 253
-    assert published <= {cell.pair for cell in preset.cells()}
+    assert published <= {cell.row for cell in preset.cells()}
     assert set(builtin_recipes()) == {recipe for _, recipe in published}
 
 
@@ -92,7 +92,7 @@ def test_a_users_chain_runs_on_every_library_that_has_its_operations(tmp_path):
     able = {"albumentationsx_cpu", "pillow_cpu", "torchvision_cpu", "kornia_cpu"}
     assert {cell.implementation for cell in cells} == able
     assert family.why_unsupported("dali_cpu", "Mine") == "dali has no Solarize"
-    assert "only with antialias: false" in family.why_unsupported("albumentationsx_cpu", "Smooth")
+    assert not family.why_unsupported("albumentationsx_cpu", "Smooth")
     assert family.work(cell)["recipe"] == [
         {
             "name": "RandomResizedCrop",

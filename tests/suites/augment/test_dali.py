@@ -6,6 +6,8 @@ from cellbench.suites.augment.catalog import builtin_recipes, parse_recipe
 from cellbench.suites.augment.libraries import LIBRARIES
 from support.images import context_of, file_of
 
+pytestmark = pytest.mark.heavy
+
 RECIPES = [
     one for one in builtin_recipes().values() if not LIBRARIES["dali_gpu"].why_unsupported(one)
 ]

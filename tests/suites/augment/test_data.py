@@ -148,3 +148,19 @@ def test_a_file_that_changes_during_a_run_is_not_measured():
     Path(files[1].path).write_bytes(b"other")
     with pytest.raises(RuntimeError, match=r"01\.png changed"):
         warm_page_cache(files)
+
+
+@pytest.mark.parametrize("side", [10_000, 15_000])  # below and above Pillow's own limit
+def test_a_whole_image_that_is_too_large_is_not_called_damaged(side):
+    Image.new("1", (side, side)).save(numbered_folder(1) / "huge.png", compress_level=1)
+    assert prepare("photos").left_out == {"huge.png": "more than 80 megapixels"}
+
+
+def test_a_home_that_cannot_be_written_puts_the_cache_in_the_working_folder(monkeypatch):
+    photos = numbered_folder(1)
+    monkeypatch.setenv("HOME", str(photos.absolute() / "00.png" / "home"))
+    monkeypatch.setenv("CELLBENCH_CACHE", "~/mine")
+    with pytest.raises(BadInput, match="the cache cannot be written"):
+        prepare("photos")
+    monkeypatch.delenv("CELLBENCH_CACHE")
+    assert prepare("photos").manifest.is_relative_to(Path(".snakemake").absolute())

@@ -15,18 +15,21 @@ import tifffile
 import torch
 from scipy import ndimage
 
-from cellbench.core.arguments import ConfigArguments
+from cellbench.config.arguments import ConfigArguments
+from cellbench.core.cell import Cell
 from cellbench.core.errors import BadInput
-from cellbench.jobs.request import load_matrix
+from cellbench.plan.request import load_matrix
 from cellbench.suites.augment.backends.interface import Backend
 from cellbench.suites.augment.context import Context
 from cellbench.suites.augment.contract import undo_normalize
 from cellbench.suites.augment.data.manifest import read_manifest
 from cellbench.suites.augment.data.video import write_clip
-from cellbench.suites.augment.implementations import Row
+from cellbench.suites.augment.implementations import Loader
 from cellbench.suites.augment.loader import open_batches
 from cellbench.suites.augment.modalities import MODALITIES
 from cellbench.suites.augment.preflight import process
+
+pytestmark = pytest.mark.heavy
 
 NOISE = np.random.default_rng(0)
 
@@ -144,7 +147,9 @@ def test_dali_reads_one_kind_of_file_itself(form, data):
         )
     family = family_of("9ch", data=str(data), size=16, recipes="RandomCrop224")
     assert np.abs(outputs(family, "dali_cpu")[form] - bands / 255).max() < 0.002
-    assert "tifffile" not in family.program("dali_cpu", family.prepare()).imports
+    assert (
+        "tifffile" not in family.program(Cell("", "dali_cpu", "", 0, 1), family.prepare()).imports
+    )
 
 
 @pytest.mark.parametrize("implementation", on_the_cpu("video"))
@@ -179,7 +184,7 @@ def test_the_gate_fails_a_backend_that_draws_for_each_frame_or_picks_other_frame
 
     changed = {"changed": {"backend": "kornia_cpu"}}
     family = family_of("video", changed, recipes="Rotate", limit=1, size=32, frames=4)
-    [[fault]] = marks(family, ["changed"], (kornia, "_on_frames", kornia.rgb.build_batch)).values()
+    [[fault]] = marks(family, ["changed"], (kornia, "_build_step", kornia.rgb.build_step)).values()
     assert "draws anew for each frame" in fault
     first_frames = (
         readers,
@@ -296,5 +301,5 @@ def test_a_family_that_lacks_a_part_or_has_other_operations_is_refused(monkeypat
     ],
 )
 def test_a_second_decoder_is_noted_with_its_true_cause(family, row, kinds, cause):
-    [note] = Row(row, family=family).describe_decoding(Counter(kinds))
+    [note] = Loader(row, family=family).describe_decoding(Counter(kinds))
     assert cause in note

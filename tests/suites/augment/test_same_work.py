@@ -14,13 +14,15 @@ from torchvision.transforms import v2
 from cellbench.suites.augment.backends import kornia, pillow, torchvision
 from cellbench.suites.augment.catalog import builtin_recipes, default_params, parse_recipe
 from cellbench.suites.augment.data.photographs import open_photograph
-from cellbench.suites.augment.implementations import Row
+from cellbench.suites.augment.implementations import Loader
 from cellbench.suites.augment.libraries import LIBRARIES
 from cellbench.suites.augment.preflight import process
-from cellbench.suites.augment.preflight.run import preflight_pairs
+from cellbench.suites.augment.preflight.run import preflight_rows
 from support.images import context_of, file_of
 
-ROWS = {name: Row(name) for name in LIBRARIES}
+pytestmark = pytest.mark.heavy
+
+ROWS = {name: Loader(name) for name in LIBRARIES}
 REFERENCES = ["torchvision_cpu", "pillow_cpu", "kornia_cpu"]
 BILINEAR = Image.Resampling.BILINEAR
 RESIZED = "image.transform((224, 224), 1, (0, 0, *image.size), 2)"  # EXTENT, BILINEAR
@@ -45,7 +47,7 @@ def findings_of(row, recipes, patch=None):
     contexts = [context_of(recipe, size=224, batch=2) for recipe in recipes]
     contexts = {("row", context.recipe.name): context for context in contexts}
     files = [file_of(open_photograph("chelsea.png"))]
-    findings = preflight_pairs(contexts, {**ROWS, "row": row}, REFERENCES, files, run_steps)
+    findings = preflight_rows(contexts, {**ROWS, "row": row}, REFERENCES, files, run_steps)
     return {recipe: finding for (_, recipe), finding in findings.items()}
 
 
@@ -87,7 +89,7 @@ MISMATCHES = {
 def test_the_gate_catches(mismatch):
     module, operation, builder = MISMATCHES[mismatch]
     recipe = {"RandomCrop": "RandomCrop224"}.get(operation, operation)
-    row = Row(f"{module.__name__.rpartition('.')[2]}_cpu")
+    row = Loader(f"{module.__name__.rpartition('.')[2]}_cpu")
     finding = findings_of(row, [recipe], (module.OPERATIONS, operation, builder))[recipe]
     assert (finding.error, finding.gates["shape"]["passed"]) == (None, True)
     assert finding.gates["same_work"]["passed"] is False, finding.gates["same_work"]
@@ -98,7 +100,7 @@ def test_the_gate_catches(mismatch):
 def test_the_gpu_variants_pass_on_the_cpu_device(implementation):
     library = LIBRARIES[implementation]
     recipes = [name for name, one in builtin_recipes().items() if not library.why_unsupported(one)]
-    findings = findings_of(Row(implementation), recipes)
+    findings = findings_of(Loader(implementation), recipes)
     assert {name: finding.faults() for name, finding in findings.items() if finding.faults()} == {}
 
 
@@ -110,7 +112,7 @@ def test_the_gpu_variants_pass_on_the_cpu_device(implementation):
         ("HorizontalFlip", "ImageOps.mirror(image.resize((224, 224)))", "different"),
         ("Resize", RESIZED, "same"),
         ("Resize", "image.resize((224, 224), 2)", "different"),
-        ("Rotate", "image.crop((0, 0, 224, 224))", "not assessed"),
+        ("Rotate", "image.crop((0, 0, 224, 224))", "different"),
         (chain("Resize", {"JpegCompression": {"quality": 90}}), RESIZED, "different"),
         (chain("Resize", {"Posterize": {"bits": 7}}), RESIZED, "different"),
         (chain("HorizontalFlip", "Resize"), RESIZED, "different"),
@@ -123,7 +125,7 @@ def test_a_users_backend_is_judged_where_its_recipe_is_deterministic(recipe, cod
         "from PIL import Image, ImageOps\n"
         f"def build(context):\n    return lambda path: (lambda image: {code})(Image.open(path))\n"
     )
-    [finding] = findings_of(Row("build", str(Path("mine.py").absolute())), [recipe]).values()
+    [finding] = findings_of(Loader("build", str(Path("mine.py").absolute())), [recipe]).values()
     assert finding.gates["same_work"]["mark"] == mark
 
 
@@ -132,13 +134,13 @@ def test_a_users_chain_passes_with_neutral_ends_and_on_oblong_images(implementat
     recipe = chain(
         {"Rotate90": {"turns": 1}}, "Affine", "Resize", {"Rotate": {"degrees": [0, 360]}}
     )
-    [finding] = findings_of(Row(implementation), [recipe]).values()
+    [finding] = findings_of(Loader(implementation), [recipe]).values()
     assert finding.gates["same_work"]["mark"] == "same", finding.gates
 
 
 def test_a_quarter_turn_that_keeps_an_oblong_canvas_is_caught():
     patch = (pillow.OPERATIONS, "Rotate90", lambda image, o: image.rotate(90 * o.turns[0]))
-    [finding] = findings_of(Row("pillow_cpu"), [chain("Rotate90", "Resize")], patch).values()
+    [finding] = findings_of(Loader("pillow_cpu"), [chain("Rotate90", "Resize")], patch).values()
     assert finding.gates["same_work"]["mark"] == "different"
 
 
@@ -147,4 +149,64 @@ def test_a_fault_that_spoils_cuda_ends_the_process_and_is_not_blamed_on_later_st
     monkeypatch.setattr(torch.cuda, "is_initialized", lambda: True)
     monkeypatch.setattr(torch.cuda, "synchronize", Mock(side_effect=RuntimeError("illegal access")))
     with pytest.raises(RuntimeError, match="illegal access"):
-        findings_of(Row("pillow_cpu"), ["HorizontalFlip", "VerticalFlip"], patch)
+        findings_of(Loader("pillow_cpu"), ["HorizontalFlip", "VerticalFlip"], patch)
+
+
+USERS = """
+import os
+from PIL import Image
+from torchvision.transforms import v2
+
+def build(context):
+    crop = v2.RandomResizedCrop(224, antialias=False)
+    plain = v2.Resize((224, 224), antialias=False)
+
+    def load(path):
+        image = v2.functional.pil_to_tensor(Image.open(path).convert("RGB"))
+        return CODE
+
+    return load
+"""
+LABELLED = "if path.startswith(os.getcwd()) else {}[path]"
+
+
+@pytest.mark.parametrize(
+    ("recipe", "code", "mark", "words"),
+    [
+        ("RandomResizedCrop", "crop(image)", "not assessed", "spread of draws are like"),
+        ("RandomResizedCrop", "crop(image).flip(0)", "different", "reverse order"),
+        ("RandomResizedCrop", "plain(image)", "different", "draws from one picture are the same"),
+        (
+            "RandomResizedCrop",
+            "v2.RandomHorizontalFlip()(plain(image))",
+            "different",
+            "hardly move",
+        ),
+        (
+            "Resize",
+            "plain(image).flip(0)",
+            "different",
+            "likely cause: its channels are in reverse",
+        ),
+        ("Resize", "plain(image) / 255 / 8", "different", "likely cause: its values are 0.1"),
+        ("Resize", "v2.Resize((224, 224))(image)", "different", "likely cause: it antialiases"),
+        ("Resize", f"plain(image) {LABELLED}", "same", "from torchvision_cpu"),
+        ("RandomResizedCrop", f"crop(image).flip(0) {LABELLED}", "different", "reverse order"),
+    ],
+)
+def test_a_users_function_is_checked_on_random_recipes_and_told_the_cause(
+    recipe, code, mark, words
+):
+    Path("mine.py").write_text(USERS.replace("CODE", code))
+    [finding] = findings_of(Loader("build", str(Path("mine.py").absolute())), [recipe]).values()
+    gate = finding.gates["same_work"]
+    assert (gate["mark"], finding.error) == (mark, None) and words in gate["detail"], gate
+
+
+@pytest.mark.parametrize("implementation", ["albumentationsx_cpu", "kornia_cpu"])
+@pytest.mark.parametrize("operation", ["Resize", "RandomResizedCrop"])
+def test_a_near_way_to_antialias_is_similar_and_says_how_near(implementation, operation):
+    recipe = chain({operation: {"antialias": True}})
+    [finding] = findings_of(Loader(implementation), [recipe]).values()
+    gate = finding.gates["same_work"]
+    assert gate["mark"] == "similar" and "of 255 from torchvision_cpu: " in gate["detail"], gate

@@ -1,4 +1,6 @@
+import re
 import sys
+from dataclasses import replace
 from pathlib import Path
 
 import pytest
@@ -8,7 +10,10 @@ from PIL import Image
 from cellbench.suites.augment.backends.interface import Backend
 from cellbench.suites.augment.contract import Form, shape_gate
 from cellbench.suites.augment.loader import open_batches
+from cellbench.worker.channel import describe_error
 from support.images import context_of, file_of
+
+pytestmark = pytest.mark.heavy
 
 CONTEXT = context_of("Resize", size=8, batch=2, mean=[0.5, 0.25, 0.0], std=[0.5, 0.25, 0.1])
 
@@ -17,14 +22,14 @@ CONTEXT = context_of("Resize", size=8, batch=2, mean=[0.5, 0.25, 0.0], std=[0.5,
 def batch_of(monkeypatch):
     monkeypatch.setattr(sys, "path", list(sys.path))
 
-    def batch_of(expression):
+    def batch_of(expression, context=CONTEXT):
         source = Path("mine.py").absolute()
         source.write_text(
             "import numpy as np, torch\nfrom PIL import Image\n"
             f"def build(context):\n    return lambda path: {expression}\n"
         )
         file = file_of(Image.new("RGB", (8, 8), (255, 0, 51)))
-        return next(open_batches(Backend(None, False, str(source), "build"), CONTEXT, [file] * 2))
+        return next(open_batches(Backend(None, False, str(source), "build"), context, [file] * 2))
 
     return batch_of
 
@@ -81,3 +86,16 @@ def test_the_shape_gate_fails_a_batch_on_another_device():
     batch = torch.zeros(2, 3, 8, 8, dtype=torch.float16)
     context = context_of("Resize", size=8, batch=2, device="cuda")
     assert shape_gate([Form.of(batch)], batch, context, is_users=False)["passed"] is False
+
+
+@pytest.mark.parametrize(
+    ("expression", "line"),
+    [
+        ("int('bad luck')", "^ValueError: .*bad luck"),
+        ("__import__('ctypes').string_at(0)", "worker"),
+    ],
+)
+def test_a_workers_error_or_crash_is_told_in_one_line(batch_of, expression, line):
+    with pytest.raises(RuntimeError) as raised:
+        batch_of(expression, replace(CONTEXT, workers=1))
+    assert re.search(line, describe_error(raised.value))

@@ -1,3 +1,4 @@
+import argparse
 import re
 from dataclasses import replace
 from pathlib import Path
@@ -5,15 +6,15 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from cellbench.commands.xla import propose_baselines
-from cellbench.core.arguments import ConfigArguments
+from cellbench.config.arguments import ConfigArguments
 from cellbench.core.errors import BadInput
-from cellbench.core.mirror import push
-from cellbench.core.store import Store
-from cellbench.jobs.request import load_matrix
+from cellbench.plan.request import load_matrix
+from cellbench.storage.mirror import push
+from cellbench.storage.store import Store
 from cellbench.suites.hlo.baseline_edit import update_file
 from cellbench.suites.hlo.baselines import Baseline, read_baselines, stray_keys
 from cellbench.suites.hlo.benchmark import Benchmark
+from cellbench.suites.hlo.commands import add_commands, baseline
 from cellbench.suites.hlo.flags import Flags
 from cellbench.suites.hlo.judging import judge_benchmark
 from cellbench.suites.hlo.proposal import noise_reach, propose
@@ -144,12 +145,15 @@ def test_one_more_process_passes_the_bound_about_once_in_a_hundred():
 
 
 def test_baselines_are_proposed_from_the_cells_that_another_machine_uploaded(storage, capsys):
-    matrix = load_matrix(ConfigArguments((), ("device=cpu", "results=gs://bench/run")))
+    overrides = ("device=cpu", "results=gs://bench/run")
+    matrix = load_matrix(ConfigArguments((), overrides))
     cell = matrix.family("hlo").cells()[0]
     elsewhere = Store(Path("elsewhere"), "gs://bench/run")
     record = make_record()
     times = {name: {"value": 7.0, "unit": "ms"} for name in ("wall_time", "cpu_time")}
     elsewhere.add(replace(record, cell=cell, metrics=record.metrics | times))
     push(elsewhere)
-    propose_baselines(matrix, [], writes=False)
+    parsers = {}
+    add_commands(lambda command, example: parsers.setdefault(command, argparse.ArgumentParser()))
+    baseline(parsers[baseline].parse_args(["--config", *overrides]))
     assert "CPU_TIME: 7 ms" in capsys.readouterr().out

@@ -1,13 +1,15 @@
+import json
 from pathlib import Path
 
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from cellbench.core.arguments import ConfigArguments
+from cellbench.config.arguments import ConfigArguments
 from cellbench.core.errors import BadInput
-from cellbench.jobs.request import load_matrix
+from cellbench.plan.request import load_matrix
 from cellbench.suites.hlo.benchmark import select
+from cellbench.suites.hlo.family import SHIPPED_REGISTRY
 from cellbench.suites.hlo.hardware import Host, gpu_category
 from cellbench.suites.hlo.registry import read_registry
 from cellbench.suites.hlo.textproto import parse_textproto
@@ -184,3 +186,13 @@ def test_a_matrix_with_no_target_for_this_machine_gives_each_kind_of_reason():
     matrix = load_matrix(ConfigArguments((), ("device=cpu", "families=hlo", chosen)))
     with pytest.raises(BadInput, match="for GPU_L4, and the device is cpu; nor attention_h100"):
         matrix.cells()
+
+
+def test_the_registry_command_prints_ids_or_a_matrix(project):
+    listed = project.cellbench(
+        "registry", SHIPPED_REGISTRY, "--label=collectives", "--workflow=SCHEDULED"
+    )
+    assert listed == "all_reduce_x86_1h2d_scheduled\nall_reduce_arm64_1h2d_scheduled\n"
+    words = ["--github-matrix", "--name=attention_l4_1h1d_presubmit"]
+    [entry] = json.loads(project.cellbench("registry", SHIPPED_REGISTRY, *words))["include"]
+    assert (entry["hardware_category"], entry["device"]) == ("GPU_L4", "cuda")

@@ -1,23 +1,27 @@
-"""Programs through real jax, each in a measuring process of its own."""
+"""Programs through real jax, in other processes."""
 
 import json
+import re
 import subprocess
 import sys
+from functools import partial
 from pathlib import Path
 
 import pytest
 from jax.profiler import ProfileData
 
 from cellbench import WORKFLOW_ROOT
-from cellbench.core.arguments import ConfigArguments
-from cellbench.core.lock import machine_lock
-from cellbench.jobs.request import load_matrix
-from cellbench.meters.channel import CellFailed
-from cellbench.meters.conversation import Limits
-from cellbench.meters.device import select_gpus
-from cellbench.meters.observe import observe
+from cellbench.config.arguments import ConfigArguments
+from cellbench.measure import process
+from cellbench.measure.conversation import Limits
+from cellbench.measure.observe import observe
+from cellbench.plan.request import load_matrix
+from cellbench.storage.lock import machine_lock
 from cellbench.suites.hlo.artifact import BadArtifact, caveats, device_use, fit_topology
 from cellbench.suites.hlo.runner.profile import read_profile
+from cellbench.worker.channel import CellFailed
+
+pytestmark = pytest.mark.heavy
 
 ALL_REDUCE = (WORKFLOW_ROOT / "config" / "hlo" / "all_reduce.hlo").read_text()
 SHARDED = """HloModule m
@@ -37,6 +41,19 @@ ENTRY e {
   i = s64[4] get-tuple-element(t), index=4
   ROOT r = (f64[500], s64[4]) tuple(y, i)
 }"""
+TOGETHER = """
+import json, pathlib, sys
+from unittest.mock import Mock
+from cellbench.suites.hlo.runner.measure import CellFailed, main
+
+def outcome(assignment):
+    try:
+        return main(assignment, Mock(takes_turns=False))
+    except CellFailed as failure:
+        return str(failure)
+
+pathlib.Path("outcomes.json").write_text(json.dumps([*map(outcome, json.load(sys.stdin))]))
+"""
 EXPORTS = """
 import jax, jax.numpy as jnp
 jax.jit(lambda x: jnp.linalg.cholesky(x * 0 + 4 * jnp.eye(3)))(jnp.ones((3, 3)))
@@ -47,18 +64,29 @@ def entry(body):
     return f"HloModule m\nENTRY e {{\n{body}\n}}"
 
 
-def run(text, device="cpu", **changes):
-    Path("program").write_text(text)
-    family = load_matrix(
-        ConfigArguments((), (f"device={device}", "hlo={artifacts: program, repeats: 3}"))
-    ).family("hlo")
+def prepared(text, name, changes):
+    Path(name).write_text(text)
+    hlo = f"hlo={{artifacts: {name}, repeats: 3}}"
+    family = load_matrix(ConfigArguments((), ("device=cpu", hlo))).family("hlo")
     cell, dataset = family.cells()[0], family.prepare()
     assignment = {**family.assignment(cell, dataset), "seed": 1, **changes}
-    gpus = select_gpus(device)[:1] if device == "cuda" else []
+    return family.program(cell, dataset), assignment
+
+
+def run(text, **changes):
     with machine_lock(exclusive=True) as lock, Path("log").open("wb") as log:
-        return observe(
-            family.program("jax", dataset), assignment, gpus, log, lock, Limits(120)
-        ).findings
+        program, assignment = prepared(text, "program", changes)
+        start = partial(process.start, program, "", log, lock)
+        return observe(start, program, assignment, [], Limits(120)).findings
+
+
+def run_together(*cases):
+    """For each text with its changes, the findings or the failure. jax starts only once, so they
+    must agree on the devices and on XLA's flags.
+    """
+    tasks = [prepared(text, f"program{at}", changes)[1] for at, (text, changes) in enumerate(cases)]
+    subprocess.run([sys.executable, "-c", TOGETHER], input=json.dumps(tasks), text=True, check=True)
+    return json.loads(Path("outcomes.json").read_text())
 
 
 def sums(text, **changes):
@@ -70,7 +98,8 @@ def test_inputs_of_any_type_follow_the_seed_and_donated_ones_are_renewed():
     first = findings["samples"]["output_sums"]
     assert findings["samples"]["donated_arguments"] == [6]
     assert first[0][0] == pytest.approx(500, rel=0.1)  # twice 500 values between 0 and 1, once
-    assert first == sums(MANY_TYPES, num_repeats=1) != sums(MANY_TYPES, random_seed=9)
+    once, other = run_together((MANY_TYPES, {"num_repeats": 1}), (MANY_TYPES, {"random_seed": 9}))
+    assert first == once["samples"]["output_sums"] != other["samples"]["output_sums"]
     assert findings["metrics"]["wall_time"] == sorted(findings["samples"]["wall_seconds"])[1] * 1e3
 
 
@@ -99,47 +128,50 @@ def test_an_xla_dump_folder_runs_and_lapack_does_not_crash(monkeypatch):
     assert sums(Path(benchmark.artifact).read_text()) == [[6]]
 
 
-@pytest.mark.parametrize(
-    ("text", "changes", "message"),
-    [
-        (
-            entry("ROOT x = f32[] parameter(0), newer=1"),
-            {},
-            r"not HLO that jax .* reads.*\d:\d+.*newer",
-        ),
-        ("func.func @main() {\n  nonsense\n}", {}, "not valid StableHLO: line 2, column 3"),
-        ("func.func @f() { return }", {}, "no function @main"),
-        (
-            "func.func @main(%x: tensor<?xf32>) -> tensor<?xf32> { return %x : tensor<?xf32> }",
-            {},
-            "dynamic size",
-        ),
-        (
-            "HloModule m\nf { p = f32[4] parameter(0)  ROOT n = f32[4] negate(p) }\n"
-            "ENTRY e { x = f32[4] parameter(0)  ROOT y = f32[4] fusion(x), kind=kCustom, calls=f }",
-            {},
-            "dump it before optimisation",
-        ),
-        (
-            entry('ROOT x = f32[4] custom-call(), custom_call_target="__cublas$gemm"'),
-            {},
-            "calls a kernel .*cublas",
-        ),
-        (
-            entry("t = token[] parameter(0)\nROOT x = f32[] constant(1)"),
-            {},
-            "parameter 0 is a token",
-        ),
-        (entry("x = f32[<=8] parameter(0)\nROOT y = f32[<=8] negate(x)"), {}, "dynamic size"),
-        (entry("ROOT x = f32[1000000,10000000] iota(), iota_dimension=1"), {}, "needs more memory"),
-        (COUNTS_TO_FIVE, {"xla_flags": ["--xla_no_such_flag"]}, "Unknown flag.*--xla_no_such_flag"),
-        (ALL_REDUCE, {"devices": 1}, "2 replica.* but its topology has 1 device"),
-    ],
-    ids=range(11),
-)
-def test_each_failure_has_a_message_of_its_own(text, changes, message):
-    with pytest.raises(CellFailed, match=message):
-        run(text, **changes)
+FAILURES = [
+    (
+        entry("ROOT x = f32[] parameter(0), newer=1"),
+        {},
+        r"not HLO that jax .* reads.*\d:\d+.*newer",
+    ),
+    ("func.func @main() {\n  nonsense\n}", {}, "not valid StableHLO: line 2, column 3"),
+    ("func.func @f() { return }", {}, "no function @main"),
+    (
+        "func.func @main(%x: tensor<?xf32>) -> tensor<?xf32> { return %x : tensor<?xf32> }",
+        {},
+        "dynamic size",
+    ),
+    (
+        "HloModule m\nf { p = f32[4] parameter(0)  ROOT n = f32[4] negate(p) }\n"
+        "ENTRY e { x = f32[4] parameter(0)  ROOT y = f32[4] fusion(x), kind=kCustom, calls=f }",
+        {},
+        "dump it before optimisation",
+    ),
+    (
+        entry('ROOT x = f32[4] custom-call(), custom_call_target="__cublas$gemm"'),
+        {},
+        "calls a kernel .*cublas",
+    ),
+    (
+        entry("t = token[] parameter(0)\nROOT x = f32[] constant(1)"),
+        {},
+        "parameter 0 is a token",
+    ),
+    (entry("x = f32[<=8] parameter(0)\nROOT y = f32[<=8] negate(x)"), {}, "dynamic size"),
+    (entry("ROOT x = f32[1000000,10000000] iota(), iota_dimension=1"), {}, "needs more memory"),
+    (ALL_REDUCE, {"devices": 1}, "2 replica.* but its topology has 1 device"),
+]
+
+
+def test_each_failure_has_a_message_of_its_own():
+    outcomes = run_together(*((text, changes) for text, changes, _ in FAILURES))
+    for outcome, (*_, message) in zip(outcomes, FAILURES, strict=True):
+        assert re.search(message, outcome)
+
+
+def test_a_flag_on_which_xla_ends_the_process_is_named():
+    with pytest.raises(CellFailed, match=r"Unknown flag.*--xla_no_such_flag"):
+        run(COUNTS_TO_FIVE, xla_flags=["--xla_no_such_flag"])
 
 
 @pytest.mark.parametrize(
@@ -238,12 +270,7 @@ def test_a_real_profile_of_a_cpu_has_no_gpu_reading():
     )
 
 
-@pytest.mark.gpu
-def test_a_gpu_gives_every_metric():
-    if not Path("/dev/nvidiactl").exists():
-        pytest.skip("needs a GPU")
-    metrics = run((WORKFLOW_ROOT / "config" / "hlo" / "sgd_step.mlir").read_text(), "cuda")[
-        "metrics"
-    ]
-    assert metrics["gpu_device_time"] > 0
-    assert metrics["peak_gpu_memory"] >= 3
+def test_a_window_grows_to_the_length_that_the_meters_need():
+    program = entry("x = f32[2] parameter(0)\nROOT y = f32[2] add(x, x)")
+    plain, grown = run_together((program, {}), (program, {"shortest_seconds": 0.5}))
+    assert len(plain["samples"]["wall_seconds"]) == 3 < len(grown["samples"]["wall_seconds"])

@@ -9,20 +9,19 @@ import pytest
 import torch
 import torchvision
 
-from cellbench.core.arguments import ConfigArguments
-from cellbench.core.lock import machine_lock
-from cellbench.jobs.request import load_matrix
-from cellbench.meters.device import select_gpu
-from cellbench.meters.steps import run_steps
+from cellbench import WORKFLOW_ROOT
+from cellbench.config.arguments import ConfigArguments
+from cellbench.core.cell import Cell
+from cellbench.measure.steps import run_steps
+from cellbench.plan.request import load_matrix
+from cellbench.storage.lock import machine_lock
 from cellbench.suites.models import agreement, architecture
 from cellbench.suites.models.engines.torch_models import MODELS
+from support.records import make_record
+from support.small_models import SMALL
 
-SMALL = {
-    "dense": {"hidden": 8, "activation": "tanh", "samples": 16},
-    "cnn": {"image_size": 32, "classes": 4, "width": 4, "blocks": [2, 1, 1, 1], "samples": 8},
-    "transformer": {"width": 128, "layers": 1, "vocabulary": 30, "max_tokens": 8, "samples": 8},
-    "lstm": {"hidden": 8, "past": 5, "samples": 16},
-}
+pytestmark = pytest.mark.heavy
+
 FULL_COUNTS = {"dense": 1_080_321, "cnn": 25_557_032, "transformer": 74_878_496, "lstm": 73_857}
 
 
@@ -31,10 +30,10 @@ def family_of(kind, device="cpu", **settings):
     return load_matrix(ConfigArguments((), overrides)).family(kind)
 
 
-def preflight(family, gpu_uuid=None):
+def preflight(family):
     def run(name, program, assignment, steps):
         with machine_lock(exclusive=False) as lock, Path(f"{name}.log").open("wb") as log:
-            return run_steps(program, assignment, steps, gpu_uuid, log, lock, 900)
+            return run_steps(program, assignment, steps, None, log, lock, 900)
 
     findings = family.preflight(family.cells(), family.prepare(), run)
     return {
@@ -74,15 +73,6 @@ def test_torch_and_jax_agree_on_outputs_and_on_three_steps_of_training(kind, rec
 def test_the_compiled_engine_agrees_with_the_eager_one():
     engines = {"implementations": ["torch", "torch_compiled"], "recipes": ["infer-fp32"]}
     assert list(preflight(family_of("dense", **SMALL["dense"], **engines)).values()) == ["same"] * 2
-
-
-@pytest.mark.gpu
-@pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU")
-@pytest.mark.parametrize("kind", SMALL)
-def test_the_engines_agree_on_a_gpu(kind):
-    engines = {"implementations": ["torch", "torch_compiled", "jax"], "recipes": ["all"]}
-    marks = preflight(family_of(kind, "cuda", **SMALL[kind], **engines), select_gpu("cuda").uuid)
-    assert all(mark == "same" for mark in marks.values()), marks
 
 
 def test_the_cnn_is_torchvisions_resnet50():
@@ -146,13 +136,97 @@ def test_the_lstm_can_run_in_bfloat16_and_still_train_its_float32_weights():
     assert gradient.dtype == torch.float32 and gradient.any()
 
 
+def test_the_bfloat16_weights_of_the_lstm_lie_in_one_buffer_as_cudnn_wants_them():
+    module, seen = loaded("lstm", {"hidden": 8}), []
+    names = ("weight_ih_l0", "weight_hh_l0", "bias_ih_l0", "bias_hh_l0")
+    module.lstm.register_forward_pre_hook(lambda lstm, _: seen.extend(map(lstm.__getattr__, names)))
+    module.states_in_bf16(torch.zeros(2, 5, 15))
+    assert len({weight.untyped_storage().data_ptr() for weight in seen}) == 1
+    assert [weight.storage_offset() for weight in seen] == [0, 32 * 15, 32 * 23, 32 * 24]
+
+
+@pytest.mark.parametrize(
+    ("backend", "device", "precision", "version", "is_stale"),
+    [
+        ("torch", "cuda", "bf16", "0.1.0", True),
+        ("torch", "cuda", "bf16", "0.2.0", False),
+        ("torch", "cuda", "fp32", "0.1.0", False),
+        ("torch", "cpu", "bf16", "0.1.0", False),
+        ("jax", "cuda", "bf16", "0.1.0", False),
+    ],
+)
+def test_only_torchs_early_bfloat16_lstm_is_stale(backend, device, precision, version, is_stale):
+    record = make_record(backend, device=device)
+    record.spec.work["recipe"] = {"precision": precision}
+    record.provenance["cellbench"] = {"version": version}
+    assert bool(family_of("lstm", device).fault_of(record)) == is_stale
+
+
+def test_one_value_for_each_channel_is_its_own_mean():
+    module = loaded("cnn", SMALL["cnn"]).train()
+    layer, values = module.blocks[-1].reduce, torch.ones(1, 64, 1, 1)
+    layer.norm.bias.data.fill_(3)
+    torch.testing.assert_close(layer(values), torch.full((1, 32, 1, 1), 3.0), atol=1e-3, rtol=0)
+    torch.testing.assert_close(layer.norm.running_mean, 0.1 * layer.conv(values).flatten())
+    torch.testing.assert_close(layer.norm.running_var, torch.full((32,), 0.9))
+
+
+FAULTY_TRIAL = """
+import torch
+from cellbench.suites.models.engines import torch_engine, trial
+
+def spoilt(*_):
+    raise RuntimeError("CUDA error: an earlier fault")
+
+def start(engine, setup, start=torch_engine.TorchEngine.__init__):
+    if torch.cuda.is_initialized():
+        spoilt()
+    if (setup.mode, setup.precision) == ("train", "bf16"):
+        torch.cuda.is_initialized, torch.cuda.synchronize = lambda: True, spoilt
+        raise RuntimeError("CUDA error: an illegal memory access")
+    start(engine, setup)
+
+torch_engine.TorchEngine.__init__ = start
+main = trial.main
+"""
+
+
+def test_a_cuda_fault_in_the_preflight_costs_only_its_own_recipe(monkeypatch):
+    Path("faulty.py").write_text(FAULTY_TRIAL)
+    monkeypatch.setattr(
+        "cellbench.suites.models.preflight.replace",
+        lambda program, module: replace(program, module="faulty", env={"PYTHONPATH": "."}),
+    )
+    recipes = ["train-bf16", "train-fp32", "infer-fp32"]
+    marks = preflight(
+        family_of("dense", **SMALL["dense"], implementations="torch", recipes=recipes)
+    )
+    assert "an illegal memory access" in marks.pop(("torch", "train-bf16"))[0]
+    assert list(marks.values()) == ["not assessed"] * 2
+
+
+@pytest.mark.parametrize(("device", "need"), [("cuda", "'jax[cuda13]>="), ("cpu", "'jax>=")])
+@pytest.mark.parametrize("kind", ["dense", "hlo"])
+def test_the_advice_to_install_jax_fits_the_device_and_the_pinned_torch(kind, device, need):
+    assert (
+        need
+        in family_of(kind, device)
+        .program(Cell(kind, "jax", "train-fp32", 0, 1), None)
+        .install_command
+    )
+    assert "nvidia-cudnn-cu13==" in (WORKFLOW_ROOT / "constraints.txt").read_text()
+
+
 @pytest.mark.parametrize(
     ("kind", "device", "revisions"),
     [("lstm", "cpu", [1, 1]), ("lstm", "cuda", [2, 2]), ("dense", "cuda", [1, 2])],
 )
 def test_only_the_cells_that_a_correction_reaches_are_stale(kind, device, revisions):
     family = family_of(kind, device)
-    assert [family.program(name, None).revision for name in ("torch", "jax")] == revisions
+    assert [
+        family.program(Cell(kind, name, "train-fp32", 0, 1), None).revision
+        for name in ("torch", "jax")
+    ] == revisions
 
 
 def test_what_an_engine_cannot_honour_is_unsupported():

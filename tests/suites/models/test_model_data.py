@@ -13,9 +13,9 @@ import pandas as pd
 import pytest
 from PIL import Image
 
-from cellbench.core.arguments import ConfigArguments
+from cellbench.config.arguments import ConfigArguments
 from cellbench.core.errors import BadInput
-from cellbench.jobs.request import load_matrix
+from cellbench.plan.request import load_matrix
 from cellbench.suites.models.data.arrays import open_arrays
 from cellbench.suites.models.data.manifest import read_manifest
 from support.web import serve

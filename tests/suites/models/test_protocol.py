@@ -2,8 +2,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from cellbench.meters.channel import CellFailed
 from cellbench.suites.models.external import protocol
+from cellbench.worker.channel import CellFailed
 
 LAUNCH = protocol.Launch("train", "cpu", "fp32", 8)
 NAMES = st.from_regex(r"[A-Za-z_][A-Za-z0-9_]{0,8}", fullmatch=True)

@@ -13,13 +13,16 @@ import torch
 import yaml
 
 from cellbench import WORKFLOW_ROOT
-from cellbench.core.arguments import ConfigArguments
+from cellbench.config.arguments import ConfigArguments
 from cellbench.core.errors import BadInput
-from cellbench.jobs.request import load_matrix
-from cellbench.meters.channel import CellFailed
+from cellbench.plan.request import load_matrix
 from cellbench.suites.models.studies import application, quality, scorer, training
+from cellbench.suites.models.studies.names import study_of
 from cellbench.suites.models.studies.packages import needed_packages
+from cellbench.worker.channel import CellFailed
 from support.drivers import write_application, write_trainer
+
+pytestmark = pytest.mark.heavy
 
 KINDS = ["dense", "cnn", "transformer", "lstm"]
 PRESET = WORKFLOW_ROOT / "config" / "studies.yaml"
@@ -62,6 +65,17 @@ def test_training_beats_the_trivial_predictor(kind, request):
         if kind == "lstm"
         else grades["score"] > grades["trivial"] + 20
     )
+
+
+def test_the_cnn_trains_on_a_last_batch_of_one(request):
+    request.addfinalizer(lambda: torch.set_flush_denormal(False))
+    assignment = assignment_of("cnn", "quality-fp32", samples=40, quality_epochs=1)
+    manifest = json.loads(Path(assignment["manifest"]).read_bytes())
+    assignment["batch"] = manifest["train"]["x"]["shape"][0] - 1
+    training.train(assignment, manifest, {}, Path())
+    predictions = np.fromfile("predictions.bin", "<f4")
+    assert predictions.size == 10 * manifest["test"]["x"]["shape"][0]
+    assert np.isfinite(predictions).all()
 
 
 def test_only_the_training_rows_fit_the_scale_and_no_window_spans_the_cut():
@@ -133,14 +147,14 @@ def test_a_drivers_files_are_scored_as_they_are_or_refused(change, message):
 def test_quality_needs_its_epochs_and_all_means_the_timed_recipes():
     with pytest.raises(BadInput, match="quality_epochs: the quality study needs"):
         assignment_of("dense", "quality-fp32", quality_epochs=None)
-    assert not any(map(family_of("dense").study, family_of("dense", recipes="all").recipes))
+    assert not any(map(study_of, family_of("dense", recipes="all").recipes))
 
 
 def test_launches_are_shuffled_alike_in_every_run_and_training_alternates():
     seeds = list(range(8))
     cells = family_of("dense", seeds=seeds).cells()
     assert cells == family_of("dense", seeds=seeds).cells()
-    orders = {tuple(c.pair for c in cells if c.seed == s and "startup" in c.recipe) for s in seeds}
+    orders = {tuple(c.row for c in cells if c.seed == s and "startup" in c.recipe) for s in seeds}
     assert len(orders) > 3 and {len(order) for order in orders} == {4}
     assert [c.implementation[0] for c in cells if "quality" in c.recipe] == list("tjjttjjttj")
 

@@ -5,9 +5,9 @@ from pathlib import PurePosixPath
 
 from cellbench.core.capacity import Limit, find_limit
 from cellbench.core.cell import Cell
-from cellbench.core.census import Census
 from cellbench.core.record import Record, like_the_newest
-from cellbench.core.store import Store
+from cellbench.storage.latest_request import LatestRequest
+from cellbench.storage.store import Store
 
 
 @dataclass(frozen=True)
@@ -19,8 +19,8 @@ class Capacity:
     reasons: list[str]  # why its attempts are diagnostic
 
 
-def find_capacities(store: Store, census: Census, attempts: list[Record]) -> list[Capacity]:
-    firsts = {Cell.from_path(PurePosixPath(path)): most for path, most in census.searches.items()}
+def find_capacities(store: Store, request: LatestRequest, attempts: list[Record]) -> list[Capacity]:
+    firsts = {Cell.from_path(PurePosixPath(path)): most for path, most in request.searches.items()}
     ceilings = {replace(cell, batch=1): most for cell, most in firsts.items() if cell}
     searches: dict[Cell, list[Record]] = {cell: [] for cell in ceilings}
     for record in attempts:
@@ -37,7 +37,7 @@ def _capacity(store: Store, cell: Cell, records: list[Record], ceiling: int | No
     }
     outcomes |= {record.cell.batch: record.outcome for record in records}
     return Capacity(
-        *cell.pair,
+        *cell.row,
         limit=find_limit(outcomes, ceiling),
         memory_cap_mib=records[0].spec.work["recipe"].get("memory_cap_mib") if records else None,
         reasons=list(dict.fromkeys(reason for record in records for reason in record.reasons)),

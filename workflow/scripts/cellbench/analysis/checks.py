@@ -4,7 +4,7 @@ from collections.abc import Collection, Iterator
 
 from cellbench.analysis.results import FamilyResults
 from cellbench.core.cell import Cell
-from cellbench.core.studies import STUDY_REASON
+from cellbench.core.record import ASIDE_REASON
 from cellbench.core.verdict import GATE_OUTCOMES, Check, benchmark_name
 
 
@@ -12,10 +12,10 @@ def gate_checks(results: FamilyResults, cells: Collection[Cell]) -> list[Check]:
     searched = {(one.implementation, one.recipe) for one in results.capacities}
     rows: dict[str, list[Cell]] = {}
     for cell in sorted(cells):
-        if cell.pair not in searched:
+        if cell.row not in searched:
             rows.setdefault(benchmark_name(cell), []).append(cell)
     checks = [check for name, own in rows.items() for check in _row_checks(results, name, own)]
-    asked = {cell.pair for cell in cells}
+    asked = {cell.row for cell in cells}
     return checks + [
         Check(
             f"{results.name}/{one.implementation}/{one.recipe}",
@@ -37,7 +37,7 @@ def _row_checks(results: FamilyResults, name: str, cells: list[Cell]) -> Iterato
         detail = f"{len(absent)} of {len(cells)} are missing: {why}"
         yield Check(name, "cells", "unconfirmed", detail)
     reasons = list(dict.fromkeys(reason for one in stored for reason in one.reasons))
-    if STUDY_REASON in reasons and not absent:  # a study has no gate that could pass
+    if ASIDE_REASON in reasons and not absent:  # such a cell has no gate that could pass
         yield Check(name, "cells", "passed", "all are measured", reasons)
     for gate in dict.fromkeys(gate for one in stored for gate in one.gates):
         verdicts = [one.gates[gate] for one in stored if gate in one.gates]

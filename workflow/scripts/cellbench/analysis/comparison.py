@@ -7,13 +7,16 @@ from dataclasses import dataclass
 
 import pandas as pd
 
+from cellbench.analysis.analyst import analyst_of
+from cellbench.analysis.places import Speeds, speeds_by_seed
 from cellbench.analysis.results import FamilyResults
+from cellbench.core.finding import RowName
 from cellbench.core.record import NOISE_GATES, Record
 
 
 @dataclass(frozen=True)
 class Comparison:
-    """One work (but for the recipe) and hardware. In the augmentation suite, one batch size."""
+    """One work (but for the recipe) and hardware, and for some suites one batch size."""
 
     family: str
     name: str  # unique within the family, and fit for a file name
@@ -25,19 +28,33 @@ class Comparison:
     def title(self) -> str:
         record = self.records[0]
         part = self.name.replace("batch", "batch ").replace("_", ", setup ")
-        data = f"; {record.provenance['data']}" if record.suite == "models" else ""
+        data = f"; {record.provenance['data']}" if analyst_of(self.family).names_data else ""
         name = self.family + f", {part}".replace(", all", "", 1)
         return f"{name}, {describe_place(record)}{data}"
 
     def only(self, implementations: Collection[str], recipes: Collection[str]) -> "Comparison":
-        def chosen(rows: pd.DataFrame) -> "pd.Series[bool]":
-            return rows["implementation_label"].isin(implementations) & rows["recipe_label"].isin(
-                recipes
-            )
+        return self.with_rows({*itertools.product(implementations, recipes)})
+
+    def with_rows(self, rows: Collection[RowName]) -> "Comparison":
+        def chosen(table: pd.DataFrame) -> list[bool]:
+            labels = zip(table["implementation_label"], table["recipe_label"], strict=True)
+            return [label in rows for label in labels]
 
         records = list(itertools.compress(self.records, chosen(self.cells)))
-        cells, summary = (rows[chosen(rows)] for rows in (self.cells, self.summary))
+        cells, summary = (table.loc[chosen(table)] for table in (self.cells, self.summary))
         return Comparison(self.family, self.name, records, cells, summary)
+
+    @property
+    def rows(self) -> set[RowName]:
+        return {*self._records_by_row}
+
+    @functools.cached_property
+    def speeds(self) -> dict[tuple[str, str, int], Speeds]:
+        """Of the latest code, by implementation, recipe and batch."""
+        rows: dict[tuple[str, str, int], list[Record]] = {}
+        for record in itertools.compress(self.records, self.cells["is_current"]):
+            rows.setdefault((*record.cell.row, record.cell.batch), []).append(record)
+        return {key: speeds_by_seed(records) for key, records in rows.items()}
 
     def record(self, implementation_label: str, recipe_label: str) -> Record:
         """One of a row's cells. They all have the same spec."""
@@ -72,7 +89,7 @@ def are_comparable(rows: pd.DataFrame) -> "pd.Series[bool]":
 def comparisons(results: FamilyResults, summary: pd.DataFrame) -> list[Comparison]:
     timed = results.cells[results.cells["is_row"]]
     has_several_setups = timed["setup"].nunique() > 1
-    keys = ["setup", "batch"] if results.suite == "augment" else ["setup"]
+    keys = ["setup", "batch"] if analyst_of(results.name).ranks_recipes_together else ["setup"]
     found = []
     for (setup, *batch), cells in timed.groupby(keys):
         name = f"batch{batch[0]}" if batch else "all"

@@ -2,6 +2,7 @@
 
 import pandas as pd
 
+from cellbench.analysis.frames import as_frame
 from cellbench.analysis.results import FamilyResults
 from cellbench.core.cell import Cell
 
@@ -14,25 +15,25 @@ COLUMNS = [
 def coverage(results: FamilyResults) -> pd.DataFrame:
     stored = {record.cell for record in results.records}
     faults = results.faults
-    pairs: dict[tuple[str, str], set[Cell]] = {
-        (pair.implementation, pair.recipe): set() for pair in results.census.pairs
+    rows: dict[tuple[str, str], set[Cell]] = {
+        (row.implementation, row.recipe): set() for row in results.request.rows
     }
-    for cell in [*results.census.cells(results.name), *sorted(stored), *faults]:
-        pairs.setdefault(cell.pair, set()).add(cell)
-    unsupported = {(p.implementation, p.recipe): p.unsupported for p in results.census.pairs}
-    device = "/".join(sorted(set(results.cells["device"]))) or results.census.device
-    data, rows = results.data, []
-    for pair, cells in pairs.items():
+    for cell in [*results.request.cells(results.name), *sorted(stored), *faults]:
+        rows.setdefault(cell.row, set()).add(cell)
+    unsupported = {(p.implementation, p.recipe): p.unsupported for p in results.request.rows}
+    device = "/".join(sorted(set(results.cells["device"]))) or results.request.device
+    data, table = results.data, []
+    for row, cells in rows.items():
         done, failed = len(cells & stored), len(cells & faults.keys())
         missing = len(cells) - done - failed
         reasons = dict.fromkeys(faults[cell] for cell in sorted(cells & faults.keys()))
-        reason = " | ".join(reasons) if cells else unsupported[pair]
+        reason = " | ".join(reasons) if cells else unsupported[row]
         state = _state(done, failed, missing)
-        finding = results.findings.get(pair) if cells else None
+        finding = results.findings.get(row) if cells else None
         mark = finding.gates["same_work"]["mark"] if finding else ""
         counts = (done, failed, missing)
-        rows.append([results.name, *pair, device, state, mark, *counts, reason, data])
-    return pd.DataFrame(rows, columns=COLUMNS)
+        table.append([results.name, *row, device, state, mark, *counts, reason, data])
+    return as_frame((dict(zip(COLUMNS, row, strict=True)) for row in table), COLUMNS)
 
 
 def _state(done: int, failed: int, missing: int) -> str:

@@ -1,18 +1,21 @@
 """Everything that is derived from one family's folder."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import pandas as pd
 
+from cellbench.analysis.analyst import analyst_of
 from cellbench.analysis.comparison import Comparison, comparisons
 from cellbench.analysis.coverage import coverage
-from cellbench.analysis.model_studies import ModelStudy, model_studies
 from cellbench.analysis.pairwise import pairwise_ratios
+from cellbench.analysis.places import Rule
+from cellbench.analysis.ranking import Contest, contests
 from cellbench.analysis.results import FamilyResults, load_folder
 from cellbench.analysis.rounds import round_ratios
 from cellbench.analysis.summary import summarise
-from cellbench.core.store import Store
+from cellbench.core.looks import Precision
+from cellbench.storage.store import Store
 
 
 @dataclass(frozen=True)
@@ -22,24 +25,45 @@ class FamilyAnalysis:
     coverage: pd.DataFrame
     comparisons: list[Comparison]
     ratios: dict[str, pd.DataFrame]  # by comparison
-    model_rate: float | None
-    model_studies: list[ModelStudy]
+    view: dict[str, float]
+    latest: list[Comparison]  # of the rows that the latest run asked for
+    earlier: list[Comparison]  # of the rest
+    contests: dict[str, list[Contest]]  # by the name of one of the latest
 
 
-def analyse_family(results: FamilyResults, model_rate: float | None = None) -> FamilyAnalysis:
-    model_rate = model_rate or results.census.model_rate
-    summary = summarise(results.cells, model_rate)
+def analyse_family(results: FamilyResults, view: dict[str, float] | None = None) -> FamilyAnalysis:
+    """A view replaces the one that the latest run stored."""
+    analyst, view = analyst_of(results.name), results.request.view | (view or {})
+    analyst.annotate(summary := summarise(results.cells), view)
     groups = comparisons(results, summary)
-    compare = pairwise_ratios if results.suite == "augment" else round_ratios
-    ratios = {comparison.name: compare(comparison) for comparison in groups}
+    compare = pairwise_ratios if analyst.ranks_recipes_together else round_ratios
+    rule = Rule(has_rounds=not analyst.ranks_recipes_together)
+    if results.request.precision:
+        rule = replace(rule, error_rate=Precision(**results.request.precision).error_rate)
+    ratios = {comparison.name: compare(comparison, rule) for comparison in groups}
+    latest, earlier = _split_by_request(results, groups)
+    found = {comparison.name: contests(comparison, rule) for comparison in latest}
     return FamilyAnalysis(
-        results, summary, coverage(results), groups, ratios, model_rate, model_studies(results)
+        results, summary, coverage(results), groups, ratios, view, latest, earlier, found
     )
 
 
+def _split_by_request(
+    results: FamilyResults, groups: list[Comparison]
+) -> tuple[list[Comparison], list[Comparison]]:
+    """Cells that were copied without their request are all among the latest."""
+    asked = set(results.request.cells(results.name))
+    rows = {cell.row for cell in asked}
+    latest, earlier = [], []
+    for group in groups:
+        is_asked = not asked or any(record.cell in asked for record in group.records)
+        own = (group.rows & rows if asked else group.rows) if is_asked else set()
+        latest += [group.with_rows(own)] if own else []
+        earlier += [group.with_rows(group.rows - own)] if group.rows - own else []
+    return latest, earlier
+
+
 def analyse_folder(
-    store: Store, model_rates: Mapping[str, float] | None = None
+    store: Store, views: Mapping[str, dict[str, float]] | None = None
 ) -> list[FamilyAnalysis]:
-    """A model's rate, by family, replaces the one that the latest run stored."""
-    rates = model_rates or {}
-    return [analyse_family(results, rates.get(results.name)) for results in load_folder(store)]
+    return [analyse_family(one, (views or {}).get(one.name)) for one in load_folder(store)]

@@ -5,17 +5,18 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
 import pyarrow
+import pyarrow.parquet
 
 from cellbench.analysis.changes import find_shifts
 from cellbench.analysis.results import FamilyResults
-from cellbench.core.atomic import replace_file
 from cellbench.core.errors import BadInput
-from cellbench.core.metrics import METRICS
 from cellbench.core.record import Record
 from cellbench.core.spec import Json, digest
 from cellbench.core.verdict import benchmark_name
+from cellbench.storage.atomic import replace_file
 
 COLUMNS = {
     "run": "int64",
@@ -23,6 +24,11 @@ COLUMNS = {
     "seed": "int64",
     "value": "float64",
     **dict.fromkeys(("status", "series", "subject", "machine", "time", "checksum"), "str"),
+}
+_ARROW_TYPES = {
+    "int64": (pyarrow.int64(), "whole numbers"),
+    "float64": (pyarrow.float64(), "numbers"),
+    "str": (pyarrow.large_string(), "text"),
 }
 
 
@@ -49,64 +55,100 @@ class Trend:
 def read_history(path: Path) -> pd.DataFrame:
     if not path.exists():
         return pd.DataFrame(columns=[*COLUMNS]).astype(COLUMNS)
+    table = _read_table(path)
     try:
-        history = pd.read_parquet(path) if path.is_file() else pd.DataFrame()
-    except (pyarrow.ArrowException, OSError):
-        history = pd.DataFrame()
-    if not {*COLUMNS} <= {*history.columns}:
+        for name, kind in COLUMNS.items():
+            column = _checked_column(table[name], name, kind)
+            table = table.set_column(table.column_names.index(name), name, column)
+        history: pd.DataFrame = table.to_pandas()
+    except (ValueError, pyarrow.ArrowException) as error:
+        raise BadInput(
+            f"{path} is a damaged history, and is left as it is: {error}. "
+            "Mend or restore it, or name another file."
+        ) from None
+    return history
+
+
+def _read_table(path: Path) -> pyarrow.Table:
+    try:
+        table = pyarrow.parquet.ParquetFile(pyarrow.BufferReader(path.read_bytes())).read()
+        table.validate(full=True)
+        is_history = all(table.column_names.count(name) == 1 for name in COLUMNS)
+    except PermissionError:
+        raise
+    except (ValueError, OSError, pyarrow.ArrowException):
+        is_history = False
+    if not is_history:
         raise BadInput(
             f"{path} is no history of cellbench's, and is left as it is. Name another file."
         )
-    return history
+    return table.replace_schema_metadata()
+
+
+def _checked_column(column: pyarrow.ChunkedArray, name: str, kind: str) -> pyarrow.ChunkedArray:
+    """Another tool may have rewritten the file with narrower types, or with a dictionary."""
+    wanted, words = _ARROW_TYPES[kind]
+    own = getattr(column.type, "value_type", column.type)
+    if column.null_count:
+        raise ValueError(f"row {column.to_pylist().index(None) + 1} has no {name}")
+    is_number = pyarrow.types.is_integer(own) or pyarrow.types.is_floating(own)
+    if len(column) and not (own in (pyarrow.string(), wanted) if kind == "str" else is_number):
+        raise ValueError(f"its column {name} holds {own}, and not {words}")
+    column = column.cast(wanted)
+    if kind == "float64" and not (is_finite := np.isfinite(column.to_numpy())).all():
+        raise ValueError(f"the {name} in row {is_finite.argmin() + 1} is not finite")
+    return column
 
 
 def add_run(path: Path, families: list[FamilyResults], label: str) -> int:
     """Adds the cells that the history lacks as its next run, and returns their number."""
     history = read_history(path)
     rows = pd.DataFrame([row for results in families for row in _rows(results)], columns=[*COLUMNS])
+    if rows.empty:
+        raise BadInput("no cell has a reading to add. Check the folder, or measure first.")
     run = history["run"].max() + 1 if len(history) else 0
-    new = rows[~rows["checksum"].isin(history["checksum"])].assign(run=run, label=label)
+    known = history["checksum"][history["checksum"].isin(rows["checksum"])]
+    new = rows[~rows["checksum"].isin(known)].assign(run=run, label=label)
     if len(new):
         replace_file(path, pd.concat([history, new.astype(COLUMNS)]).to_parquet(index=False))
     return int(new["checksum"].nunique())
 
 
 def find_trends(history: pd.DataFrame) -> list[Trend]:
+    """All series are summed up at once, which is many times faster than one after another."""
+    rows = history.assign(
+        trend=history.groupby(["benchmark", "metric", "series"], sort=False).ngroup(),
+        is_diagnostic=history["status"] == "diagnostic",
+        subject=history["subject"].factorize()[0],
+        row=range(len(history)),
+    )
+    every = rows.groupby(["trend", "run"]).agg(
+        first_row=("row", "first"),
+        value=("value", "median"),
+        low=("value", "min"),
+        high=("value", "max"),
+        is_diagnostic=("is_diagnostic", "any"),
+        subject=("subject", "last"),
+    )
+    every["label"] = history["label"].array[every.pop("first_row").to_numpy()]
+    every["has_new_subject"] = every.pop("subject").groupby("trend").diff().fillna(0) != 0
+    by_machine = rows.drop_duplicates(["trend", "machine"]).groupby("trend")
     trends = []
-    for (benchmark, metric, _), rows in history.groupby(
-        ["benchmark", "metric", "series"], sort=False
-    ):
-        runs = rows.groupby("run").agg(
-            label=("label", "first"),
-            value=("value", "median"),
-            low=("value", "min"),
-            high=("value", "max"),
-            is_diagnostic=("status", lambda states: "diagnostic" in set(states)),
-            subject=("subject", "last"),
-        )
-        runs["has_new_subject"] = runs["subject"] != runs["subject"].shift().fillna(runs["subject"])
-        unit, machine = rows["unit"].iloc[0], " | ".join(rows["machine"].unique())
-        trends.append(
-            Trend(
-                str(benchmark),
-                str(metric),
-                unit,
-                machine,
-                runs,
-                find_shifts(runs["value"].tolist()),
-            )
-        )
+    for (_, firsts), (_, runs) in zip(by_machine, every.groupby("trend"), strict=True):
+        benchmark, metric, unit = (firsts[key].iloc[0] for key in ("benchmark", "metric", "unit"))
+        machine, shifts = " | ".join(firsts["machine"]), find_shifts(runs["value"].tolist())
+        trends.append(Trend(benchmark, metric, unit, machine, runs.droplevel("trend"), shifts))
     return trends
 
 
 def readings_of(record: Record) -> dict[str, tuple[float, str]]:
     """Each value with its unit. A pair's are its ratios."""
     if record.sides:
-        return {name: (ratio, "ratio") for name, ratio in record.samples["ratios"].items()}
-    values = {name: metric["value"] for name, metric in record.metrics.items()}
-    return {
-        name: (value, METRICS[name].unit) for name, value in values.items() if value is not None
-    }
+        readings = {name: (ratio, "ratio") for name, ratio in record.samples["ratios"].items()}
+    else:
+        readings = {name: (own["value"], own["unit"]) for name, own in record.metrics.items()}
+    # A window's whole energy follows its length, so energy_per_sample stands for it.
+    return {name: own for name, own in readings.items() if own[0] is not None and name != "energy"}
 
 
 def _rows(results: FamilyResults) -> Iterator[Json]:
@@ -125,7 +167,7 @@ def _rows(results: FamilyResults) -> Iterator[Json]:
             "subject": digest(spec.subject)[:12],
             "machine": spec.hardware["gpu"] or spec.hardware["cpu"],
             "time": record.provenance["time"],
-            "checksum": record.to_json()["checksum"],
+            "checksum": record.stored_checksum,
         }
         for metric, (value, unit) in readings_of(record).items():
             yield {**shared, "metric": metric, "value": value, "unit": unit}

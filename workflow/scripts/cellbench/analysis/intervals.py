@@ -1,29 +1,37 @@
-"""Ratios with 95% intervals, which are Student's on the log scale."""
+"""Ratios with intervals, by default of 95%, which are Student's on the log scale."""
 
+import functools
 import math
 
 import numpy as np
 import scipy
 from numpy.typing import ArrayLike
 
-CONFIDENCE = 0.95
+ERROR_RATE = 0.05
 
 
-def mean_ratio(ratios: ArrayLike) -> tuple[float, float, float]:
+def mean_ratio(ratios: ArrayLike, error_rate: float = ERROR_RATE) -> tuple[float, float, float]:
     """The geometric mean, and its interval's ends. With one ratio those are NaN."""
     logs = np.log(np.asarray(ratios, float))
     if len(logs) < 2:
         return math.exp(logs[0]) if len(logs) else math.nan, math.nan, math.nan
-    half_width = scipy.stats.sem(logs) * scipy.stats.t.ppf((1 + CONFIDENCE) / 2, len(logs) - 1)
+    half_width = logs.std(ddof=1) / math.sqrt(len(logs)) * _quantile(error_rate, len(logs))
     ratio, low, high = np.exp(logs.mean() + np.array([0, -half_width, half_width]))
     return ratio, low, high
 
 
-def interval_over_seeds(above: list[float], below: list[float]) -> tuple[float, float]:
+@functools.cache
+def _quantile(error_rate: float, count: int) -> float:
+    return float(scipy.stats.t.isf(error_rate / 2, count - 1))
+
+
+def interval_over_seeds(
+    above: list[float], below: list[float], error_rate: float = ERROR_RATE
+) -> tuple[float, float]:
     """Welch's, which is about the means. It is widened, if need be, to hold the medians' ratio."""
     if min(len(set(above)), len(set(below))) < 2:
         return math.nan, math.nan
     test = scipy.stats.ttest_ind(np.log(above), np.log(below), equal_var=False)
-    low, high = map(math.exp, test.confidence_interval(CONFIDENCE))
+    low, high = map(math.exp, test.confidence_interval(1 - error_rate))
     ratio = float(np.median(above) / np.median(below))
     return min(low, ratio), max(high, ratio)

@@ -1,18 +1,22 @@
 """The checks of a comparison, from its pair cells."""
 
 import itertools
+import re
 import statistics
 from collections.abc import Iterator, Mapping
 from dataclasses import asdict
 
 from cellbench.analysis.sequential import decide
 from cellbench.core.cell import SIDES, Cell
-from cellbench.core.metrics import METRICS, describe_figure
-from cellbench.core.pairing import PairPlan
+from cellbench.core.metrics import METRICS, describe_change
+from cellbench.core.pair_faults import calls_in_a_row, is_new
+from cellbench.core.pairing import PAIR_NOTES, PairPlan
 from cellbench.core.record import Record, failed_work_gates
 from cellbench.core.spec import differences
 from cellbench.core.verdict import Check, benchmark_name
+from cellbench.plan.suites import suite_of
 
+_OF_STEPS = ("wall_time", "throughput")
 _SMALLEST_WATCHED_MIB = 8  # a bare interpreter's own memory differs by a few
 
 
@@ -40,17 +44,26 @@ def pair_checks(plan: PairPlan, records: list[Record], failure: str | None = Non
         return [Check(name, "pair", "unconfirmed", f"it has no cell: {failure or 'not measured'}")]
     reasons = _reasons(records)
     if unable := list(filter(None, map(_inability, records))):
-        if len(unable) == len(records):
+        if all(map(is_new, records)):
             return [Check(name, "pair", "new", f"the baseline cannot run it: {unable[0]}", reasons)]
         detail = f"the baseline failed for {len(unable)} of {len(records)} seeds: {unable[0]}"
         return [Check(name, "pair", "unconfirmed", detail, reasons)]
     checks = list(_metric_checks(plan, records))
     if failure and is_open(plan, records):
         checks.append(Check(name, "pair", "unconfirmed", f"a seed failed: {failure}", reasons))
-    failed = {gate: r.gates[gate]["detail"] for r in records for gate in failed_work_gates(r.gates)}
-    return checks + [
-        Check(name, gate, "failed", detail, reasons) for gate, detail in failed.items()
-    ]
+    failed = {gate: why for record in records for gate, why in _failed_gates(plan, record).items()}
+    checks += [Check(name, gate, "failed", detail, reasons) for gate, detail in failed.items()]
+    notes = (note for record in records for note in record.notes if note.startswith(PAIR_NOTES))
+    # They differ between seeds in their figures alone.
+    kinds = {re.sub(r"\d", "", note): note for note in notes}
+    return checks + [Check(name, "method", "note", note) for note in kinds.values()]
+
+
+def _failed_gates(plan: PairPlan, record: Record) -> dict[str, str]:
+    """The gates' limits are no part of a cell, so today's hold."""
+    today = suite_of(record.cell.family).pair_gates(record.sides, plan.gate_limits)
+    gates = {name: today.get(name, gate) for name, gate in record.gates.items()}
+    return {name: gates[name]["detail"] for name in failed_work_gates(gates)}
 
 
 def uncompared(checks: list[Check]) -> list[Check]:
@@ -71,6 +84,8 @@ def subject_notes(records: list[Record]) -> list[Check]:
     notes: dict[tuple[str, str], list[str]] = {}
     for record in records:
         changes = "; ".join(differences(*(record.spec.subject[side] for side in SIDES)))
+        if not changes and _input_marks(record, SIDES[0]) != _input_marks(record, SIDES[1]):
+            changes = "the files that they read differ"
         pair = f"{record.cell.family}/{record.cell.implementation}"
         notes.setdefault((pair, changes), []).append(record.cell.recipe)
     return [
@@ -83,6 +98,11 @@ def subject_notes(records: list[Record]) -> list[Check]:
         )
         for (pair, changes), recipes in notes.items()
     ]
+
+
+def _input_marks(record: Record, side: str) -> set[str]:
+    inputs = record.sides[side].get("inputs", {})
+    return {mark for files in inputs.values() for mark in files.values()}
 
 
 def _metric_checks(plan: PairPlan, records: list[Record]) -> Iterator[Check]:
@@ -103,18 +123,25 @@ def _metric_checks(plan: PairPlan, records: list[Record]) -> Iterator[Check]:
         interval = f"too few for an interval, which takes {plan.looks[0]}"
         if found.low and found.high:
             interval = f"interval {found.low - 1:+.1%} to {found.high - 1:+.1%}"
-        unit = METRICS[metric].unit
+        unit, outcome = METRICS[metric].unit, found.outcome
+        worsening = 1 - found.ratio if METRICS[metric].more_is_better else found.ratio - 1
+        if is_watched and outcome == "unconfirmed" and worsening <= tolerance:
+            outcome = "not assessed"
+        calls = [calls_in_a_row(record) or 0 for record in records[: found.seeds]]
+        seen = {"calls": min(calls)} if all(calls) and metric in _OF_STEPS else {}
         yield Check(
             name,
             metric,
-            "not assessed" if is_watched and found.outcome == "unconfirmed" else found.outcome,
+            outcome,
             f"{found.ratio - 1:+.1%} ({found.seeds} seeds, {interval}; "
             f"tolerance {tolerance * 100:g}%), "
-            f"about {describe_figure(before)} → {describe_figure(after)} {unit}",
+            f"about {describe_change(before, after, unit)}"
+            + (f", over {min(calls):,} calls in a row" if seen else ""),
             _reasons(records[: found.seeds]),
             {
                 **{key: value for key, value in asdict(found).items() if key != "outcome"},
                 **{"baseline": before, "value": after, "unit": unit, "tolerance": tolerance},
+                **seen,
             },
         )
 

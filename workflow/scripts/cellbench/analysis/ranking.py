@@ -1,44 +1,85 @@
-"""Orders implementations by throughput, over exactly the recipes that all of them ran."""
+"""Who is fastest on each recipe, and over the recipes that all ran."""
 
 from dataclasses import dataclass
 from statistics import geometric_mean
 
 import pandas as pd
 
+from cellbench.analysis.comparison import Comparison
+from cellbench.analysis.places import Ratio, Rule, places
+
+COLUMNS = [
+    *("implementation", "recipe", "batch", "ratio", "low", "high", "tied"),
+    *("seeds", "seeds_in_turns", "status", "same_work", "family", "device", "setup"),
+]
+
+
+@dataclass(frozen=True)
+class Contest:
+    """The rows of one recipe and batch."""
+
+    recipe: str
+    batch: int
+    places: dict[str, Ratio]  # to the fastest, which comes first
+    rows: pd.DataFrame  # of the summary, by implementation
+
+    @property
+    def tied(self) -> list[str]:
+        """The fastest, and each that cannot be told from it."""
+        return [name for name, ratio in self.places.items() if ratio.is_tied]
+
 
 @dataclass(frozen=True)
 class Place:
     implementation: str
     throughput: float  # the geometric mean of the recipes' medians
-    slowest_seeds: float  # the same, of each recipe's slowest seed
-    fastest_seeds: float
+    ratio: float  # the same of its ratios, to the first place's
     is_diagnostic: bool
     not_same: int  # recipes in which it is not shown to do the same work as the others
 
 
-@dataclass(frozen=True)
-class Ranking:
-    recipes: list[str]
-    places: list[Place]  # fastest first; empty when no recipe is shared
+def contests(comparison: Comparison, rule: Rule) -> list[Contest]:
+    found = []
+    for _, rows in comparison.rankable.groupby(["recipe", "batch"], sort=False):
+        recipe, batch = rows["recipe"].iloc[0], int(rows["batch"].iloc[0])
+        speeds = {name: comparison.speeds[name, recipe, batch] for name in rows["implementation"]}
+        if order := places(speeds, rule):
+            found.append(Contest(recipe, batch, order, rows.set_index("implementation")))
+    return found
 
-    @property
-    def is_close(self) -> bool:
-        """Whether the seeds of the first two overlap, so that their order may be noise."""
-        return len(self.places) > 1 and self.places[0].slowest_seeds <= self.places[1].fastest_seeds
 
-
-def rank(summary: pd.DataFrame) -> Ranking:
-    counts = summary.groupby("recipe", sort=False).size()
-    recipes = list(counts.index[counts == summary["implementation"].nunique()])
-    places = [
-        Place(
-            implementation=str(name),
-            throughput=geometric_mean(rows["throughput_median"]),
-            slowest_seeds=geometric_mean(rows["throughput_min"]),
-            fastest_seeds=geometric_mean(rows["throughput_max"]),
-            is_diagnostic=bool((rows["status"] == "diagnostic").any()),
-            not_same=int((rows["same_work"] != "same").sum()),
-        )
-        for name, rows in summary[summary["recipe"].isin(recipes)].groupby("implementation")
+def ranking_table(found: list[Contest]) -> pd.DataFrame:
+    table = [
+        {
+            **contest.rows.loc[name].to_dict(),
+            **vars(ratio),
+            "implementation": name,
+            "tied": ratio.is_tied,
+            "seeds_in_turns": ratio.in_heats,
+        }
+        for contest in found
+        for name, ratio in contest.places.items()
     ]
-    return Ranking(recipes, sorted(places, key=lambda place: -place.throughput))
+    return pd.DataFrame(table, columns=COLUMNS)
+
+
+def shared_by_all(found: list[Contest]) -> list[Contest]:
+    names = {name for contest in found for name in contest.places}
+    return [contest for contest in found if len(contest.places) == len(names)]
+
+
+def overall(shared: list[Contest]) -> list[Place]:
+    """The fastest first."""
+    names = shared[0].places if shared else ()
+    ratios = {name: geometric_mean(one.places[name].ratio for one in shared) for name in names}
+    rows = {name: pd.DataFrame([one.rows.loc[name] for one in shared]) for name in names}
+    return [
+        Place(
+            implementation=name,
+            throughput=geometric_mean(rows[name]["throughput_median"]),
+            ratio=ratios[name] / max(ratios.values()),
+            is_diagnostic=bool((rows[name]["status"] == "diagnostic").any()),
+            not_same=int((rows[name]["same_work"] != "same").sum()),
+        )
+        for name in sorted(ratios, key=lambda name: -ratios[name])
+    ]

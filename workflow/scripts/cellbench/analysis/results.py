@@ -6,28 +6,33 @@ from dataclasses import dataclass
 
 import pandas as pd
 
+from cellbench.analysis.analyst import analyst_of
 from cellbench.analysis.capacity import Capacity, find_capacities
-from cellbench.analysis.gates import derive_gates
+from cellbench.analysis.frames import as_frame
 from cellbench.analysis.pairs import pair_checks, plan_records, subject_notes, uncompared
 from cellbench.core.cell import Cell
-from cellbench.core.census import Census, read_census, subject_name
 from cellbench.core.errors import BadInput
+from cellbench.core.finding import Finding, RowName
 from cellbench.core.metrics import METRICS
 from cellbench.core.pairing import PairPlan
-from cellbench.core.preflight import Finding, PairName, read_finding
-from cellbench.core.record import DamagedRecord, Record, describe_failed_gates, failed_work_gates
+from cellbench.core.record import Record, describe_failed_gates, failed_work_gates
 from cellbench.core.spec import Json
-from cellbench.core.store import Store
+from cellbench.core.speed import schedule_of
 from cellbench.core.verdict import GATE_OUTCOMES, Check
+from cellbench.plan.suites import suite_of
+from cellbench.storage.findings import read_finding
+from cellbench.storage.latest_request import LatestRequest, read_latest_request
+from cellbench.storage.record_file import DamagedRecord
+from cellbench.storage.store import Store
 
-COLUMNS = [
+_BEFORE_METRICS = [
     *("family", "implementation", "recipe", "seed", "batch", "device", "status", "same_work"),
-    *METRICS,
+]
+_AFTER_METRICS = [
     *("reasons", "failed_gates", "missing", "notes", "cpu", "gpu", "setup"),
     *("implementation_label", "recipe_label", "is_current", "session", "time", "path", "command"),
-    *("data", "gates", "outcome", "is_row"),
+    *("data", "gates", "outcome", "is_row", "schedule"),
 ]
-
 Labels = dict[Cell, tuple[str, str]]
 
 
@@ -51,13 +56,12 @@ class Standing:
 @dataclass(frozen=True)
 class FamilyResults:
     name: str
-    suite: str
-    census: Census
+    request: LatestRequest
     records: list[Record]
     standings: dict[Cell, Standing]
     damaged: dict[Cell, str]
     failures: dict[Cell, str]
-    findings: dict[PairName, Finding]
+    findings: dict[RowName, Finding]
     gates: list[Json]
     capacities: list[Capacity]
     comparisons: list[Check]  # of its pairs
@@ -66,9 +70,9 @@ class FamilyResults:
     @property
     def latest(self) -> list[Record]:
         """Those that the latest run checked. Others may be of code that has changed since."""
-        asked = {(pair.implementation, pair.recipe) for pair in self.census.pairs}
+        asked = {(row.implementation, row.recipe) for row in self.request.rows}
         current = (record for record in self.records if self.standings[record.cell].is_current)
-        return [record for record in current if not asked or record.cell.pair in asked]
+        return [record for record in current if not asked or record.cell.row in asked]
 
     @functools.cached_property
     def faults(self) -> dict[Cell, str]:
@@ -77,7 +81,7 @@ class FamilyResults:
 
     @property
     def data(self) -> str:
-        return " | ".join(self.cells["data"].unique()) or self.census.data
+        return " | ".join(self.cells["data"].unique()) or self.request.data
 
 
 def load_folder(store: Store) -> list[FamilyResults]:
@@ -87,7 +91,7 @@ def load_folder(store: Store) -> list[FamilyResults]:
 
 
 def load_family(store: Store, name: str, only: Collection[Cell] | None = None) -> FamilyResults:
-    census = read_census(store, name)
+    analyst, request = analyst_of(name), read_latest_request(store, name)
     records, damaged = [], {}
     for cell in store.cells(name):
         try:
@@ -97,58 +101,58 @@ def load_family(store: Store, name: str, only: Collection[Cell] | None = None) -
             damaged[cell] = str(error)
     failures = {
         cell: reason
-        for cell in census.cells(name)
+        for cell in request.cells(name)
         if not store.has(cell) and (reason := store.last_failure(cell))
     }
-    records.sort(key=lambda record: census.position(record.cell))
-    pairs = dict.fromkeys(cell.pair for cell in [*census.cells(name), *(r.cell for r in records)])
-    findings = {pair: found for pair in pairs if (found := read_finding(store, name, pair))}
-    labels = _labels(records, census)
-    current = [record for record in records if labels[record.cell] == record.cell.pair]
-    gates = derive_gates(records, current, findings, census.gate_limits)
+    records.sort(key=lambda record: request.position(record.cell))
+    names = dict.fromkeys(cell.row for cell in [*request.cells(name), *(r.cell for r in records)])
+    findings = {row: found for row in names if (found := read_finding(store, name, row))}
+    labels = _labels(records, request)
+    current = [record for record in records if labels[record.cell] == record.cell.row]
+    gates = _same_work_gates(records, findings)
+    gates += analyst.gates(records, current, request.gate_limits)
     standings = _standings(records, gates, labels)
     rows = [_row(record, standings[record.cell], labels[record.cell]) for record in records]
     return FamilyResults(
         name=name,
-        suite=records[0].suite if records else census.suite,
-        census=census,
+        request=request,
         records=records,
         standings=standings,
         damaged=damaged,
         failures=failures,
         findings=findings,
         gates=gates,
-        capacities=find_capacities(store, census, [r for r in current if r.is_attempt]),
-        comparisons=_comparisons(store, census, current),
-        cells=pd.DataFrame(rows, columns=COLUMNS).astype(
+        capacities=find_capacities(store, request, [r for r in current if r.is_attempt]),
+        comparisons=_comparisons(store, request, current),
+        cells=as_frame(rows, [*_BEFORE_METRICS, *METRICS, *_AFTER_METRICS]).astype(
             {**dict.fromkeys(METRICS, "float64"), "is_row": "bool"}
         ),
     )
 
 
-def _comparisons(store: Store, census: Census, records: list[Record]) -> list[Check]:
+def _comparisons(store: Store, request: LatestRequest, records: list[Record]) -> list[Check]:
     stored = {record.cell: record for record in records}
     checks, firsts = [], []
-    for plan in map(PairPlan.from_json, census.plans):
+    for plan in map(PairPlan.from_json, request.plans):
         own = plan_records(plan, stored)
         checks += pair_checks(plan, own, store.last_failure(plan.cells(len(own) + 1)[-1]))
         firsts += own[:1]
     return checks + uncompared(checks) + subject_notes(firsts)
 
 
-def _labels(records: list[Record], census: Census) -> Labels:
+def _labels(records: list[Record], request: LatestRequest) -> Labels:
     """An earlier version of an implementation or recipe gets its own label, so none is pooled."""
     by_age = sorted(records, key=lambda record: str(record.provenance["time"]))
     versions = {
         r.cell: (
-            subject_name(r.cell, r.suite),
+            suite_of(r.cell.family).subject_name(r.cell),
             r.spec.implementation_version,
             r.spec.recipe_version,
         )
         for r in by_age
     }
-    subjects = {name: version for name, version, _ in versions.values()} | census.subjects
-    recipes = {cell.recipe: own[2] for cell, own in versions.items()} | census.recipes
+    subjects = {name: version for name, version, _ in versions.values()} | request.subjects
+    recipes = {cell.recipe: own[2] for cell, own in versions.items()} | request.recipes
     return {
         cell: (
             _label(cell.implementation, subject, subjects[name]),
@@ -173,7 +177,7 @@ def _standings(records: list[Record], gates: list[Json], labels: Labels) -> dict
         failed = {name: gate for name, gate in record.gates.items() if gate["passed"] is False}
         own = record.gates | derived.get(str(record.cell.path), {}) | failed
         reasons = list(dict.fromkeys([*record.reasons, *describe_failed_gates(own)]))
-        standings[record.cell] = Standing(own, reasons, labels[record.cell] == record.cell.pair)
+        standings[record.cell] = Standing(own, reasons, labels[record.cell] == record.cell.row)
     return standings
 
 
@@ -204,4 +208,23 @@ def _row(record: Record, standing: Standing, labels: tuple[str, str]) -> Json:
         "gates": " | ".join(f"{name}: {GATE_OUTCOMES[g['passed']]}" for name, g in gates.items()),
         "outcome": record.outcome,
         "is_row": record.is_row,
+        "schedule": record.provenance.get("method") or schedule_of(record)["method"],
     }
+
+
+def _same_work_gates(records: list[Record], findings: dict[RowName, Finding]) -> list[Json]:
+    """The latest preflight's verdict on a row, for the cells whose spec it was made with."""
+    cells: dict[RowName, list[str]] = {row: [] for row in findings}
+    for record in records:
+        if record.cell.row in findings and findings[record.cell.row].spec == record.spec.digest:
+            cells[record.cell.row].append(str(record.cell.path))
+    return [
+        {
+            "gate": "same_work",
+            "implementation": row[0],
+            "recipe": row[1],
+            **finding.gates["same_work"],
+            "cells": cells[row],
+        }
+        for row, finding in findings.items()
+    ]

@@ -2,11 +2,10 @@
 
 import itertools
 
-import numpy as np
 import pandas as pd
 
 from cellbench.analysis.comparison import Comparison, are_comparable
-from cellbench.analysis.intervals import mean_ratio
+from cellbench.analysis.places import Rule, ratio_between
 from cellbench.core.spec import Json
 
 COLUMNS = [
@@ -15,7 +14,7 @@ COLUMNS = [
 ]
 
 
-def round_ratios(comparison: Comparison) -> pd.DataFrame:
+def round_ratios(comparison: Comparison, rule: Rule) -> pd.DataFrame:
     cells = comparison.cells[are_comparable(comparison.cells)].dropna(subset="throughput")
     table = []
     for _, rows in cells.groupby(["recipe", "batch"], sort=False):
@@ -23,22 +22,27 @@ def round_ratios(comparison: Comparison) -> pd.DataFrame:
         for first, second in itertools.combinations(sides, 2):
             rounds = first.index.intersection(second.index)
             if not rounds.empty:
-                table.append(_ratio(first.loc[rounds], second.loc[rounds]))
+                table.append(_ratio(first.loc[rounds], second.loc[rounds], comparison, rule))
     return pd.DataFrame(table, columns=COLUMNS)
 
 
-def _ratio(above: pd.DataFrame, below: pd.DataFrame) -> Json:
+def _ratio(above: pd.DataFrame, below: pd.DataFrame, comparison: Comparison, rule: Rule) -> Json:
     """The geometric mean over the rounds, with a t interval on the log scale."""
-    if np.log(above["throughput"] / below["throughput"]).mean() < 0:
-        above, below = below, above
-    ratio, low, high = mean_ratio(above["throughput"] / below["throughput"])
-    split = above.index[above["session"] != below["session"]]
-    is_valid = split.empty and all((side["status"] == "valid").all() for side in (above, below))
+    over, under = (
+        comparison.speeds[tuple(side.iloc[0][["implementation", "recipe", "batch"]])]
+        for side in (above, below)
+    )
+    if ratio_between(over, under, rule).ratio < 1:
+        above, below, over, under = below, above, under, over
+    found = ratio_between(over, under, rule)
+    apart = above.index[above["session"] != below["session"]]
+    split = [seed for seed in apart if over[seed].heat != under[seed].heat]
+    is_valid = not split and all((side["status"] == "valid").all() for side in (above, below))
     return {
         **above.iloc[0][["family", "recipe", "batch", "device", "data", "setup"]],
         "faster": above["implementation"].iloc[0],
         "slower": below["implementation"].iloc[0],
         "status": "valid" if is_valid else "diagnostic",
-        **{"ratio": ratio, "low": low, "high": high, "rounds": len(above)},
+        **{"ratio": found.ratio, "low": found.low, "high": found.high, "rounds": len(above)},
         "split_rounds": ", ".join(map(str, split)),
     }

@@ -11,7 +11,8 @@ from dataclasses import dataclass
 import numpy as np
 import scipy
 
-FALSE_ALARM_RATE = 0.05
+from cellbench.analysis.judge import Paired, judge
+from cellbench.core.looks import FALSE_ALARM_RATE
 
 
 @dataclass(frozen=True)
@@ -39,19 +40,8 @@ def decide(
         ratio, low, high = np.exp(
             logs[:count].mean() + np.array([0, -half_width, half_width])
         ).tolist()
-        estimate = Estimate(
-            _outcome(ratio, low, high, tolerance, more_is_better), ratio, low, high, count
-        )
-        if estimate.outcome != "unconfirmed":
+        outcome = judge(Paired(ratio, low, high, more_is_better), tolerance)
+        estimate = Estimate(outcome, ratio, low, high, count)
+        if outcome != "unconfirmed":
             break
     return estimate
-
-
-def direction(ratio: float, more_is_better: bool) -> str:
-    return "improvement" if (ratio > 1) == more_is_better else "regression"
-
-
-def _outcome(ratio: float, low: float, high: float, tolerance: float, more_is_better: bool) -> str:
-    if abs(ratio - 1) > tolerance and not low <= 1 <= high:
-        return direction(ratio, more_is_better)
-    return "same" if 1 - tolerance <= low and high <= 1 + tolerance else "unconfirmed"

@@ -7,20 +7,14 @@ from dataclasses import dataclass
 
 from cellbench.analysis.capacity import Capacity
 from cellbench.analysis.intervals import interval_over_seeds
-from cellbench.analysis.model_studies import scores
+from cellbench.analysis.judge import Stored, judge
 from cellbench.analysis.results import FamilyResults
-from cellbench.analysis.sequential import direction
 from cellbench.core.errors import refuse
-from cellbench.core.metrics import METRICS, describe_figure
+from cellbench.core.metrics import METRICS, describe_change, describe_figure
 from cellbench.core.record import Record
 from cellbench.core.spec import differences
 from cellbench.core.verdict import Check, benchmark_name
 
-JUDGED = (
-    *("throughput", "wall_time", "cpu_time", "gpu_device_time", "gpu_device_memcpy_time"),
-    *("peak_host_memory", "peak_gpu_memory", "peak_device_memory_over_idle"),
-    *("startup_time", "deployment_size"),
-)
 _MOST_REFUSALS = 8
 
 
@@ -84,7 +78,7 @@ def compare_capacities(before: list[FamilyResults], after: list[FamilyResults]) 
 def unfinished(families: list[FamilyResults], side: str) -> Iterator[Check]:
     """A cell that is missing must not pass as one that was never asked for."""
     for results in families:
-        asked = (c for c in results.census.cells(results.name) if c not in results.standings)
+        asked = (c for c in results.request.cells(results.name) if c not in results.standings)
         absent = dict.fromkeys(asked, "not measured") | results.failures | results.damaged
         for cell, why in absent.items():
             yield Check(
@@ -122,13 +116,19 @@ def _judge(name: str, before: Row, after: Row, tolerance: float) -> Iterator[Che
     for gate in dict.fromkeys([*before.failed_gates, *after.failed_gates]):
         yield Check(name, gate, "failed", "a side failed this gate, so it does other work", reasons)
     sessions = {record.provenance["session"] for record in [*before.records, *after.records]}
-    if after.records[0].study == "quality":
-        means = (describe_figure(statistics.fmean(scores(row.records))) for row in (before, after))
-        yield Check(name, "quality", "note", f"{' → '.join(means)}; a score is not judged", reasons)
-    for metric in JUDGED:
+    judged = [metric for metric, kind in METRICS.items() if kind.is_judged]
+    if (aside := after.records[0].aside) and after.records[0].metrics.keys().isdisjoint(judged):
+        scores = (
+            [m["value"] for r in s.records for m in r.metrics.values()] for s in (before, after)
+        )
+        means = " → ".join(describe_figure(statistics.fmean(own)) for own in scores)
+        yield Check(name, aside, "note", f"{means}; a score is not judged", reasons)
+    for metric in judged:
         old, new = (_values(row.records, metric) for row in (before, after))
         if any(old + new) and None in old + new:
-            yield Check(name, metric, "unconfirmed", "some cells lack this reading", reasons)
+            # A side that got faster may have too short a window for the energy meter.
+            outcome = "not assessed" if metric == "energy_per_sample" else "unconfirmed"
+            yield Check(name, metric, outcome, "some cells lack this reading", reasons)
         elif any(old + new):
             yield _judge_metric(name, metric, old, new, tolerance, len(sessions) > 1, reasons)  # type: ignore[arg-type]
 
@@ -144,9 +144,7 @@ def _judge_metric(
 ) -> Check:
     before, after, kind = statistics.median(old), statistics.median(new), METRICS[metric]
     ratio = after / before if before else math.inf if after else 1.0
-    outcome = (
-        direction(ratio, kind.more_is_better) if abs(ratio - 1) > tolerance + 1e-12 else "passed"
-    )
+    outcome = judge(Stored(ratio, kind.more_is_better), tolerance)
     figures = {"baseline": before, "value": after, "unit": kind.unit, "tolerance": tolerance}
     remarks = ["too few seeds for an interval"]
     if min(old + new) > 0:
@@ -159,7 +157,7 @@ def _judge_metric(
     remarks += ["different sessions"] if is_apart else []
     change = f"{ratio - 1:+.1%}" if math.isfinite(ratio) else "up from zero"
     detail = (
-        f"{describe_figure(before)} → {describe_figure(after)} {kind.unit}, {change} "
+        f"{describe_change(before, after, kind.unit)}, {change} "
         f"(tolerance {tolerance * 100:g}%; {len(old)} and {len(new)} seed(s), {', '.join(remarks)})"
     )
     return Check(name, metric, outcome, detail, reasons, figures)

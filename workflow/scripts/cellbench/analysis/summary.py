@@ -2,22 +2,23 @@
 
 import pandas as pd
 
-from cellbench.core.metrics import TIMED_METRICS
-from cellbench.core.preflight import worst_mark
+from cellbench.core.finding import worst_mark
+from cellbench.core.metrics import pooled_metrics
+from cellbench.plan.suites import registry
 
 _POOLED_WITHIN = ["setup", "batch", "implementation_label", "recipe_label"]
 _SHARED = ["family", "implementation", "recipe", "device", "cpu", "gpu", "is_current", "data"]
 _TEXTS = ["reasons", "failed_gates", "missing", "gates"]
 
 
-def summarise(cells: pd.DataFrame, model_rate: float | None) -> pd.DataFrame:
+def summarise(cells: pd.DataFrame) -> pd.DataFrame:
     groups = cells[cells["is_row"]].groupby(_POOLED_WITHIN, sort=False)
     summary = groups[_SHARED].first()
     summary["seeds"] = groups.size()
     for column in _TEXTS:
         summary[column] = groups[column].agg(distinct_phrases).astype(str)
     summary["status"] = summary["reasons"].map(lambda text: "diagnostic" if text else "valid")
-    for metric in TIMED_METRICS:
+    for metric in pooled_metrics():
         values = groups[metric]
         # A median of only the seeds that gave a reading would hide the ones that did not.
         is_whole = values.count() == summary["seeds"]
@@ -25,12 +26,8 @@ def summarise(cells: pd.DataFrame, model_rate: float | None) -> pd.DataFrame:
             summary[f"{metric}_{statistic}"] = values.agg(statistic).where(is_whole)
         summary[f"{metric}_cv"] = (values.std() / values.mean()).where(is_whole)
     summary["same_work"] = groups["same_work"].agg(worst_mark).astype(str)
-    summary["feeds_model"] = [
-        _feeds(slowest, fastest, model_rate) if model_rate else ""
-        for slowest, fastest in zip(
-            summary["throughput_min"], summary["throughput_max"], strict=True
-        )
-    ]
+    for suite in registry().suites.values():
+        summary[list(suite.summary_columns)] = ""
     summary = summary.reset_index()
     first = [
         "family",
@@ -42,14 +39,8 @@ def summarise(cells: pd.DataFrame, model_rate: float | None) -> pd.DataFrame:
         "same_work",
         "seeds",
     ]
-    figures = [column for column in summary.columns if column.startswith(tuple(TIMED_METRICS))]
+    figures = [column for column in summary.columns if column.startswith(tuple(pooled_metrics()))]
     return summary[list(dict.fromkeys([*first, *figures, *summary.columns]))]
-
-
-def _feeds(slowest_seed: float, fastest_seed: float, model_rate: float) -> str:
-    if slowest_seed >= model_rate:
-        return "yes"
-    return "borderline" if fastest_seed >= model_rate else "no"
 
 
 def distinct_phrases(texts: "pd.Series[str]") -> str:

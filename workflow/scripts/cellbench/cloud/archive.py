@@ -9,7 +9,7 @@ from pathlib import Path
 
 from cellbench import PACKAGE_ROOT, WORKFLOW_ROOT
 from cellbench.core.errors import CellbenchError
-from cellbench.meters.trees import COMMIT_FILE, Tree
+from cellbench.identity.trees import COMMIT_FILE, Tree
 
 _WORKFLOW_PARTS = (
     "Snakefile",

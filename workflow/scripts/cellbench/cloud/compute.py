@@ -12,11 +12,12 @@ from google.auth.credentials import AnonymousCredentials
 from google.auth.exceptions import GoogleAuthError
 from google.cloud import compute_v1
 
-from cellbench.core.cloud import CloudSettings
+from cellbench.config.cloud import CloudSettings
 from cellbench.core.errors import CellbenchError
 from cellbench.core.spec import Json
 
 LABEL = "cellbench"
+_DEFAULT_NETWORK = "global/networks/default"
 _STOPPED = ("TERMINATED", "SUSPENDED")
 _NO_CAPACITY = "RESOURCE_POOL_EXHAUSTED"  # with ZONE_ before it, or _WITH_DETAILS after
 _CALL_SECONDS = 180  # a wait for an operation returns within two minutes
@@ -41,6 +42,17 @@ def vm_name(label: str) -> str:
     return f"{LABEL}-{label}"
 
 
+def region_of(zone: str) -> str:
+    return zone.rpartition("-")[0]
+
+
+def subnetwork_in(settings: CloudSettings, zone: str) -> str | None:
+    """Its path, unless it lies in another region. A bare name is looked for in the zone's."""
+    name, below = settings.subnetwork or "", f"regions/{region_of(zone)}/subnetworks/"
+    path = name if "/" in name else below + name
+    return path if name and below in path else None
+
+
 def describe_instance(settings: CloudSettings, label: str, zone: str, script: str) -> Json:
     """As instances.insert takes it. A machine type with GPUs brings them with it."""
     disk = {"source_image": settings.image, "disk_size_gb": settings.disk_gb}
@@ -50,7 +62,7 @@ def describe_instance(settings: CloudSettings, label: str, zone: str, script: st
         "machine_type": f"zones/{zone}/machineTypes/{settings.machine_type}",
         "disks": [{"boot": True, "auto_delete": True, "initialize_params": disk}],
         "network_interfaces": [
-            {"network": settings.network, "access_configs": [{"type_": "ONE_TO_ONE_NAT"}]}
+            {**_network(settings, zone), "access_configs": [{"type_": "ONE_TO_ONE_NAT"}]}
         ],
         "service_accounts": [
             {
@@ -64,9 +76,19 @@ def describe_instance(settings: CloudSettings, label: str, zone: str, script: st
             "provisioning_model": "SPOT" if settings.spot else "STANDARD",
             "max_run_duration": {"seconds": round(3600 * settings.max_hours)},
             "instance_termination_action": "STOP",
+            # Without it, a machine type that comes with local SSDs cannot be stopped. None is used.
+            "on_instance_stop_action": {"discard_local_ssd": True},
         },
         "metadata": {"items": [{"key": "startup-script", "value": script}]},
     }
+
+
+def _network(settings: CloudSettings, zone: str) -> Json:
+    if not (subnetwork := subnetwork_in(settings, zone)):
+        return {"network": settings.network}
+    # A subnetwork implies its network, which the default might contradict.
+    named = {} if settings.network == _DEFAULT_NETWORK else {"network": settings.network}
+    return {**named, "subnetwork": subnetwork}
 
 
 class Compute:
@@ -144,6 +166,8 @@ class Compute:
             return NoCapacity(text)
         if "quota" in text.lower():
             remedy = "Ask for more quota, or name another region in cloud.zones."
+        elif "subnet" in text.lower() and http_status in (400, 404):
+            remedy = "Name a subnetwork in cloud.subnetwork, and its region in cloud.zones."
         elif http_status in (401, 403):
             remedy = (
                 "Your account needs the roles Compute Instance Admin (v1) and Service Account "

@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import shlex
 import urllib.parse
 from dataclasses import replace
@@ -10,19 +11,29 @@ from pathlib import Path
 
 from cellbench import WORKFLOW_ROOT, __version__
 from cellbench.cloud.archive import source_archive
-from cellbench.cloud.compute import Compute, NoCapacity, Vm, describe_instance, vm_name
+from cellbench.cloud.compute import (
+    Compute,
+    NoCapacity,
+    Vm,
+    describe_instance,
+    region_of,
+    subnetwork_in,
+    vm_name,
+)
 from cellbench.cloud.obstacles import launch_obstacles
 from cellbench.cloud.runs import describe_launch, latest_launch
-from cellbench.core.atomic import encode_json
-from cellbench.core.bucket import Bucket
-from cellbench.core.config import Config
+from cellbench.config.shared import Config
 from cellbench.core.errors import BadInput, CellbenchError, refuse, say
-from cellbench.core.extras import needs_of
-from cellbench.core.mirror import pull
 from cellbench.core.spec import digest
-from cellbench.jobs.request import Request
-from cellbench.jobs.survey import Survey
-from cellbench.meters.trees import read_tree, read_trees
+from cellbench.identity.trees import read_tree, read_trees
+from cellbench.plan.environments import environment_file
+from cellbench.plan.family import USERS_ENVIRONMENT
+from cellbench.plan.inspection import Inspection
+from cellbench.plan.request import Request
+from cellbench.storage.atomic import encode_json
+from cellbench.storage.bucket import Bucket
+from cellbench.storage.extras import environment_pins, for_device, requirements
+from cellbench.storage.mirror import pull
 
 
 def launch(request: Request, *, is_dry_run: bool, retries: bool) -> None:
@@ -71,10 +82,10 @@ def launch(request: Request, *, is_dry_run: bool, retries: bool) -> None:
 def _cells_due(request: Request) -> int:
     """A search or an open pair may need more than its first cell, which this cannot see."""
     pull(request.matrix.store)
-    survey = Survey(request, anywhere=True)
-    if survey.stale and request.matrix.config.shared.on_stale == "stop":
-        raise BadInput(survey.describe_stale())
-    return len(survey.missing) + len(survey.stale)
+    inspection = Inspection(request, anywhere=True)
+    if inspection.stale and request.matrix.config.shared.on_stale == "stop":
+        raise BadInput(inspection.describe_stale())
+    return len(inspection.missing) + len(inspection.stale)
 
 
 def _stopped_vms(compute: Compute, label: str) -> list[Vm]:
@@ -83,7 +94,8 @@ def _stopped_vms(compute: Compute, label: str) -> list[Vm]:
         if vm.is_active:
             raise BadInput(
                 f"{vm.name} in {vm.zone} is {vm.status} with the label {label}. Wait for it, or "
-                f"stop it with: gcloud compute instances stop {vm.name} --zone {vm.zone}"
+                f"stop it with: gcloud compute instances stop {vm.name} --zone {vm.zone} "
+                "--discard-local-ssd=true"
             )
     return [vm for vm in vms if vm.name == vm_name(label)]
 
@@ -91,14 +103,21 @@ def _stopped_vms(compute: Compute, label: str) -> list[Vm]:
 def _eligible_zones(compute: Compute, config: Config) -> list[str]:
     """In the config's order. A region stands for its zones."""
     offered, wanted = compute.zones_with(config.cloud.machine_type), config.cloud.zones
-    chosen = [z for name in wanted for z in offered if name in (z, z.rpartition("-")[0])]
+    chosen = [z for name in wanted for z in offered if name in (z, region_of(z))]
     if not (zones := list(dict.fromkeys(chosen)) if wanted else offered):
         place = config.layers.locate(("cloud", "zones" if offered else "machine_type"))
         raise BadInput(
             f"{place}: no such zone has {config.cloud.machine_type}. "
             + (f"Choose from: {', '.join(offered)}." if offered else "Check its name.")
         )
-    return zones
+    if not config.cloud.subnetwork:
+        return zones
+    if not (served := [zone for zone in zones if subnetwork_in(config.cloud, zone)]):
+        raise BadInput(
+            f"{config.layers.locate(('cloud', 'subnetwork'))}: it lies in the region of none of "
+            f"{', '.join(zones)}. Give its name, or its path as regions/REGION/subnetworks/NAME."
+        )
+    return served
 
 
 def _start(compute: Compute, config: Config, zones: list[str], label: str, script: str) -> str:
@@ -115,14 +134,25 @@ def _start(compute: Compute, config: Config, zones: list[str], label: str, scrip
 
 
 def _requirements(request: Request) -> list[str]:
+    own = request.matrix.config.cloud.pip
+    # Two of jax's CUDA plugins would clash, so one that the user names stands alone.
+    names_plugin = any(re.match(r"jax(\[|[-_]cuda)", text.lower()) for text in own)
     extras = {
-        extra
+        extra if names_plugin else for_device(extra, family.device_kind)
         for family, cells in request.by_family().items()
         for cell in cells
-        for extra in (family.extra(cell.implementation), family.data_extra)
+        for extra in (family.environment(cell.implementation), family.data_extra)
     }
-    needs = [text for extra in ("", "gcs", *sorted(extras)) for text in needs_of(extra)]
-    return list(dict.fromkeys([*needs, *request.matrix.config.cloud.pip]))
+    needs = [
+        text
+        for extra in ("", "gcs", *sorted(extras - {USERS_ENVIRONMENT}))
+        for text in _needs(extra)
+    ]
+    return list(dict.fromkeys([*needs, *own]))
+
+
+def _needs(extra: str) -> list[str]:
+    return requirements().get(extra) or environment_pins(environment_file(extra))
 
 
 def _startup_script(request: Request, run_id: str, folder: Path) -> str:
@@ -140,6 +170,6 @@ def _startup_script(request: Request, run_id: str, folder: Path) -> str:
         "#!/bin/bash",
         *(f"{name}={shlex.quote(value)}" for name, value in variables.items()),
         f"ARGUMENTS=({shlex.join(on_vm.words())})",
-        Path(__file__).with_name("startup.sh").read_text(),
+        Path(__file__).with_name("startup.sh").read_text("utf-8"),
     ]
     return "\n".join(lines)

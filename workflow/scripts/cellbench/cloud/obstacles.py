@@ -3,12 +3,12 @@
 from collections.abc import Iterator
 from pathlib import Path
 
+from cellbench.config.settings import expand_home
 from cellbench.core.cell import base_name
-from cellbench.core.download import is_address
-from cellbench.core.settings import expand_home
-from cellbench.jobs.obstacles import obstacles_anywhere
-from cellbench.jobs.request import Request
-from cellbench.meters.trees import Tree, unignored_files
+from cellbench.identity.trees import Tree, unignored_files
+from cellbench.plan.obstacles import obstacles_anywhere
+from cellbench.plan.request import Request
+from cellbench.storage.download import is_address
 
 
 def launch_obstacles(request: Request, project: Tree, cellbench: Tree) -> list[str]:
@@ -51,16 +51,12 @@ def _paths(request: Request) -> Iterator[tuple[str, Path, bool]]:
     named: dict[tuple[str, ...], object] = {}
     for family, cells in request.by_family().items():
         base = base_name(family.name)
-        for key in ("data", "labels", "registry", "baseline"):
-            named[base, key] = config.sections[base].get(key)
-        for recipe in {cell.recipe for cell in cells if family.source(cell.recipe)}:
-            written = config.sections[base]["recipes"].get(recipe, "")
-            named[base, "recipes", recipe] = written.rpartition(":")[0]
+        named |= {(base, *keys): value for keys, value in family.named_paths().items()}
         for name in {cell.implementation for cell in cells} & config.implementations.keys():
             entry = config.implementations[name]
             named["implementations", name, "backend"] = entry.backend.rpartition(":")[0]
             for key in ("python", "source", "binary"):
-                named["implementations", name, key] = getattr(entry, key)
+                named["implementations", name, key] = getattr(entry, key, None)
     for keys, value in named.items():
         for text in map(str, filter(None, value if isinstance(value, list) else [value])):
             if not (is_address(text) or text.lower() == "sample" or "{family}" in text):

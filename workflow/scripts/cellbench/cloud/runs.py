@@ -3,8 +3,8 @@
 import json
 from dataclasses import dataclass
 
-from cellbench.core.bucket import Bucket
 from cellbench.core.errors import BadInput
+from cellbench.storage.bucket import Bucket
 
 _LINES_SHOWN = 20
 LOG_NAME = "logs/bootstrap.log"

@@ -1,1 +1,1 @@
-"""Cells, specs, records, the store and the config. Names no suite."""
+"""Cell, spec, record, metric, verdict and errors: data, with no I/O."""

@@ -28,7 +28,7 @@ class Cell:
         return PurePosixPath(PATH_TEMPLATE.format(**vars(self)))
 
     @property
-    def pair(self) -> tuple[str, str]:
+    def row(self) -> tuple[str, str]:
         return self.implementation, self.recipe
 
     @property
@@ -55,5 +55,5 @@ class Cell:
 
 
 def base_name(family: str) -> str:
-    """Without the values of a sweep: `rgb` for `rgb@workers8`."""
+    """Without the values of a sweep: `name` for `name@workers8`."""
     return family.partition("@")[0]

@@ -13,4 +13,8 @@ class Demands:
     # An attempt of a capacity search: running out of memory is a finding, and speed is none.
     is_attempt: bool = False
     memory_cap_mib: int | None = None  # reaching it on the host counts as running out
-    study: str = ""  # if it is one, only its own readings are kept, and `accept` does not apply
+    # Names a kind of cell that times nothing. Only its own readings are kept, it is in no summary
+    # and no pair, and it is always diagnostic.
+    aside: str = ""
+    takes_turns: bool = True  # whether its work can pause between steps
+    cluster_job: str = ""  # a family's cells with one such name share a node

@@ -1,9 +1,12 @@
 """Errors that a user reads, and the exit status of each."""
 
 import difflib
+import io
 import sys
+import traceback
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
+from pathlib import Path
 
 _LISTED = 8
 
@@ -30,6 +33,12 @@ class Unconfirmed(CellbenchError):
     """The work was done, and it decides nothing."""
 
     exit_status = 3
+
+
+def escape_unprintable_output() -> None:
+    """What the locale lacks is printed by its name, such as \\N{EN DASH}."""
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="namereplace")
 
 
 def say(text: str) -> None:
@@ -61,8 +70,11 @@ def describe_os_error(error: OSError) -> str:
 
 
 @contextmanager
-def exit_on_error() -> Iterator[None]:
-    """End the process with one message, and the error's own exit status."""
+def exit_on_error(log_folder: Path | None = None) -> Iterator[None]:
+    """End the process with one message, and the error's own exit status.
+
+    Python's own status for an exception is 1, which here would mean a regression.
+    """
     try:
         yield
     except CellbenchError as error:
@@ -79,3 +91,27 @@ def exit_on_error() -> Iterator[None]:
         sys.exit(CellbenchError.exit_status)
     except KeyboardInterrupt:
         sys.exit(130)
+    except SystemExit:
+        raise
+    except BaseException as error:  # a panic in a Rust library is no Exception
+        summary = " ".join("".join(traceback.format_exception_only(error)).split())[:300]
+        say(
+            f"cellbench: it stopped on an error that it did not expect: {summary}. Stored cells "
+            f"are intact. Please report it, with the traceback{_keep_traceback(log_folder)}"
+        )
+        sys.exit(CellbenchError.exit_status)
+
+
+def _keep_traceback(folder: Path | None) -> str:
+    """The end of a sentence that says where it is."""
+    import tempfile  # late: every measuring process imports this module
+
+    text = traceback.format_exc()
+    try:
+        with tempfile.NamedTemporaryFile(
+            prefix="cellbench-traceback-", suffix=".txt", dir=folder, delete=False
+        ) as file:
+            file.write(text.encode(errors="backslashreplace"))
+    except OSError:
+        return f":\n{text}"
+    return f" in {file.name}"

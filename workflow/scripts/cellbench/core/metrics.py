@@ -1,6 +1,7 @@
 """The metrics, each with its unit and direction, and a reading of one."""
 
 import math
+from collections.abc import Iterable
 from dataclasses import dataclass
 
 from cellbench.core.spec import Json
@@ -8,32 +9,41 @@ from cellbench.core.spec import Json
 
 @dataclass(frozen=True)
 class Metric:
+    """Tables, plots, verdicts, the history and exports all follow from this."""
+
     unit: str
     more_is_better: bool
-    is_of_a_study: bool = False
+    label: str
+    heading: str | None = ""  # stands before the unit in a table; None leaves the column out
+    is_plotted: bool = True
+    is_judged: bool = True  # by `cellbench compare`
+    is_paired: bool = True  # whether a pair's tolerance may name it
+    is_pooled: bool = True  # over seeds, in the summary
 
 
+# Those of any cell. Suites declare more.
 METRICS = {
-    "throughput": Metric("samples/s", more_is_better=True),
-    "peak_host_memory": Metric("MiB", more_is_better=False),
-    "peak_gpu_memory": Metric("MiB", more_is_better=False),
-    "peak_device_memory_over_idle": Metric("MiB", more_is_better=False),
-    "energy": Metric("J", more_is_better=False),
-    "test_accuracy": Metric("fraction", more_is_better=True),
-    "wall_time": Metric("ms", more_is_better=False),
-    "wall_time_p95": Metric("ms", more_is_better=False),
-    "cpu_time": Metric("ms", more_is_better=False),
-    "gpu_device_time": Metric("ms", more_is_better=False),
-    "gpu_device_memcpy_time": Metric("ms", more_is_better=False),
-    "compile_time": Metric("ms", more_is_better=False),
-    "startup_time": Metric("ms", more_is_better=False, is_of_a_study=True),
-    "deployment_size": Metric("MB", more_is_better=False, is_of_a_study=True),
-    "accuracy": Metric("%", more_is_better=True, is_of_a_study=True),
-    "top1": Metric("%", more_is_better=True, is_of_a_study=True),
-    "rmse": Metric("target units", more_is_better=False, is_of_a_study=True),
-    "bleu": Metric("SacreBLEU", more_is_better=True, is_of_a_study=True),
+    "wall_time": Metric("ms", False, "Wall time of a step", "wall"),
+    "wall_time_p95": Metric(
+        "ms", False, "Tail of the steps", "p95", is_plotted=False, is_judged=False, is_paired=False
+    ),
+    "throughput": Metric("samples/s", True, "Throughput"),
+    "cpu_time": Metric("ms", False, "CPU time of a step", "CPU", is_plotted=False),
+    "peak_host_memory": Metric("MiB", False, "Peak host memory", "host"),
+    "peak_gpu_memory": Metric("MiB", False, "Peak GPU memory", "GPU"),
+    "peak_device_memory_over_idle": Metric(
+        "MiB", False, "Peak device memory over idle", "device", is_plotted=False
+    ),
+    "energy": Metric("J", False, "Energy", None, is_plotted=False, is_judged=False),
+    "energy_per_sample": Metric("J/sample", False, "Energy for each sample"),
 }
-TIMED_METRICS = [name for name, metric in METRICS.items() if not metric.is_of_a_study]
+# For each stored unit, those in which people read small values, with their sizes in it.
+_SMALLER_UNITS = {
+    "ms": {"µs": 1e-3, "ns": 1e-6},
+    "J": {"mJ": 1e-3, "µJ": 1e-6},
+    "J/sample": {"mJ/sample": 1e-3, "µJ/sample": 1e-6, "nJ/sample": 1e-9},
+}
+_ROUNDS_TO_ONE = 0.9995
 
 
 @dataclass(frozen=True)
@@ -44,6 +54,15 @@ class Missing:
 
 
 Reading = float | Missing
+
+
+def declare(metrics: dict[str, Metric]) -> None:
+    """The first declaration of a name holds."""
+    METRICS.update(metrics | METRICS)
+
+
+def pooled_metrics() -> list[str]:
+    return [name for name, metric in METRICS.items() if metric.is_pooled]
 
 
 def reading_to_json(metric: str, reading: Reading) -> Json:
@@ -57,3 +76,31 @@ def describe_figure(value: float | None) -> str:
     if value is None or math.isnan(value):
         return "missing"
     return f"{value:,.0f}" if abs(value) >= 99.95 else f"{value:.3g}"
+
+
+def fitting_unit(values: Iterable[float | None], unit: str) -> tuple[str, float]:
+    """The largest unit in which no value is below 1, and its size in the stored `unit`."""
+    smallest = min((abs(value) for value in values if value and not math.isnan(value)), default=1)
+    units = [(unit, 1.0), *_SMALLER_UNITS.get(unit, {}).items()]
+    return next((one for one in units if smallest / one[1] >= _ROUNDS_TO_ONE), units[-1])
+
+
+def describe_quantity(value: float | None, unit: str) -> str:
+    """`43 ns` for 0.000043 ms."""
+    if value is None or math.isnan(value):
+        return "missing"
+    shown, size = fitting_unit([value], unit)
+    return f"{describe_figure(value / size)} {shown}"
+
+
+def describe_precisely(value: float, unit: str, digits: int = 6) -> str:
+    """For a figure that is held against one in the user's own file."""
+    shown, size = fitting_unit([value], unit)
+    return f"{value / size:.{digits}g} {shown}"
+
+
+def describe_change(before: float | None, after: float | None, unit: str) -> str:
+    """`43 → 86 ns`, or `900 µs → 1.8 ms`."""
+    old, new = describe_quantity(before, unit), describe_quantity(after, unit)
+    shown, _ = fitting_unit([after], unit)
+    return f"{old if new == 'missing' else old.removesuffix(f' {shown}')} → {new}"

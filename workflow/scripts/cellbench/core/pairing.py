@@ -1,16 +1,13 @@
 """The plan by which one benchmark is compared before and after."""
 
-import itertools
-import math
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
-from cellbench.core.cell import MAX_SEED, Cell
+from cellbench.core.cell import Cell
+from cellbench.core.looks import first_seeds, looks_after
 from cellbench.core.spec import Json
 
-LOOKS = 8
 USUAL_TURN_SECONDS = 0.4
-_FEWEST_SEEDS = 5
-_GROWTH = 1.5
+BY_LAUNCHES, BORROWED = PAIR_NOTES = ("it is measured by whole launches, as", "one side read")
 
 
 @dataclass(frozen=True)
@@ -20,10 +17,11 @@ class PairPlan:
     first: Cell
     listed_seeds: list[int]
     tolerances: dict[str, float]  # by metric
-    watched: list[str]  # metrics that can fail a verdict, but never hold one open
+    watched: list[str]  # metrics that hold a verdict open only while they look worse
     comparisons: int  # in the whole matrix
     budget_seconds: float
     turn_seconds: float
+    gate_limits: dict[str, float] = field(default_factory=dict)
 
     @classmethod
     def from_json(cls, content: Json) -> "PairPlan":
@@ -31,13 +29,7 @@ class PairPlan:
 
     @property
     def looks(self) -> list[int]:
-        """The numbers of seeds at which it may be decided. They are fixed beforehand."""
-        first = max(_FEWEST_SEEDS, len(self.listed_seeds))
-        return [math.ceil(first * _GROWTH**look) for look in range(LOOKS)]
+        return looks_after(self.listed_seeds)
 
     def cells(self, count: int) -> list[Cell]:
-        """The listed seeds, then the numbers after the highest."""
-        later = (seed % (MAX_SEED + 1) for seed in itertools.count(max(self.listed_seeds) + 1))
-        added = (seed for seed in later if seed not in self.listed_seeds)
-        seeds = itertools.islice(itertools.chain(self.listed_seeds, added), count)
-        return [replace(self.first, seed=seed) for seed in seeds]
+        return [replace(self.first, seed=seed) for seed in first_seeds(self.listed_seeds, count)]

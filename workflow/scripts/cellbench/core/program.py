@@ -22,14 +22,14 @@ RESERVED_VARIABLES = (*THREAD_VARIABLES, "CUDA_VISIBLE_DEVICES")
 @dataclass(frozen=True)
 class Program:
     python: str
-    module: str  # its main(channel) runs in the measuring process
+    module: str  # its main(assignment, reporter) runs in the measuring process
     env: dict[str, str]  # declared by the user
-    threads: int
-    backend: str
-    revision: int  # of cellbench's own code for this backend; raised when it would change a number
-    imports: list[str]  # the libraries whose versions identify it
-    source: str | None  # the user's file
-    install_command: str
+    threads: int = 1
+    backend: str = ""
+    revision: int = 1  # of the suite's code for this backend; raised when it would change a number
+    imports: list[str] = field(default_factory=list)  # the libraries whose versions identify it
+    source: str | None = None  # the user's file
+    install_command: str = ""
     plugins: list[str] = field(default_factory=list)  # like imports, but they may be absent
     cores: list[int] | None = None  # those to which it is pinned
     follows_requirements: bool = False  # whether its libraries' own identify it too
@@ -39,6 +39,9 @@ class Program:
     binary: str | None = None
     build: Json = field(default_factory=dict)  # what is known of how the binary was built
     conda_prefix: str | None = None  # under --sdm conda, the environment in which it must run
+    # Modules that a parent may import once, and then fork its cells on the CPU.
+    preload: list[str] = field(default_factory=list)
+    is_watched: bool = False  # whether the files that it touches are noted
 
 
 # Takes a named program through untimed steps, given its assignment, and returns their outcomes.

@@ -1,23 +1,17 @@
 """The content of a cell's file."""
 
-import functools
-import json
-from collections.abc import Callable, Collection
-from dataclasses import asdict, dataclass, field
-from pathlib import Path
-from typing import Any
+import statistics
+from collections.abc import Collection
+from dataclasses import asdict, dataclass, field, replace
 
-from cellbench.core.cell import Cell
+from cellbench.core.cell import SIDES, Cell
+from cellbench.core.metrics import reading_to_json
+from cellbench.core.sample_energy import with_sample_energy
 from cellbench.core.spec import Json, Spec, digest
 
 FORMAT = 1
-SCHEMA_FILE = Path(__file__).with_name("record.schema.json")
+ASIDE_KEY, ASIDE_REASON = "study", "a study: its results are always diagnostic"  # as stored
 NOISE_GATES = ("variation", "clocks")  # a row that fails only these still does the right work
-MAX_RECORD_BYTES = 16 * 2**20
-
-
-class DamagedRecord(Exception):
-    """The file is not a record as cellbench wrote it."""
 
 
 @dataclass(frozen=True)
@@ -32,14 +26,12 @@ class Record:
     gates: dict[str, Json]
     provenance: Json
     sides: dict[str, Json] = field(default_factory=dict)  # of a pair cell
+    # That of the file from which it was read, which lacks what was derived on reading.
+    stored_checksum: str = field(default="", compare=False)
 
     @property
     def status(self) -> str:
         return "diagnostic" if self.reasons else "valid"
-
-    @property
-    def suite(self) -> str:
-        return str(self.provenance.get("suite", "augment"))
 
     @property
     def is_attempt(self) -> bool:
@@ -47,16 +39,17 @@ class Record:
         return bool(self.provenance.get("is_attempt"))
 
     @property
-    def study(self) -> str:
-        return str(self.provenance.get("study", ""))
+    def aside(self) -> str:
+        return str(self.provenance.get(ASIDE_KEY, ""))
 
     @property
     def is_row(self) -> bool:
         """Whether it is a plain measurement, which the summary pools."""
-        return not (self.is_attempt or self.sides or self.study)
+        return not (self.is_attempt or self.sides or self.aside)
 
     def to_json(self) -> Json:
         body = {"format": FORMAT, "status": self.status, **asdict(self)}
+        del body["stored_checksum"]
         if not self.sides:
             del body["sides"]
         return {**body, "checksum": digest(body)}
@@ -81,53 +74,25 @@ def failed_work_gates(gates: dict[str, Json]) -> list[str]:
     return [name for name in failed if not name.endswith(NOISE_GATES)]
 
 
-def read_record(path: Path) -> Record:
-    """Read a record, checking its syntax, schema and checksum."""
-    document = _parse(path)
-    try:
-        _schema_check()(document)
-    except ValueError as error:
-        raise DamagedRecord(f"it does not fit the record's schema ({error})") from None
-    checksum = document.pop("checksum")
-    try:
-        is_intact = checksum == digest(document)
-    except ValueError:
-        raise DamagedRecord("it holds a number that is not finite") from None
-    if not is_intact:
-        raise DamagedRecord("its checksum does not match, so it was changed after it was written")
-    return Record(
-        cell=Cell(**document["cell"]),
-        spec=Spec(**document["spec"]),
-        outcome=document["outcome"],
-        reasons=document["reasons"],
-        notes=document["notes"],
-        metrics=document["metrics"],
-        samples=document["samples"],
-        gates=document["gates"],
-        provenance=document["provenance"],
-        sides=document.get("sides", {}),
-    )
+def with_derived_metrics(record: Record) -> Record:
+    """Adds those that follow from its readings, and that it lacks."""
 
+    def derive(metrics: dict[str, Json], samples: Json) -> Json:
+        return with_sample_energy(metrics, samples, record.cell.batch, record.spec.work)
 
-def _parse(path: Path) -> Any:
-    if not path.is_file():
-        raise DamagedRecord("it is not a plain file")
-    if path.stat().st_size > MAX_RECORD_BYTES:
-        raise DamagedRecord(f"it is larger than {MAX_RECORD_BYTES // 2**20} MiB")
-    try:
-        document = json.loads(path.read_bytes())
-    except (ValueError, RecursionError) as error:
-        raise DamagedRecord(f"it is truncated or not JSON ({error})") from None
-    version = document.get("format") if isinstance(document, dict) else None
-    if isinstance(version, int) and version > FORMAT:
-        raise DamagedRecord(f"it has format {version}, which needs a newer cellbench")
-    return document
-
-
-@functools.cache
-def _schema_check() -> Callable[[Any], object]:
-    # Imported late: the job that writes a record has a time budget, and never reads one.
-    import fastjsonschema
-
-    check: Callable[[Any], object] = fastjsonschema.compile(json.loads(SCHEMA_FILE.read_bytes()))
-    return check
+    if not record.sides:
+        return replace(record, metrics=derive(record.metrics, record.samples))
+    sides = {
+        name: {**side, "metrics": derive(side["metrics"], side["samples"])}
+        for name, side in record.sides.items()
+    }
+    for side in sides.values():
+        # Of the mean step, with nothing trimmed: a slow turn may be the subject's own stall.
+        if any(seconds := side["samples"].get("wall_seconds", ())):
+            rate = reading_to_json("throughput", record.cell.batch / statistics.fmean(seconds))
+            side["metrics"] = {**side["metrics"], "throughput": rate}
+    ratios = dict(record.samples["ratios"])
+    for metric in ("energy_per_sample", "throughput"):
+        old, new = (sides[name]["metrics"].get(metric, {}).get("value") for name in SIDES)
+        ratios |= {metric: new / old} if old and new else {}
+    return replace(record, sides=sides, samples={**record.samples, "ratios": ratios})

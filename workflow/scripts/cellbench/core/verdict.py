@@ -1,12 +1,10 @@
 """A verdict: the one form in which gates, baselines and comparisons are judged."""
 
-import json
 from dataclasses import asdict, dataclass, field
 from datetime import UTC, datetime
-from pathlib import Path
 
 from cellbench.core.cell import Cell
-from cellbench.core.errors import BadInput, GateFailed, Unconfirmed
+from cellbench.core.errors import GateFailed, Unconfirmed
 from cellbench.core.spec import Json
 
 PASS, FAIL, UNCONFIRMED = "pass", "fail", "unconfirmed"
@@ -67,18 +65,3 @@ class Verdict:
             raise GateFailed("the verdict is: fail.")
         if self.result == UNCONFIRMED:
             raise Unconfirmed("the verdict is: unconfirmed, which is no pass.")
-
-
-def read_verdict(path: Path) -> Verdict:
-    remedy = "Write it with: snakemake --cores 1 gate"
-    try:
-        content = json.loads(path.read_bytes())
-        checks = [Check(**check) for check in content["checks"]]
-        is_whole = all(check.outcome in OUTCOMES for check in checks)
-    except (FileNotFoundError, NotADirectoryError):
-        raise BadInput(f"{path} does not exist. {remedy}") from None
-    except (ValueError, KeyError, TypeError, RecursionError):
-        is_whole = False
-    if not is_whole:
-        raise BadInput(f"{path} is not a whole verdict. {remedy}")
-    return Verdict(checks, *(str(content.get(key, "")) for key in ("time", "fingerprint")))

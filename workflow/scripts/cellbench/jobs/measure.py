@@ -1,68 +1,124 @@
-"""The measure job: one cell, from its task into the store."""
+"""The measure job: cells, from their tasks into the store."""
 
-import sys
 import time
+from collections.abc import Callable, Iterator
+from contextlib import closing, contextmanager
+from typing import TypeVar
 
 from cellbench.core.capacity import OUT_OF_MEMORY
 from cellbench.core.cell import Cell
 from cellbench.core.errors import CellbenchError, describe_os_error, say
-from cellbench.core.lock import machine_lock
-from cellbench.core.metrics import describe_figure
-from cellbench.core.mirror import try_push
+from cellbench.core.metrics import describe_quantity
 from cellbench.core.record import Record
-from cellbench.core.store import Store
-from cellbench.jobs.launch import measure_alone
-from cellbench.jobs.pair import measure_pair
+from cellbench.core.speed import measured_apart
 from cellbench.jobs.progress import report_progress
-from cellbench.jobs.run_folder import RunFolder
-from cellbench.jobs.task import Task
-from cellbench.meters.channel import CellFailed
-from cellbench.meters.conversation import log_tail
+from cellbench.measure.conversation import log_tail
+from cellbench.measure.heat import Unfit
+from cellbench.measure.heat_records import Outcome, measure_heat
+from cellbench.measure.launch import measure_alone
+from cellbench.measure.pair import measure_pair
+from cellbench.measure.parents import Parents
+from cellbench.measure.pauses import Paused, void_if_paused
+from cellbench.plan.run_folder import RunFolder
+from cellbench.plan.task import Task
+from cellbench.storage.lock import machine_lock
+from cellbench.storage.mirror import try_push
+from cellbench.storage.store import Store
+from cellbench.worker.channel import CellFailed
+
+Measured = TypeVar("Measured")
+Tell = Callable[[Task, str, float], None]  # how a cell went, and its seconds
+
+_MOST_PAUSES = 5
+_FAULTS = (CellFailed, CellbenchError, OSError)
 
 
-def measure(run: RunFolder, cell: Cell) -> None:
-    task = run.read_task(cell)
-    store = task.store
-    with machine_lock(exclusive=True) as lock_descriptor:
-        if store.has(cell):  # by an orphan of an earlier run, while this job waited
-            return
-        started = time.monotonic()
-        outcome = _attempt(task, store, lock_descriptor)
-        report_progress(run, task, store.has(cell), outcome, time.monotonic() - started)
-    if not store.has(cell):
-        sys.exit(CellbenchError.exit_status)
+def measure(run: RunFolder, first: Cell) -> None:
+    """One cell, or the heats of one seed."""
+
+    def tell(task: Task, outcome: str, seconds: float) -> None:
+        report_progress(run, task, task.store.has(task.cell), outcome, seconds)
+
+    with measuring() as parents:
+        for heat in run.read_heats(first):
+            measure_together(list(map(run.read_task, heat)), parents, tell)
 
 
 def ensure_cell(task: Task, cell: Cell, label: str) -> Record | None:
     """A cell like the task's own, from the store or measured now. None if it failed."""
-    store = task.store
-    with machine_lock(exclusive=True) as lock_descriptor:
-        if not store.has(cell):
-            say(f"[{label}] {cell}: {_attempt(task.at(cell), store, lock_descriptor)}")
-    return store.read(cell) if store.has(cell) else None
+    with measuring() as parents:
+        measure_together(
+            [task.at(cell)], parents, lambda _, text, __: say(f"[{label}] {cell}: {text}")
+        )
+    return task.store.read(cell) if task.store.has(cell) else None
 
 
-def _attempt(task: Task, store: Store, lock_descriptor: int) -> str:
-    """Store the cell, or why there is none, and say how it went. Needs the machine's lock."""
-    outcome = _attempt_here(task, store, lock_descriptor)
-    try_push(store)
-    return outcome
+@contextmanager
+def measuring() -> Iterator[Parents]:
+    with machine_lock(exclusive=True) as lock, closing(Parents(lock)) as parents:
+        yield parents
 
 
-def _attempt_here(task: Task, store: Store, lock_descriptor: int) -> str:
-    path = store.log_path(task.cell)
+def measure_together(heat: list[Task], parents: Parents, tell: Tell) -> None:
+    """Stores each missing cell, or why there is none. A stored one may serve as the yardstick."""
+    store = heat[0].store
+    due = [task for task in heat if not store.has(task.cell)]
+    able = [task for task in heat if task.takes_turns and not (task.sides or task.program.binary)]
+    racing = [task for task in able if task in due]
+    yardstick = next((task for task in able if task not in due), None)
+    outcomes: dict[Cell, Outcome] = {}
+    each_seconds = 0.0
+    for task in due:
+        if racing and task is racing[0] and len(able) > 1:
+            started = time.monotonic()
+            outcomes = _race(racing, yardstick, parents)
+            each_seconds = (time.monotonic() - started) / len(racing)
+        started = time.monotonic() - (each_seconds if task.cell in outcomes else 0)
+        outcome = outcomes.get(task.cell, Unfit(""))
+        result = _alone(task, outcome.why, parents) if isinstance(outcome, Unfit) else outcome
+        text = _keep(result, task, store) if isinstance(result, Record) else _fail(result, task)
+        try_push(store)
+        tell(task, text, time.monotonic() - started)
+
+
+def _race(tasks: list[Task], yardstick: Task | None, parents: Parents) -> dict[Cell, Outcome]:
     try:
-        path.parent.mkdir(parents=True, exist_ok=True)
+        return _unpaused(tasks[0], parents, lambda: measure_heat(tasks, yardstick, parents))
+    except _FAULTS as error:  # each then shows whether the fault is its own
+        return {task.cell: Unfit(f"its heat failed: {error}") for task in tasks}
+
+
+def _alone(task: Task, why: str, parents: Parents) -> Record | Exception:
+    store, lock = task.store, parents.lock_descriptor
+
+    def launch() -> Record:
         if task.sides:
-            record = measure_pair(task, store, lock_descriptor)
-        else:
-            with path.open("wb") as log:
-                record = measure_alone(task, store, log, lock_descriptor)
-    except (CellFailed, CellbenchError, OSError) as error:
-        reason = describe_os_error(error) if isinstance(error, OSError) else str(error)
-        store.add_attempt(task.cell, reason, {"log": log_tail(path)})
-        return f"failed: {reason}"
-    return _keep(record, task, store)
+            return measure_pair(task, store, lock)
+        with store.log_path(task.cell).open("wb") as log:
+            return measured_apart(measure_alone(task, store, log, lock, parents)[0], why)
+
+    try:
+        store.log_path(task.cell).parent.mkdir(parents=True, exist_ok=True)
+        return _unpaused(task, parents, launch)
+    except _FAULTS as error:
+        return error
+
+
+def _unpaused(task: Task, parents: Parents, attempt: Callable[[], Measured]) -> Measured:
+    for _ in range(_MOST_PAUSES):
+        try:
+            with void_if_paused():
+                return attempt()
+        except Paused as pause:
+            parents.close()
+            say(f"{task.cell}: {pause}, so it is measured again.")
+    raise CellFailed(f"it was paused {_MOST_PAUSES} times, and never measured in one piece")
+
+
+def _fail(error: Exception, task: Task) -> str:
+    reason = describe_os_error(error) if isinstance(error, OSError) else str(error)
+    task.store.add_attempt(task.cell, reason, {"log": log_tail(task.store.log_path(task.cell))})
+    return f"failed: {reason}"
 
 
 def _keep(record: Record, task: Task, store: Store) -> str:
@@ -85,4 +141,4 @@ def _headline(record: Record, task: Task) -> str:
             return "the baseline cannot run it"
         ratio = record.samples["ratios"].get(metric)
         return f"{metric} {ratio - 1:+.1%}" if ratio else f"a side has no {metric}"
-    return f"{describe_figure(record.metrics[metric]['value'])} {record.metrics[metric]['unit']}"
+    return describe_quantity(record.metrics[metric]["value"], record.metrics[metric]["unit"])

@@ -1,34 +1,52 @@
-"""The prepare and build jobs: they fill the cache."""
+"""Fills the cache with a request's data and builds."""
 
+import os
 from dataclasses import asdict
 
-from cellbench.core.atomic import encode_json, replace_file
 from cellbench.core.errors import indented_list, say
-from cellbench.jobs.request import Request
-from cellbench.jobs.run_folder import RunFolder
-from cellbench.meters.conda import ensure_environment
+from cellbench.jobs.step import step
+from cellbench.plan.capabilities import Builds, Fetches
+from cellbench.plan.conda import ensure_environment
+from cellbench.plan.environments import note_prefix
+from cellbench.plan.family import Dataset
+from cellbench.plan.inspection import prepare_data
+from cellbench.plan.request import Request
+from cellbench.plan.run_folder import RunFolder
+from cellbench.storage.atomic import encode_json, replace_file
+from cellbench.storage.lock import machine_lock
 
 
-def prepare(request: Request, run: RunFolder) -> None:
-    datasets = {}
+def prepare(run: RunFolder) -> None:
+    with step(run, "prepare") as (_, request), machine_lock(exclusive=False):
+        run.save("datasets", _prepare_families(request, run))
+
+
+def note_environment(_: RunFolder, name: str) -> None:
+    note_prefix(name, os.environ.get("CONDA_PREFIX", ""))
+
+
+def _prepare_families(request: Request, run: RunFolder) -> dict[str, Dataset]:
+    datasets, listing = {}, run.path / "data.json"
     for family, cells in request.by_family().items():
-        if not request.share:  # a node may have no network
-            family.refresh()
-        dataset = family.prepare()
-        for cell in cells:
-            family.dataset_of(cell, dataset)
-        datasets[family.name] = {**asdict(dataset), "manifest": str(dataset.manifest)}
-        say(f"{family.name}: {dataset.description}")
-        if dataset.left_out:
-            lines = [f"{name!r}: {why}" for name, why in dataset.left_out.items()]
-            say(f"Left out for every implementation (all are listed in {run.data_file}):")
-            say(indented_list(lines))
-    replace_file(run.data_file, encode_json(datasets))
+        with request.containing(family):
+            if isinstance(family, Fetches) and not request.cluster_job:  # a node may be offline
+                family.refresh()
+            dataset = prepare_data(family, cells)
+            say(f"{family.name}: {dataset.description}")
+            if dataset.left_out:
+                say(f"Left out for every implementation (all are listed in {listing}):")
+                say(indented_list([f"{name!r}: {why}" for name, why in dataset.left_out.items()]))
+            datasets[family.name] = dataset
+    content = {name: {**asdict(d), "manifest": str(d.manifest)} for name, d in datasets.items()}
+    replace_file(listing, encode_json(content))
+    return datasets
 
 
-def build(request: Request, run: RunFolder) -> None:
-    for family, cells in request.by_family().items():
-        for implementation in dict.fromkeys(cell.implementation for cell in cells):
-            ensure_environment(implementation, family.config.implementations.get(implementation))
-            family.build(implementation)
-    replace_file(run.build_file, b"")
+def build(run: RunFolder) -> None:
+    with step(run, "build") as (_, request), machine_lock(exclusive=False):
+        for family, cells in request.by_family().items():
+            with request.containing(family):
+                for name in dict.fromkeys(cell.implementation for cell in cells):
+                    ensure_environment(name, family.entries[name])
+                    if isinstance(family, Builds):
+                        family.build(name)

@@ -3,15 +3,15 @@
 import statistics
 import sys
 
-from cellbench.jobs.run_folder import RunFolder
-from cellbench.jobs.task import Task
+from cellbench.plan.run_folder import RunFolder
+from cellbench.plan.task import Task
 
 
 def report_progress(
     run: RunFolder, task: Task, is_stored: bool, outcome: str, seconds: float
 ) -> None:
     # Each job is a process of its own, so the run's tally is a file. The machine lock guards it.
-    with run.progress_file.open("a+") as tally:
+    with run.log("progress").open("a+", encoding="utf-8") as tally:
         tally.write(f"{int(is_stored)} {seconds:.2f} {task.cell.path}\n")
         tally.seek(0)
         entries = [line.split() for line in tally]

@@ -1,45 +1,67 @@
-"""The compare and plot jobs. They read the results folder, and a history if one is named."""
+"""Tables and page, from one analysis of the results folder, and a history if one is named."""
 
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import cast
 
-from cellbench.analysis.family import analyse_folder
-from cellbench.core.mirror import pull, push
-from cellbench.core.store import Store
+from cellbench.analysis.family import FamilyAnalysis, analyse_folder
+from cellbench.config.paper import PaperSettings
+from cellbench.jobs.step import step
+from cellbench.plan.matrix import Matrix
+from cellbench.plan.run_folder import RunFolder
 from cellbench.report.tables import write_tables
 from cellbench.report.text import describe_families
+from cellbench.storage.lock import machine_lock
+from cellbench.storage.mirror import pull, push
+from cellbench.storage.store import Store
 
-if TYPE_CHECKING:  # only replot needs pydantic
-    from cellbench.core.paper import PaperSettings
+
+def compare(run: RunFolder) -> None:
+    with step(run, "compare") as (asked, request), machine_lock(exclusive=False):
+        analyses = publish_tables(request.matrix.store, request.matrix.views)
+        if asked.asks_for("all", "plot"):
+            run.save("analyses", analyses)
 
 
-def publish(
-    store: Store,
-    model_rates: dict[str, float],
-    *,
-    tables: bool,
-    page: bool,
-    tells_pairs: bool = True,
-    history: Path | None = None,
-    paper: "PaperSettings | None" = None,
-) -> None:
-    pull(store)
-    analyses = analyse_folder(store, model_rates)
-    if tables:
-        for analysis in analyses:
-            write_tables(analysis, store.root / analysis.results.name)
-    if not page:
-        return
+def plot(run: RunFolder) -> None:
+    with step(run, "plot") as (asked, request), machine_lock(exclusive=False):
+        analyses = cast(list[FamilyAnalysis], run.take("analyses"))
+        publish_page(analyses, request.matrix.store, asked.config.shared.history)
+
+
+def replot(run: RunFolder) -> None:
+    asked = run.read_invocation()
+    matrix = Matrix(asked.config, asked.device_kind)
+    folder = matrix.store.root / "paper"
+    with machine_lock(exclusive=False):
+        analyses = publish_tables(matrix.store, matrix.views)
+        has_rows = publish_paper(analyses, asked.config.paper, folder)
+        publish_page(analyses, matrix.store, asked.config.shared.history)
+    print(f"For a paper: {folder}" if has_rows else "No timed row for a paper.")
+
+
+def publish_paper(analyses: list[FamilyAnalysis], settings: PaperSettings, folder: Path) -> bool:
     # Late: matplotlib takes a second to import.
-    from cellbench.report.page import styles_of, write_report
+    from cellbench.report.page import styles_of
+    from cellbench.report.paper import choose_rows, write_paper
 
-    if paper:
-        from cellbench.report.paper import choose_rows, write_paper
+    chosen = choose_rows(analyses, settings)
+    write_paper(chosen, styles_of(analyses), folder)
+    return bool(chosen)
 
-        chosen = choose_rows(analyses, paper)
+
+def publish_tables(store: Store, views: dict[str, dict[str, float]]) -> list[FamilyAnalysis]:
+    pull(store)
+    analyses = analyse_folder(store, views)
+    for analysis in analyses:
+        write_tables(analysis, store.root / analysis.results.name)
+    return analyses
+
+
+def publish_page(
+    analyses: list[FamilyAnalysis], store: Store, history: Path | None, *, with_pairs: bool = True
+) -> None:
+    from cellbench.report.page import write_report
+
     report = write_report(analyses, store, history)
-    print("", describe_families(analyses, with_pairs=tells_pairs), f"Report: {report}", sep="\n")
-    if paper:
-        write_paper(chosen, styles_of(analyses), store.root / "paper")
-        print(f"For a paper: {store.root / 'paper'}" if chosen else "No timed row for a paper.")
+    print("", describe_families(analyses, with_pairs=with_pairs), f"Report: {report}", sep="\n")
     push(store)

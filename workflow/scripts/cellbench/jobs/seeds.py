@@ -1,21 +1,27 @@
-"""The add_seeds job: more pair cells, until each comparison is decided or its time is spent."""
+"""The add_seeds job: more cells, until each comparison is decided or its time is spent."""
 
 import time
 
 from cellbench.analysis.pairs import is_open
-from cellbench.core.atomic import encode_json, replace_file
 from cellbench.core.cell import base_name
 from cellbench.core.pairing import PairPlan
 from cellbench.core.record import Record
 from cellbench.jobs.measure import ensure_cell
-from cellbench.jobs.run_folder import RunFolder
+from cellbench.jobs.precision import narrow_rankings
+from cellbench.plan.run_folder import RunFolder
 
 _MOST_FAILURES_OF_A_SEED = 3
 
 
 def add_seeds(run: RunFolder) -> None:
+    plan = run.read_plan()
+    _decide_pairs(run, plan.pairs)
+    if plan.races and plan.precision:
+        narrow_rankings(run, plan.races, plan.precision)
+
+
+def _decide_pairs(run: RunFolder, plans: list[PairPlan]) -> None:
     """One seed at a time, to the open comparison that has the fewest."""
-    plans = run.read_pair_plans()
     tasks = [run.read_task(plan.first) for plan in plans]
     records: list[list[Record]] = [[] for _ in plans]
     spent_seconds: dict[tuple[str, str], float] = {}  # by entry of `compare`
@@ -37,8 +43,6 @@ def add_seeds(run: RunFolder) -> None:
         spent_seconds[entry] = spent_seconds.get(entry, 0) + time.monotonic() - started
         if failures[at] == _MOST_FAILURES_OF_A_SEED or not is_open(plan, records[at]):
             waiting.remove(at)
-    seeds = {str(plan.first.path): len(own) for plan, own in zip(plans, records, strict=True)}
-    replace_file(run.seeds_file, encode_json(seeds))
 
 
 def _entry(plan: PairPlan) -> tuple[str, str]:

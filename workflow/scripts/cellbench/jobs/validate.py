@@ -1,84 +1,154 @@
-"""The validate job: checks the machine and the stored cells, and plans the measurements."""
+"""Checks the machine and the stored cells, and writes a task for each cell to measure."""
+
+import itertools
+from collections.abc import Mapping, Sequence
+from dataclasses import asdict, replace
+from typing import cast
 
 import yaml
 
 from cellbench import WORKFLOW_ROOT
-from cellbench.core.atomic import replace_file
-from cellbench.core.cell import Cell
+from cellbench.core.cell import Cell, base_name
 from cellbench.core.errors import refuse, say
-from cellbench.core.mirror import pull, push
 from cellbench.core.pairing import USUAL_TURN_SECONDS
-from cellbench.jobs.census import update_census
-from cellbench.jobs.request import Request
-from cellbench.jobs.run_folder import RunFolder
-from cellbench.jobs.survey import Survey
-from cellbench.jobs.task import Task
+from cellbench.jobs.cluster import check_on_host
+from cellbench.jobs.preflight import preflight
+from cellbench.jobs.step import step
+from cellbench.plan.capabilities import needs_preflight
+from cellbench.plan.family import Dataset
+from cellbench.plan.heats import in_heats, measuring_jobs, precision_of, ranked, stored_rivals
+from cellbench.plan.inspection import Inspection
+from cellbench.plan.latest_request import note_unchecked, update_latest_request
+from cellbench.plan.request import Request
+from cellbench.plan.run_folder import Plan, RunFolder
+from cellbench.plan.suites import registry, suite_of
+from cellbench.plan.task import Task
+from cellbench.storage.atomic import replace_file
+from cellbench.storage.lock import machine_lock
+from cellbench.storage.mirror import pull, push
 
 
-def validate(request: Request, run: RunFolder) -> None:
+def validate(run: RunFolder) -> None:
+    datasets = cast(dict[str, Dataset], run.take("datasets"))
+    with step(run, "validate") as (asked, request), machine_lock(exclusive=False) as lock:
+        if asked.is_on_cluster:
+            check_on_host(request, run)
+        else:
+            inspection = write_tasks(request, run, datasets)
+            if asked.needs("preflight"):
+                preflight(inspection, lock, is_target=asked.asks_for("preflight"))
+        _fail_broken_families(request)
+        broken = request.matrix.broken
+        judged = request.plans if asked.asks_for("gate") else []
+        pairs = [pair for pair in judged if pair.first.family not in broken]
+        races = [race for race in request.races if race.firsts[0].family not in broken]
+        jobs = measuring_jobs(request.matrix, asked.to_measure(request))
+        if not asked.is_on_cluster:
+            write_heats(inspection, run, jobs)
+        firsts = request.sound(request.first_attempts)
+        run.write_plan(Plan(broken, jobs, firsts, pairs, races, precision_of(request.matrix)))
+
+
+def write_heats(inspection: Inspection, run: RunFolder, jobs: dict[Cell, list[Cell]]) -> None:
+    """A heat with a stored cell gets one such cell as its yardstick."""
+    matrix = inspection.request.matrix
+    own = (cells for cells in jobs.values() if matrix.takes_turns and ranked(matrix, cells[:1]))
+    heats = {cells[0]: in_heats(cells) for cells in own}
+    rivals = {heat[0]: stored_rivals(matrix, heat[0]) for heat in itertools.chain(*heats.values())}
+    stored = list(itertools.chain(*rivals.values()))
+    if not set(inspection.cells).issuperset(stored):  # as for a cell that is asked for alone
+        inspection = Inspection(Request(matrix, stored, [], [], []), inspection.datasets)
+    for first, its_heats in heats.items():
+        for heat in its_heats:
+            if yardstick := next(filter(inspection.can_run_again, rivals[heat[0]]), None):
+                run.write_task(_task(yardstick, inspection, 0, 0))
+                heat.append(yardstick)
+        run.write_heats(first, its_heats)
+
+
+def write_tasks(request: Request, run: RunFolder, datasets: Mapping[str, Dataset]) -> Inspection:
     matrix = request.matrix
-    replace_file(run.config_file, yaml.safe_dump(matrix.config.layers.merged()).encode())
+    replace_file(run.path / "config.yaml", yaml.safe_dump(matrix.config.layers.merged()).encode())
     pull(matrix.store)
-    survey = Survey(request)
-    refuse(survey.obstacles())
-    for warning in survey.warnings():
+    inspection = Inspection(request, datasets)
+    refuse(inspection.obstacles())
+    for warning in inspection.warnings():
         say(f"Warning: {warning}.")
-    if survey.stale:
-        folder = matrix.store.retire(list(survey.stale))
-        say(f"Moved {len(survey.stale)} stale or damaged cell(s) to {folder}")
+    if inspection.stale:
+        folder = matrix.store.retire(list(inspection.stale))
+        say(f"Moved {len(inspection.stale)} stale or damaged cell(s) to {folder}")
+    stored = set(filter(matrix.store.has, request.cells))
+    due = request.sound([cell for cell in request.cells if cell not in stored])
     for family in request.by_family():
-        update_census(family, survey)
-    due = [cell for cell in request.cells if not matrix.store.has(cell)]
-    for cell in dict.fromkeys([*due, *request.leaders]):
-        run.write_task(_task(cell, survey, cells_due=len(due)))
-    run.write_pair_plans(request.plans)
+        with request.containing(family):
+            update_latest_request(family, inspection)
+            for cell in dict.fromkeys([*due, *request.leaders]):
+                if cell.family == family.name:
+                    run.write_task(_task(cell, inspection, len(stored), len(due)))
     push(matrix.store)
-    run.write_plan(due)
-    say(
-        f"Device: {matrix.device_kind}. Cells: {len(request.cells) - len(due)} stored, "
-        f"{len(due)} to measure."
-    )
+    say(f"Device: {matrix.device_kind}. Cells: {len(stored)} stored, {len(due)} to measure.")
+    return inspection
 
 
-def _task(cell: Cell, survey: Survey, cells_due: int) -> Task:
-    request, matrix = survey.request, survey.request.matrix
+def _fail_broken_families(request: Request) -> None:
+    store = request.matrix.store
+    for name, why in request.matrix.broken.items():
+        if cells := [cell for cell in request.cells if cell.family == name]:
+            note_unchecked(store, name, cells)
+            for cell in itertools.filterfalse(store.has, cells):
+                store.add_attempt(cell, why, {})
+
+
+def _task(
+    cell: Cell, inspection: Inspection, stored: int, due: int, sides: Sequence[Cell] = ()
+) -> Task:
+    request, matrix = inspection.request, inspection.request.matrix
     family, shared = matrix.family(cell.family), matrix.config.shared
-    dataset = survey.datasets[cell.family]
+    dataset = inspection.datasets[cell.family]
     snakefile = str(WORKFLOW_ROOT / "Snakefile")
     own = cell.sides[-1]
-    program, subject = survey.identity(own)
+    demands, metrics = family.demands(own), suite_of(cell.family).metrics
+    program, subject = inspection.identity(own)
+    programs = [inspection.identity(side)[0] for side in sides or [own]]
+    is_watched = any(one.source or one.trees for one in programs) and not program.binary
     return Task(
         cell=cell,
-        spec=survey.spec(cell),
-        program=program,
+        spec=inspection.spec(cell),
+        program=replace(program, is_watched=is_watched and not demands.aside),
+        not_inputs=[str(matrix.store.root), str(shared.cache)],
+        gate_limits=family.gate_limits,
         subject=subject,
         assignment=family.assignment(own, dataset),
-        demands=family.demands(own),
-        sides=[_task(side, survey, cells_due) for side in cell.sides] if cell.is_pair else [],
+        demands=demands,
+        metrics={name: asdict(metric) for name, metric in metrics.items()},
+        sides=[_task(side, inspection, stored, due, cell.sides) for side in cell.sides]
+        if cell.is_pair
+        else [],
         turn_seconds=_turn_seconds(cell, request),
-        suite=family.suite,
-        has_preflight=family.needs_preflight(cell),
+        suite=registry().owners[base_name(cell.family)],
+        has_preflight=needs_preflight(family, cell),
         data=family.dataset_of(own, dataset).description,
         command=request.command(
             "snakemake", "-s", snakefile, "--cores", "1", str(matrix.store.path(cell))
         ),
         results=str(matrix.store.root),
+        takes_turns=matrix.takes_turns and not (demands.is_attempt or demands.aside),
         address=matrix.store.address,
         # Never `auto`: a GPU that vanishes must fail the cell, not turn it into a CPU cell.
         device=matrix.device_kind if shared.device == "auto" else shared.device,
-        accept="diagnostic" if family.study(cell.recipe) else shared.accept,
+        accept="diagnostic" if demands.aside else shared.accept,
         busy_limit=shared.busy_limit,
         timeout_seconds=shared.timeout_seconds,
         locked_mhz=matrix.locked_mhz,
-        cells_stored_before=len(request.cells) - cells_due,
-        cells_due=cells_due,
+        cells_stored_before=stored,
+        cells_due=due,
     )
 
 
 def _turn_seconds(cell: Cell, request: Request) -> float | None:
     family = request.matrix.family(cell.family)
-    if not (cell.is_pair and all(family.takes_turns(side.implementation) for side in cell.sides)):
+    if not (cell.is_pair and all(family.demands(side).takes_turns for side in cell.sides)):
         return None
     plans = request.matrix.pairing.plans
-    own = (p for p in plans if (p.first.family, p.first.pair) == (cell.family, cell.pair))
+    own = (p for p in plans if (p.first.family, p.first.row) == (cell.family, cell.row))
     return next((plan.turn_seconds for plan in own), USUAL_TURN_SECONDS)

@@ -1,1 +1,1 @@
-"""Instruments: the timed window, memory, machine state and provenance."""
+"""Instruments: memory, energy, clocks, load and NVML."""

@@ -13,12 +13,12 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from cellbench.core.atomic import encode_json, replace_file
 from cellbench.core.errors import CellbenchError
-from cellbench.core.lock import is_measuring, machine_lock_path
 from cellbench.core.metrics import Missing
 from cellbench.meters import nvml
 from cellbench.meters.clocks import TOLERANCE_MHZ
+from cellbench.storage.atomic import encode_json, replace_file
+from cellbench.storage.lock import is_measuring, machine_lock_path
 
 _IDLE_WAIT_SECONDS = 10
 _ENDING_SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP, signal.SIGQUIT)
@@ -40,8 +40,8 @@ def locked_clocks(gpu: nvml.Gpu | None, targets_mhz: dict[str, int]) -> Iterator
             if refusal := gpu.lock_clock(clock, mhz):
                 _write_journal(gpu, locked)
                 raise CellbenchError(
-                    f"the {clock} clock cannot be locked at {mhz} MHz ({refusal.reason}). That "
-                    "needs root. Or lock it yourself with nvidia-smi, and remove lock_clocks"
+                    f"the {clock} clock cannot be locked at {mhz} MHz ({refusal.reason}). "
+                    + _remedy(clock, refusal)
                 )
             locked.append(clock)
         yield
@@ -58,6 +58,16 @@ def locked_clocks(gpu: nvml.Gpu | None, targets_mhz: dict[str, int]) -> Iterator
 def restore_abandoned_clocks() -> None:
     if _journal().exists() and not is_measuring() and _restore():
         print("Put back the GPU clocks that a killed run left locked.", file=sys.stderr)
+
+
+def _remedy(clock: str, refusal: nvml.Refusal) -> str:
+    if refusal.needs_root:
+        return "That needs root. Or lock it yourself with nvidia-smi, and remove lock_clocks"
+    if refusal.is_unsupported:
+        return (
+            f"This GPU has no such lock, even for root. Remove the {clock} clock from lock_clocks"
+        )
+    return "Choose one from: nvidia-smi --query --display=SUPPORTED_CLOCKS"
 
 
 def _interrupt(*_: object) -> None:

@@ -1,9 +1,8 @@
 """Which cores a measuring process gets."""
 
+import os
 from contextlib import suppress
 from pathlib import Path
-
-from cellbench.meters.machine import usable_cores
 
 _SAME_SPEED_KHZ = 100_000
 _CPUS = Path("/sys/devices/system/cpu")
@@ -29,3 +28,9 @@ def _read(cpus: Path, core: int, name: str) -> str | None:
     with suppress(OSError):  # most virtual machines have no cpufreq
         return (cpus / f"cpu{core}" / name).read_text().strip()
     return None
+
+
+def usable_cores() -> list[int]:
+    if hasattr(os, "sched_getaffinity"):
+        return sorted(os.sched_getaffinity(0))
+    return list(range(os.cpu_count() or 1))

@@ -12,12 +12,50 @@ from cellbench.meters.nvml import Gpu
 FEWEST_SAMPLES = 50
 _DRAIN_SECONDS = 0.5  # NVML's buffer holds about 2.4 s
 _LONGEST_GAP_SECONDS = 0.5
+_SHORTEST_COUNTED_SECONDS = 1.0  # the counter may move only ten times a second
 
 Series = list[tuple[float, float]]  # Unix seconds, and a value
 Span = tuple[float, float]  # in Unix seconds
 
 
-class BoardEnergy:
+class BoardCounter:
+    instrument = "nvml_total_energy"
+
+    def __init__(self, gpu: Gpu, clock_seconds: Callable[[], float] = time.time) -> None:
+        self._gpu, self._clock_seconds = gpu, clock_seconds
+        self._last: Reading | None = None
+        self._steps: Series = []  # each new total, and when it was first seen
+
+    def sample(self, *, is_last: bool = False) -> None:
+        if isinstance(self._last, Missing):
+            return
+        total = self._gpu.total_joules()
+        if not isinstance(total, Missing) and self._last not in (None, total):
+            self._steps.append((self._clock_seconds(), total))
+        self._last = total
+
+    def joules(self, window: Span) -> Reading:
+        """The counter moves in steps, so the power between its first and last fills the window."""
+        if isinstance(self._last, Missing):
+            return self._last
+        start, end = window
+        if end - start < _SHORTEST_COUNTED_SECONDS:
+            return Missing(
+                f"the timed window lasts {end - start:.2f} s, and the GPU's energy counter needs "
+                f"{_SHORTEST_COUNTED_SECONDS:g} s"
+            )
+        inside = [step for step in self._steps if start < step[0] <= end]
+        times = [start, *(seconds for seconds, _ in inside), end]
+        gap = max(later - earlier for earlier, later in itertools.pairwise(times))
+        if gap >= _LONGEST_GAP_SECONDS:
+            return Missing(f"for {gap:.1f} s of the timed window the energy counter did not move")
+        if any(later[1] < earlier[1] for earlier, later in itertools.pairwise(inside)):
+            return Missing("the GPU's energy counter started anew during the timed window")
+        (first_seconds, first), (last_seconds, last) = inside[0], inside[-1]
+        return (last - first) / (last_seconds - first_seconds) * (end - start)
+
+
+class BoardPower:
     instrument = "nvml_power_samples"
 
     def __init__(self, gpu: Gpu) -> None:
@@ -53,6 +91,7 @@ class PackageEnergy:
         self._joules: Series = []
         self._counts: dict[Path, int] = {}
         self._ranges: dict[Path, int] = {}
+        self._is_counting = True
         self.missing: Missing | None = None
         try:
             for zone in powercap.glob("intel-rapl:*"):
@@ -75,14 +114,22 @@ class PackageEnergy:
         # The remainder undoes a counter's wrap-around.
         gained = sum((counts[z] - old) % self._ranges[z] for z, old in self._counts.items())
         total = self._joules[-1][1] if self._joules else 0.0
-        self._joules.append((self._clock_seconds(), total + gained / 1e6))
+        self._joules.append((self._clock_seconds(), total + self._is_counting * gained / 1e6))
         self._counts = counts
+
+    def count(self, is_counting: bool) -> None:
+        self.sample()
+        self._is_counting = is_counting
 
     def joules(self, window: Span) -> Reading:
         totals = self.missing or clip(self._joules, window)
         if isinstance(totals, Missing):
             return totals
         return totals[-1][1] - totals[0][1] or Missing("the RAPL counter did not move")
+
+
+def board_energy(gpu: Gpu) -> BoardCounter | BoardPower:
+    return BoardPower(gpu) if isinstance(gpu.total_joules(), Missing) else BoardCounter(gpu)
 
 
 def clip(series: Series, window: Span) -> Series | Missing:

@@ -9,7 +9,7 @@ from pathlib import Path
 
 import psutil
 
-from cellbench.meters.machine import usable_cores
+from cellbench.meters.cores import usable_cores
 
 _KERNEL_THREAD_FLAG = 0x00200000
 _TICK_SECONDS = 1 / os.sysconf("SC_CLK_TCK")

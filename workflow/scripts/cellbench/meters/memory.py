@@ -47,14 +47,17 @@ class HostMemory:
         self._resident_high_bytes = 0
         self._due_seconds = 0.0
 
-    def sample(self, pids: Collection[int], *, is_last: bool = False) -> None:
+    def sample(
+        self, pids: Collection[int], *, is_last: bool = False, parent: int | None = None
+    ) -> None:
+        """Of a `parent` from which they were forked, only the pages that they share count."""
         resident = self._resident_bytes(pids)
         is_new_high = resident > self._resident_high_bytes * _NEW_HIGH_FACTOR
         started = self._clock_seconds()
         if is_last or is_new_high or started >= self._due_seconds:
             self._resident_high_bytes = max(self._resident_high_bytes, resident)
             if resident or not self._proc.exists():  # or else they have all ended
-                self._peak.add(self._proportional_bytes(pids))
+                self._peak.add(self._proportional_bytes(pids, parent))
             self._due_seconds = started + (self._clock_seconds() - started) / _IDLE_COST_SHARE
 
     def readings(self) -> dict[str, Reading]:
@@ -70,10 +73,15 @@ class HostMemory:
     def _resident_bytes(self, pids: Collection[int]) -> int:
         return sum(self._sum_bytes(pids, "status", ("RssAnon", "RssShmem")))
 
-    def _proportional_bytes(self, pids: Collection[int]) -> int | Missing:
+    def _proportional_bytes(
+        self, pids: Collection[int], parent: int | None = None
+    ) -> int | Missing:
         anonymous, shared = self._sum_bytes(pids, "smaps_rollup", ("Pss_Anon", "Pss_Shmem"))
         if not anonymous:
             return Missing("this system gives no Pss_Anon in /proc/PID/smaps_rollup")
+        if parent:
+            own, private = self._sum_bytes([parent], "smaps_rollup", ("Pss_Anon", "Private_Dirty"))
+            anonymous += max(0, own - private)
         return anonymous + max(shared, self._open_shared_bytes(pids))
 
     def _sum_bytes(self, pids: Collection[int], file: str, keys: tuple[str, ...]) -> list[int]:

@@ -29,6 +29,21 @@ _THROTTLES = {
     | pynvml.nvmlClocksThrottleReasonHwThermalSlowdown,
     "the power brake": pynvml.nvmlClocksThrottleReasonHwPowerBrakeSlowdown,
 }
+_NO_NVIDIA_DRIVER = (pynvml.NVMLError_LibraryNotFound, pynvml.NVMLError_DriverNotLoaded)
+
+
+@dataclass(frozen=True)
+class Refusal(Missing):
+    """Of a command to the GPU."""
+
+    needs_root: bool
+    is_unsupported: bool
+
+
+@dataclass(frozen=True)
+class Inventory:
+    gpus: list["Gpu"]  # those that can be used, in the order of nvidia-smi
+    faults: list[str]  # why others cannot
 
 
 @dataclass(frozen=True)
@@ -100,6 +115,13 @@ class Gpu:
             if sample.timeStamp > after_us
         )
 
+    def total_joules(self) -> float | Missing:
+        """Since the driver was loaded. Cards before Volta have no such counter."""
+        try:
+            return int(pynvml.nvmlDeviceGetTotalEnergyConsumption(_handle(self.uuid))) / 1e3
+        except pynvml.NVMLError as error:
+            return Missing(f"NVML cannot read the energy counter: {error}")
+
     def clock_state(self) -> ClockState | Missing:
         try:
             handle = _handle(self.uuid)
@@ -115,28 +137,41 @@ class Gpu:
         is_idle = bool(reasons & pynvml.nvmlClocksThrottleReasonGpuIdle)
         return ClockState(mhz, throttles, is_idle, celsius)
 
-    def lock_clock(self, clock: str, mhz: int) -> Missing | None:
+    def lock_clock(self, clock: str, mhz: int) -> Refusal | None:
         return self._command(CLOCKS[clock][1], mhz, mhz)
 
-    def reset_clock(self, clock: str) -> Missing | None:
-        return self._command(CLOCKS[clock][2])
+    def reset_clock(self, clock: str) -> Refusal | None:
+        refusal = self._command(CLOCKS[clock][2])
+        return None if refusal and refusal.is_unsupported else refusal  # it then has no lock
 
-    def _command(self, function: Callable[..., None], *arguments: int) -> Missing | None:
+    def _command(self, function: Callable[..., None], *arguments: int) -> Refusal | None:
         try:
             function(_handle(self.uuid), *arguments)
         except pynvml.NVMLError as error:
-            return Missing(f"NVML says: {error}")
+            return Refusal(
+                f"NVML says: {error}",
+                needs_root=isinstance(error, pynvml.NVMLError_NoPermission),
+                is_unsupported=isinstance(error, pynvml.NVMLError_NotSupported),
+            )
         return None
 
 
-def list_gpus() -> list[Gpu] | Missing:
-    """All GPUs, in the order of nvidia-smi."""
+def list_gpus() -> Inventory | Missing:
+    """Missing on a machine with no driver. NVML also counts GPUs that it cannot reach."""
     try:
         _start()
         count = pynvml.nvmlDeviceGetCount()
-        return [_describe(pynvml.nvmlDeviceGetHandleByIndex(index)) for index in range(count)]
-    except pynvml.NVMLError as error:
+    except _NO_NVIDIA_DRIVER as error:
         return Missing(f"NVML says: {error}")
+    except pynvml.NVMLError as error:
+        return Inventory([], [f"NVML says: {error}"])
+    gpus, faults = [], []
+    for index in range(count):
+        try:
+            gpus.append(_describe(pynvml.nvmlDeviceGetHandleByIndex(index)))
+        except pynvml.NVMLError as error:
+            faults.append(f"NVML says of GPU {index}: {error}")
+    return Inventory(gpus, faults)
 
 
 def find_gpu(uuid: str) -> Gpu | Missing:

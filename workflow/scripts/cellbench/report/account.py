@@ -1,14 +1,13 @@
 """The account of single cells, and the checklist that ends one of model cells."""
 
 import json
-from collections.abc import Iterable
 from pathlib import Path
 
-from cellbench.analysis.checklist import Point
 from cellbench.analysis.results import Standing
-from cellbench.core.metrics import describe_figure
+from cellbench.core.metrics import describe_quantity
 from cellbench.core.record import Record
 from cellbench.core.spec import Json
+from cellbench.core.speed import schedule_of
 from cellbench.core.verdict import GATE_OUTCOMES
 
 
@@ -32,6 +31,7 @@ def describe_record(record: Record, path: Path, standing: Standing | None = None
     binary = spec.subject.get("binary")
     facts += [
         *(("unverified", claim) for claim in provenance.get("unverified", ())),
+        ("schedule", "" if record.sides else describe_values(schedule_of(record))),
         ("device", spec.work["device"]),
         ("hardware", describe_values(spec.hardware)),
         ("recipe", describe_recipe(spec.work["recipe"])),
@@ -54,12 +54,13 @@ def describe_record(record: Record, path: Path, standing: Standing | None = None
     return "\n".join([str(record.cell), *lines])
 
 
-def describe_checklist(points: Iterable[Point]) -> str:
-    lines = [
-        f"  {number:>2}. {point.state:<13}  {point.title}: {point.detail}"
-        for number, point in enumerate(points, 1)
-    ]
-    return "\n".join(["Checklist", *lines])
+def describe_schedules(records: list[Record]) -> str:
+    in_turns = [own for own in map(schedule_of, records) if own["method"] == "turns"]
+    parts = [f"{len(records) - len(in_turns)} ran alone, in an unbroken window"]
+    if in_turns:
+        turns = f"{len(in_turns)} took turns of {in_turns[0].get('turn_seconds', 0) * 1e3:g} ms"
+        parts = [f"{turns} with the other rows of their recipe and seed", *parts]
+    return f"Of the measurements, {', and '.join(p for p in parts if not p.startswith('0 '))}."
 
 
 def describe_values(values: dict[str, object]) -> str:
@@ -83,10 +84,8 @@ def describe_recipe(recipe: list[Json] | Json) -> str:
 def _describe_reading(metric: Json) -> str:
     if metric["value"] is None:
         return f"missing: {metric['missing']}"
-    figure = (
-        f"{metric['value']:,.1f}" if metric["value"] >= 10 else describe_figure(metric["value"])
-    )
-    return f"{figure} {metric['unit']}"
+    value, unit = metric["value"], metric["unit"]
+    return f"{value:,.1f} {unit}" if value >= 10 else describe_quantity(value, unit)
 
 
 def _describe_tree(path: str, commit: str | None, state: str, detail: str) -> str:

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from urllib.parse import quote
 
 from cellbench.analysis.results import FamilyResults
-from cellbench.core.metrics import describe_figure
+from cellbench.core.metrics import describe_quantity
 from cellbench.core.record import Record
 from cellbench.core.spec import Json
 
@@ -30,7 +30,7 @@ def index_cells(results: FamilyResults) -> Iterator[IndexedCell]:
             "; ".join(remarks),
             record.provenance["command"],
         )
-    for cell in dict.fromkeys([*results.census.cells(results.name), *results.damaged]):
+    for cell in dict.fromkeys([*results.request.cells(results.name), *results.damaged]):
         if cell not in results.standings:
             fault = results.faults.get(cell, "")
             yield IndexedCell(str(cell.path), "failed" if fault else "missing", detail=fault)
@@ -41,7 +41,7 @@ def link_to_cells(row: Json, **chosen: object) -> str:
     parts = {**row, **chosen}
     folders = [parts[key] for key in ("family", "implementation", "recipe") if parts.get(key)]
     file = f" /batch{parts['batch']}.json" if parts.get("batch") else ""
-    return f"#cells={quote('/'.join(folders) + '/' + file, safe='/@')}"
+    return "#cells=" + quote(f"{'/'.join(folders)}/{file}", safe="/@", errors="backslashreplace")
 
 
 def link_to_benchmark(name: str) -> str:
@@ -58,5 +58,4 @@ def _first_reading(record: Record) -> str:
         return ", ".join(f"{name} {ratio:.3f}×" for name, ratio in record.samples["ratios"].items())
     names = ["wall_time", "throughput", *record.metrics]
     metric = next(record.metrics[name] for name in names if name in record.metrics)
-    unit = "" if metric["value"] is None else f" {metric['unit']}"
-    return describe_figure(metric["value"]) + unit
+    return describe_quantity(metric["value"], metric["unit"])

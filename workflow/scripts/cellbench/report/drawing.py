@@ -13,7 +13,8 @@ from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 from matplotlib.ticker import LogLocator, NullFormatter, StrMethodFormatter
 
-from cellbench.core.atomic import replace_file
+from cellbench.report.printable import printable
+from cellbench.storage.atomic import replace_file
 
 # Okabe and Ito's colours, which colour-blind readers can tell apart, with a darker yellow.
 COLOURS = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#000000", "#8C7A00")
@@ -77,7 +78,9 @@ def save_figure(figure: Figure, stem: Path) -> bytes:
 
 
 def finish(figure: Figure, title: str, names: list[str], styles: Styles) -> Figure:
-    figure.suptitle(title, x=0.01, ha="left", size=9, wrap=True)
+    figure.suptitle(
+        "\n".join(map(printable, title.split("\n"))), x=0.01, ha="left", size=9, wrap=True
+    )
     keys = [Line2D([], [], color=styles[n][0], marker=styles[n][1], ls="", label=n) for n in names]
     layout: Any = {"handles": keys, "ncols": 4, "frameon": False, "columnspacing": 1}
     figure.legend(loc="outside lower center", **layout)
@@ -104,7 +107,7 @@ def scale_axis(axes: Axes, name: str, lowest: float, highest: float, headroom: f
 
 
 def frame(axes: Axes, recipes: list[str], lowest: float, highest: float) -> None:
-    axes.set_yticks(range(len(recipes)), recipes)
+    axes.set_yticks(range(len(recipes)), map(printable, recipes))
     axes.set_ylim(len(recipes) - 0.5, -0.5)
     for row in range(0, len(recipes), 2):
         axes.axhspan(row - 0.5, row + 0.5, color="#f3f4f6", zorder=0)

@@ -24,24 +24,36 @@ class Figure:
     is_diagnostic: bool
 
 
-def collect_figures(families: list[FamilyResults]) -> list[Figure]:
-    """Of today's code. A metric that any seed lacks is left out, and so is a row of other work."""
-    figures = []
+def collect_figures(families: list[FamilyResults]) -> tuple[list[Figure], list[str]]:
+    """Those of today's code, and what is left out of them, with why."""
+    figures, left_out = [], []
     for results in families:
         rows: dict[str, list[Record]] = {}
-        for record in results.latest:
-            if not record.is_attempt and not results.standings[record.cell].failed_work_gates:
+        for record in (record for record in results.latest if not record.is_attempt):
+            if failed := results.standings[record.cell].failed_work_gates:
+                left_out.append(f"{record.cell.path}: it failed the {failed[0]} gate")
+            else:
                 rows.setdefault(benchmark_name(record.cell), []).append(record)
         for name, every in rows.items():
             records = like_the_newest(every)
+            left_out += [
+                f"{record.cell.path}: a newer seed has other work or hardware"
+                for record in every
+                if record.spec != records[0].spec
+            ]
             readings = list(map(readings_of, records))
             is_diagnostic = any(results.standings[record.cell].reasons for record in records)
-            figures += [
-                Figure(name, metric, unit, [one[metric][0] for one in readings], is_diagnostic)
-                for metric, (_, unit) in readings[0].items()
-                if all(metric in one for one in readings)
-            ]
-    return figures
+            units = {metric: unit for one in readings for metric, (_, unit) in one.items()}
+            left_out += [] if units else [f"{name}: it has no reading"]
+            for metric, unit in units.items():
+                if metric not in METRICS:
+                    left_out.append(f"{name} {metric}: it needs a newer cellbench")
+                elif all(metric in one for one in readings):
+                    values = [one[metric][0] for one in readings]
+                    figures.append(Figure(name, metric, unit, values, is_diagnostic))
+                else:
+                    left_out.append(f"{name} {metric}: some seeds lack this reading")
+    return figures, left_out
 
 
 def _github(figures: list[Figure], *, more_is_better: bool) -> list[Json]:

@@ -9,31 +9,20 @@ import matplotlib
 
 from cellbench.analysis.comparison import Comparison, describe_hardware
 from cellbench.analysis.family import FamilyAnalysis
-from cellbench.core.atomic import replace_file
+from cellbench.config.paper import PaperSettings
+from cellbench.config.settings import match_name
 from cellbench.core.cell import Cell, base_name
-from cellbench.core.paper import PaperSettings
 from cellbench.core.record import Record
-from cellbench.core.settings import match_name
 from cellbench.core.verdict import GATE_OUTCOMES
-from cellbench.report.account import describe_values
+from cellbench.plan.suites import suite_of
+from cellbench.report.account import describe_schedules, describe_values
 from cellbench.report.drawing import STYLE, Styles, render
+from cellbench.report.part import report_of
 from cellbench.report.plots import draw_plots
-from cellbench.report.text import count_reasons
+from cellbench.report.rows import count_reasons
+from cellbench.storage.atomic import replace_file
 
 _MOST_NAMES = 8
-_TIMING = {
-    "augment": (
-        "Each sample was read from a file in the page cache, decoded, transformed, collated and "
-        "normalised on the device, with {workers} loader worker(s). After {warmup_batches} batches "
-        "of warm-up, {measured_batches} were timed."
-    ),
-    "models": "After {warmup} untimed pass(es) over the data, {timed} were timed.",
-    "hlo": "Each program was compiled and warmed up, then timed for {num_repeats} runs.",
-    "custom": (
-        "After at least {warmup_steps} step(s) of warm-up, each function was timed for at least "
-        "{steps} steps and {seconds} s."
-    ),
-}
 
 
 @dataclass(frozen=True)
@@ -71,18 +60,18 @@ def _absent(
     results, batch = analysis.results, comparison.records[0].cell.batch
     return [
         cell
-        for cell in results.census.cells(results.name)
+        for cell in results.request.cells(results.name)
         if cell not in results.standings
         and cell.implementation in implementations
         and cell.recipe in recipes
-        and (cell.batch == batch or results.suite != "augment")
+        and (cell.batch == batch or not report_of(results.name).ranks_recipes_together)
     ]
 
 
 def write_paper(chosen: list[Chosen], styles: Styles, folder: Path) -> None:
     """Files of an earlier choice go, as they may show cells that have since been retired."""
     listing = folder / ".written"
-    for name in listing.read_text().splitlines() if listing.exists() else []:
+    for name in listing.read_text("utf-8", "replace").splitlines() if listing.exists() else []:
         (folder / Path(name).name).unlink(missing_ok=True)
     paragraphs = map(describe_method, chosen)
     files = {"method.txt": "\n\n".join(paragraphs).encode(errors="backslashreplace") + b"\n"}
@@ -111,15 +100,16 @@ def describe_method(chosen: Chosen) -> str:
         f"Data: {_listed(cells['data'])}.",
         f"Settings: {describe_values(first.spec.work['settings'])}.",
         *_describe_timing(records),
-        f"Each of the {len(cells)} measurement(s) ran in a fresh process, and each figure is the "
-        f"median over {seeds} seed(s).",
+        f"Each of the {len(cells)} measurement(s) ran in a process of its own, and each figure "
+        f"is the median over {seeds} seed(s).",
+        describe_schedules(records),
         *_describe_gates(analysis, records),
     ]
     if reasons := count_reasons(comparison):
         count = (cells["status"] == "diagnostic").sum()
         sentences.append(f"Of the measurements, {count} are diagnostic, not valid: {reasons}.")
     if chosen.absent:
-        rows = _listed("/".join(cell.pair) for cell in chosen.absent)
+        rows = _listed("/".join(cell.row) for cell in chosen.absent)
         sentences.append(f"Another {len(chosen.absent)} failed or are missing, of {rows}.")
     return " ".join(sentences)
 
@@ -137,12 +127,13 @@ def _describe_timing(records: list[Record]) -> list[str]:
         recipe = record.spec.work["recipe"]
         facts = record.spec.work["settings"] | (recipe if isinstance(recipe, dict) else {})
         try:
-            sentence = _TIMING[record.suite].format(**facts)
+            sentence = suite_of(record.cell.family).timing.format(**facts)
         except KeyError:  # nothing is claimed that the record does not hold
             continue
         if "binary" in record.spec.subject:
             sentence = "An external program timed itself, which cellbench could not verify."
-        ways.setdefault(sentence, []).append("/".join(record.cell.pair))
+        if sentence:
+            ways.setdefault(sentence, []).append("/".join(record.cell.row))
     if len(ways) == 1:
         return list(ways)
     return [f"For {_listed(rows)}: {way[0].lower()}{way[1:]}" for way, rows in ways.items()]

@@ -13,7 +13,7 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import StrMethodFormatter
 
 from cellbench.analysis.comparison import Comparison
-from cellbench.core.metrics import METRICS, describe_figure
+from cellbench.core.metrics import METRICS, describe_figure, pooled_metrics
 from cellbench.report.cell_index import link_to_cells
 from cellbench.report.drawing import (
     REPORT_FROM_PLOTS,
@@ -26,17 +26,9 @@ from cellbench.report.drawing import (
     save_figure,
     scale_axis,
 )
-from cellbench.report.rows import as_rows
+from cellbench.report.part import report_of
+from cellbench.report.rows import as_rows, in_fitting_units
 
-_PLOTTED = {
-    "throughput": "Throughput",
-    "wall_time": "Wall time of a step",
-    "gpu_device_time": "GPU time of a step",
-    "compile_time": "Compile time",
-    "peak_host_memory": "Peak host memory",
-    "peak_gpu_memory": "Peak GPU memory",
-    "energy": "Energy in the timed window",
-}
 _MARK_SIGNS = {"same": "", "similar": "≈", "not assessed": "?", "different": "≠"}
 _KEY = "Marker: median; hollow if diagnostic. Ticks: seeds. No marker: no reading."
 _MOST_LABELLED_ROWS = 40
@@ -50,7 +42,7 @@ def write_plots(
 ) -> dict[str, list[Plot]]:
     """The plots of each comparison, by its name."""
     # An earlier plot may show cells that have since been retired.
-    kinds = (*_PLOTTED, _TRADE_OFF)
+    kinds = (*METRICS, _TRADE_OFF)
     for kind, part, suffix in itertools.product(kinds, ("batch", "all"), ("svg", "png")):
         for earlier in folder.glob(f"{kind}_{part}*.{suffix}"):
             earlier.unlink(missing_ok=True)
@@ -66,14 +58,15 @@ def write_plots(
 
 def draw_plots(comparison: Comparison, styles: Styles) -> Iterator[tuple[str, str, Figure]]:
     """The kind, title and figure of each that has a reading. Call it under STYLE."""
+    comparison, units = in_fitting_units(comparison)
     summary = comparison.summary
-    measured = [metric for metric in _PLOTTED if summary[f"{metric}_median"].notna().any()]
+    plotted = [name for name in pooled_metrics() if METRICS[name].is_plotted]
+    measured = [m for m in plotted if summary[f"{m}_median"].notna().any()]
     draw = _draw_curves if summary["batch"].nunique() > 1 else _draw
     memories = [metric for metric in measured if METRICS[metric].unit == "MiB"]
-    # One program's or function's samples are not another's.
-    are_samples_alike = comparison.records[0].suite in ("augment", "models")
+    are_samples_alike = report_of(comparison.family).samples_are_alike
     for metric in measured:
-        yield metric, _PLOTTED[metric], draw(comparison, metric, styles)
+        yield metric, METRICS[metric].label, draw(comparison, metric, units[metric], styles)
         if metric == "throughput" and memories and are_samples_alike and len(summary) > 1:
             title = "Throughput against memory"
             yield _TRADE_OFF, title, _draw_trade_off(comparison, title, memories, styles)
@@ -98,7 +91,7 @@ def _draw_lines(
     axes.plot(*path, color=colour, linewidth=0.8, solid_capstyle="butt")
 
 
-def _draw(comparison: Comparison, metric: str, styles: Styles) -> Figure:
+def _draw(comparison: Comparison, metric: str, unit: str, styles: Styles) -> Figure:
     summary = comparison.summary.dropna(subset=f"{metric}_median")
     recipes = {name: at for at, name in enumerate(dict.fromkeys(summary["recipe_label"]))}
     names = list(dict.fromkeys(summary["implementation_label"]))
@@ -128,13 +121,13 @@ def _draw(comparison: Comparison, metric: str, styles: Styles) -> Figure:
                 )
     frame(axes, list(recipes), summary[f"{metric}_min"].min(), summary[f"{metric}_max"].max())
     signs = "\nWork is the same, except: ≈ similar, ? not assessed, ≠ different."
-    axes.set_xlabel(f"{_axis_label(metric)}\n{_KEY}{signs if has_marks else ''}")
+    axes.set_xlabel(f"{_axis_label(metric, unit)}\n{_KEY}{signs if has_marks else ''}")
     batch = f", batch {summary['batch'].iloc[0]}" if summary["batch"].iloc[0] > 1 else ""
-    title = _PLOTTED[metric] + ("" if comparison.name.startswith("batch") else batch)
+    title = METRICS[metric].label + ("" if comparison.name.startswith("batch") else batch)
     return finish(figure, f"{title}\n{comparison.title}", names, styles)
 
 
-def _draw_curves(comparison: Comparison, metric: str, styles: Styles) -> Figure:
+def _draw_curves(comparison: Comparison, metric: str, unit: str, styles: Styles) -> Figure:
     """The metric against the batch size, in a panel for each recipe."""
     summary = comparison.summary.dropna(subset=f"{metric}_median").sort_values(
         "batch", kind="stable"
@@ -162,15 +155,13 @@ def _draw_curves(comparison: Comparison, metric: str, styles: Styles) -> Figure:
         axes.yaxis.set_major_formatter(StrMethodFormatter("{x:,.10g}"))
         grid(axes)
         axes.set_xlabel("batch")
-    figure.supylabel(_axis_label(metric), size=9)
-    title = f"{_PLOTTED[metric]} by batch size. {_KEY}\n{comparison.title}"
+    figure.supylabel(_axis_label(metric, unit), size=9)
+    title = f"{METRICS[metric].label} by batch size. {_KEY}\n{comparison.title}"
     return finish(figure, title, list(dict.fromkeys(summary["implementation_label"])), styles)
 
 
-def _axis_label(metric: str) -> str:
-    return (
-        f"{METRICS[metric].unit} ({'more' if METRICS[metric].more_is_better else 'less'} is better)"
-    )
+def _axis_label(metric: str, unit: str) -> str:
+    return f"{unit} ({'more' if METRICS[metric].more_is_better else 'less'} is better)"
 
 
 def _draw_trade_off(
@@ -186,12 +177,12 @@ def _draw_trade_off(
         if len(shown) <= _MOST_LABELLED_POINTS:
             _label_points(axes, shown[f"{metric}_median"], shown["throughput_median"], shown)
         axes.margins(x=0.15)
-        axes.set_xlabel(f"{_PLOTTED[metric]}, {_axis_label(metric)}")
+        axes.set_xlabel(f"{METRICS[metric].label}, {_axis_label(metric, METRICS[metric].unit)}")
         axes.xaxis.set_major_formatter(StrMethodFormatter("{x:,.10g}"))
         grid(axes)
     speeds = summary["throughput_median"]
     scale_axis(panels[0], "y", speeds.min(), speeds.max(), headroom=1.08)
-    panels[0].set_ylabel(_axis_label("throughput"))
+    panels[0].set_ylabel(_axis_label("throughput", METRICS["throughput"].unit))
     title += f". Marker: the medians of one recipe; hollow if diagnostic.\n{comparison.title}"
     return finish(figure, title, list(dict.fromkeys(summary["implementation_label"])), styles)
 

@@ -1,31 +1,22 @@
 """The table of a family that is not ranked as a whole: a row for each recipe, batch and engine."""
 
 import math
-from dataclasses import dataclass
+from collections import Counter
+from dataclasses import dataclass, replace
 from typing import cast
 
 import pandas as pd
 
 from cellbench.analysis.capacity import Capacity
 from cellbench.analysis.comparison import Comparison
-from cellbench.core.metrics import METRICS, describe_figure
+from cellbench.analysis.family import FamilyAnalysis
+from cellbench.analysis.places import widest
+from cellbench.core.metrics import METRICS, describe_figure, fitting_unit, pooled_metrics
 from cellbench.core.spec import Json
+from cellbench.core.speed import UNBROKEN
 
 # The first that has a reading leads the table, with its spread.
-_LEADING = {"wall_time": "wall ms", "throughput": "samples/s"}
-_BESIDE = {
-    "wall_time_p95": "p95 ms",
-    "throughput": "samples/s",
-    "cpu_time": "CPU ms",
-    "gpu_device_time": "GPU ms",
-    "gpu_device_memcpy_time": "copy ms",
-    "compile_time": "compile ms",
-    "peak_host_memory": "host MiB",
-    "peak_gpu_memory": "GPU MiB",
-    "peak_device_memory_over_idle": "device MiB",
-    "energy": "J",
-    "test_accuracy": "accuracy",
-}
+_LEADING = ("wall_time", "throughput")
 
 
 @dataclass(frozen=True)
@@ -40,11 +31,23 @@ def as_rows(table: pd.DataFrame) -> list[Json]:
     return cast("list[Json]", table.to_dict("records"))
 
 
+def in_fitting_units(comparison: Comparison) -> tuple[Comparison, dict[str, str]]:
+    """A copy for people to read, and its unit for each metric. One unit keeps a column in order."""
+    cells, summary, units = comparison.cells.copy(), comparison.summary.copy(), {}
+    for name in pooled_metrics():
+        units[name], size = fitting_unit(summary[f"{name}_median"], METRICS[name].unit)
+        if size != 1:
+            cells[name] /= size
+            summary[[f"{name}_{figure}" for figure in ("median", "min", "max")]] /= size
+    return replace(comparison, cells=cells, summary=summary), units
+
+
 def tabulate(comparison: Comparison) -> Table:
+    comparison, units = in_fitting_units(comparison)
     summary = comparison.summary
-    measured = [name for name in METRICS if comparison.cells[name].notna().any()]
-    lead = next((name for name in _LEADING if name in measured), "throughput")
-    beside = [name for name in _BESIDE if name in measured and name != lead]
+    measured = [name for name in pooled_metrics() if comparison.cells[name].notna().any()]
+    lead = next((name for name in (*_LEADING, *measured) if name in measured), "throughput")
+    beside = [name for name in measured if name != lead and METRICS[name].heading is not None]
     order = {recipe: at for at, recipe in enumerate(dict.fromkeys(summary["recipe_label"]))}
     rows = as_rows(summary)
     rows.sort(key=lambda row: (order[row["recipe_label"]], row["batch"]))
@@ -59,8 +62,11 @@ def tabulate(comparison: Comparison) -> Table:
         ]
         for row in rows
     ]
-    headings = ["recipe", "implementation", "batch", _LEADING[lead], "range", "CV"]
-    headings += [*(_BESIDE[name] for name in beside), "status"]
+    first, *others = (
+        f"{METRICS[name].heading} {units[name].removeprefix('fraction')}".strip()
+        for name in (lead, *beside)
+    )
+    headings = ["recipe", "implementation", "batch", first, "range", "CV", *others, "status"]
     return Table(headings, range(2, len(headings) - 1), lines, rows)
 
 
@@ -81,11 +87,12 @@ def describe_interval(row: Json, prefix: str = "") -> str:
 
 def describe_ratio(row: Json) -> str:
     interval = "" if math.isnan(row["low"]) else f"{row['low']:.2f}–{row['high']:.2f}, "
+    tie = "" if row["low"] > 1 else f"{row['faster']} and {row['slower']} are tied: "
     words = (
-        f"{row['recipe']}, batch {row['batch']}: {row['faster']} runs at {row['ratio']:.2f}× "
+        f"{row['recipe']}, batch {row['batch']}: {tie}{row['faster']} runs at {row['ratio']:.2f}× "
         f"{row['slower']} ({interval}{row['rounds']} round(s))"
     )
-    words += ", which may be noise" if not row["low"] > 1 else ""
+    words += ", which may be noise" if tie else ""
     if row["split_rounds"]:
         words += f"; round {row['split_rounds']} was split between sessions"
     return words + (" (diagnostic)" if row["status"] == "diagnostic" else "")
@@ -101,5 +108,46 @@ def describe_missing_energy(comparison: Comparison) -> list[str]:
     """Why a table has no column for it."""
     cells = comparison.cells
     reasons = (part for text in cells["missing"] for part in text.split(" | "))
-    first = next((reason for reason in reasons if reason.startswith("energy: ")), None)
-    return [f"Missing {first}."] if first and cells["energy"].isna().all() else []
+    whys = (one.partition(": ")[2] for one in reasons if one.startswith("energy_per_sample: "))
+    why = next(whys, None)
+    return [f"Missing energy: {why}."] if why and cells["energy_per_sample"].isna().all() else []
+
+
+def describe_unbroken(comparison: Comparison) -> list[str]:
+    """Which rows could not take turns, and why."""
+    notes = (note for record in comparison.records for note in record.notes if UNBROKEN in note)
+    return [f"{note} ({count} cell(s))." for note, count in Counter(notes).items()]
+
+
+def describe_imprecision(analysis: FamilyAnalysis, comparison: Comparison) -> list[str]:
+    found, asked = analysis.contests.get(comparison.name, ()), analysis.results.request.precision
+    width = max((widest(contest.places) for contest in found), default=0)
+    if not asked or width <= asked["share"]:
+        return []
+    reached = "are unknown" if math.isinf(width) else f"reach ±{width:.1%}"
+    return [
+        f"The intervals {reached}, where precision asks for ±{asked['share'] * 100:g}%. "
+        "Run it again to add more seeds, or raise budget_seconds."
+    ]
+
+
+def count_reasons(comparison: Comparison) -> str:
+    """Why cells are diagnostic, by kind: the text up to each reason's colon."""
+    kinds = Counter(
+        reason.partition(": ")[0]
+        for reasons in comparison.cells["reasons"]
+        for reason in filter(None, reasons.split(" | "))
+    )
+    return ", ".join(f"{kind} ({n} of {len(comparison.cells)} cells)" for kind, n in kinds.items())
+
+
+def align(table: Table) -> list[str]:
+    grid = [table.headings, *table.lines]
+    widths = [max(map(len, column)) for column in zip(*grid, strict=True)]
+    return [
+        "  ".join(
+            text.rjust(width) if at in table.numeric else text.ljust(width)
+            for at, (text, width) in enumerate(zip(line, widths, strict=True))
+        ).rstrip()
+        for line in grid
+    ]

@@ -7,9 +7,10 @@ import pandas as pd
 
 from cellbench.analysis import pairwise, rounds
 from cellbench.analysis.family import FamilyAnalysis
+from cellbench.analysis.ranking import ranking_table
 from cellbench.analysis.results import FamilyResults
-from cellbench.core.atomic import encode_json, replace_file
-from cellbench.core.studies import STUDIES
+from cellbench.report.part import report_of
+from cellbench.storage.atomic import encode_json, replace_file
 
 _FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
 
@@ -19,17 +20,17 @@ def write_tables(analysis: FamilyAnalysis, folder: Path) -> None:
     write_csv(analysis.summary, folder / "summary.csv")
     write_csv(analysis.coverage, folder / "coverage.csv")
     ratios = [row for table in analysis.ratios.values() for row in table.to_dict("records")]
-    columns = pairwise.COLUMNS if analysis.results.suite == "augment" else rounds.COLUMNS
+    results, report = analysis.results, report_of(analysis.results.name)
+    columns = pairwise.COLUMNS if report.ranks_recipes_together else rounds.COLUMNS
     write_csv(pd.DataFrame(ratios, columns=columns), folder / "pairwise.csv")
-    for name in STUDIES:
-        if tables := [one.table for one in analysis.model_studies if one.study == name]:
-            write_csv(pd.concat(tables, ignore_index=True), folder / f"{name}.csv")
-        else:
+    found = [contest for own in analysis.contests.values() for contest in own]
+    write_csv(ranking_table(found), folder / "ranking.csv")
+    capacities = _capacity_table(results) if results.capacities else None
+    for name, table in {"capacity": capacities, **report.tables(analysis)}.items():
+        if table is None:
             (folder / f"{name}.csv").unlink(missing_ok=True)
-    if analysis.results.capacities:
-        write_csv(_capacity_table(analysis.results), folder / "capacity.csv")
-    else:
-        (folder / "capacity.csv").unlink(missing_ok=True)
+        else:
+            write_csv(table, folder / f"{name}.csv")
     replace_file(folder / "summary.parquet", analysis.summary.to_parquet(index=False))
     replace_file(folder / "gates.json", encode_json({"format": 1, "gates": analysis.results.gates}))
 
@@ -49,7 +50,8 @@ def _capacity_table(results: FamilyResults) -> pd.DataFrame:
 
 
 def write_csv(table: pd.DataFrame, path: Path) -> None:
-    replace_file(path, table.apply(_as_text_column).to_csv(index=False).encode())
+    text = table.apply(_as_text_column).to_csv(index=False)
+    replace_file(path, text.encode(errors="backslashreplace"))
 
 
 def _as_text_column(column: "pd.Series[Any]") -> "pd.Series[Any]":

@@ -10,18 +10,11 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from cellbench.analysis.history import Trend
-from cellbench.analysis.sequential import direction
-from cellbench.core.metrics import METRICS, describe_figure
+from cellbench.analysis.judge import direction
+from cellbench.core.metrics import METRICS, describe_change, fitting_unit
 from cellbench.report.drawing import GRID_COLOUR, STYLE, Plot, render, save_figure
+from cellbench.report.printable import printable
 
-_PLOTTED = (
-    "throughput",
-    "wall_time",
-    "gpu_device_time",
-    "peak_host_memory",
-    "peak_gpu_memory",
-    *(name for name, metric in METRICS.items() if metric.is_of_a_study),
-)
 _MOST_LABELS = 20
 _SHADES = ("#1c2430", "#9aa3b0", "#5d6673")  # colours stand for implementations
 _KEY = (
@@ -36,15 +29,15 @@ def describe_shifts(trends: list[Trend]) -> list[str]:
         levels = trend.levels()
         for (*_, before), (start, end, after) in itertools.pairwise(levels):
             run, ratio = trend.runs.iloc[start], after / before
-            remarks = [direction(ratio, METRICS[trend.metric].more_is_better)]
+            known = METRICS.get(trend.metric)  # a newer release may have added to the history
+            remarks = [direction(ratio, known.more_is_better) if known else "an unknown metric"]
             remarks += ["the subject changed there"] if run["has_new_subject"] else []
             remarks += ["diagnostic"] if trend.runs["is_diagnostic"].iloc[:end].any() else []
             lines.append(
                 f"{trend.benchmark} {trend.metric}: {ratio - 1:+.1%} at {run['label']}, "
-                f"{describe_figure(before)} → {describe_figure(after)} {trend.unit} "
-                f"({', '.join(remarks)})"
+                f"{describe_change(before, after, trend.unit)} ({', '.join(remarks)})"
             )
-    return lines
+    return list(map(printable, lines))
 
 
 def write_trend_plots(trends: list[Trend], folder: Path) -> int:
@@ -52,7 +45,7 @@ def write_trend_plots(trends: list[Trend], folder: Path) -> int:
     with matplotlib.rc_context(STYLE):
         for benchmark, panels in benchmarks.items():
             # A history may come from anywhere, so a name in it never leads out of the folder.
-            stem = folder / benchmark.replace("/", "__").lstrip(".")
+            stem = folder / (printable(benchmark).replace("/", "__").lstrip(".") or "_")
             save_figure(_draw_benchmark(benchmark, panels), stem)
     return len(benchmarks)
 
@@ -71,7 +64,7 @@ def _panels(trends: list[Trend]) -> dict[str, list[list[Trend]]]:
     """For each benchmark, the series of each metric."""
     found: dict[str, dict[str, list[Trend]]] = {}
     for trend in trends:
-        if trend.metric in _PLOTTED or trend.shifts:
+        if trend.shifts or (trend.metric in METRICS and METRICS[trend.metric].is_plotted):
             found.setdefault(trend.benchmark, {}).setdefault(trend.metric, []).append(trend)
     return {benchmark: list(metrics.values()) for benchmark, metrics in found.items()}
 
@@ -82,28 +75,29 @@ def _draw_benchmark(benchmark: str, panels: list[list[Trend]]) -> Figure:
     for axes, trends in zip(column, panels, strict=True):
         _draw(axes, trends)
     labels: dict[Any, str] = {
-        run: label
+        run: printable(label[:16])
         for trends in panels
         for one in trends
         for run, label in one.runs["label"].items()
     }
     shown = sorted(labels)[:: math.ceil(len(labels) / _MOST_LABELS)]
-    axes.set_xticks(shown, [labels[run][:16] for run in shown], rotation=45, ha="right")
+    axes.set_xticks(shown, [labels[run] for run in shown], rotation=45, ha="right")
     axes.set_xlabel(_KEY)
-    figure.suptitle(benchmark, x=0.01, ha="left")
+    figure.suptitle(printable(benchmark), x=0.01, ha="left")
     return figure
 
 
 def _draw(axes: Axes, trends: list[Trend]) -> None:
+    unit, size = fitting_unit((one.runs["value"].median() for one in trends), trends[0].unit)
     for index, trend in enumerate(trends):
         runs, colour = trend.runs, _SHADES[index % len(_SHADES)]
         fills = ["white" if is_diagnostic else colour for is_diagnostic in runs["is_diagnostic"]]
-        axes.vlines(runs.index, runs["low"], runs["high"], colour, linewidth=0.7)
-        axes.scatter(runs.index, runs["value"], 14, fills, edgecolors=colour, zorder=3)
+        axes.vlines(runs.index, runs["low"] / size, runs["high"] / size, colour, linewidth=0.7)
+        axes.scatter(runs.index, runs["value"] / size, 14, fills, edgecolors=colour, zorder=3)
         for start, end, level in trend.levels():
-            label = "" if start else trend.machine
+            label = "" if start else printable(trend.machine)
             axes.hlines(
-                level, runs.index[start], runs.index[end - 1], colour, linewidth=1, label=label
+                level / size, runs.index[start], runs.index[end - 1], colour, lw=1, label=label
             )
         for start in trend.shifts:
             axes.axvline(runs.index[start] - 0.5, color="#b3261e", linewidth=1)
@@ -116,8 +110,8 @@ def _draw(axes: Axes, trends: list[Trend]) -> None:
             marker="^",
             transform=axes.get_xaxis_transform(),
         )
-    unit = "candidate ÷ baseline" if trends[0].unit == "ratio" else trends[0].unit
-    axes.set_ylabel(f"{trends[0].metric}\n{unit}")
+    unit = "candidate ÷ baseline" if unit == "ratio" else unit
+    axes.set_ylabel(f"{printable(trends[0].metric)}\n{printable(unit)}")
     axes.margins(y=0.15)
     axes.legend(
         fontsize=7,

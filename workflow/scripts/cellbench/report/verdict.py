@@ -5,9 +5,9 @@ from collections import Counter
 from pathlib import Path
 from xml.etree import ElementTree
 
-from cellbench.core.atomic import encode_json, replace_file
-from cellbench.core.store import Store
 from cellbench.core.verdict import FAIL, OUTCOMES, UNCONFIRMED, Check, Verdict
+from cellbench.storage.atomic import encode_json, replace_file
+from cellbench.storage.store import Store
 
 _JUNIT_TAGS = {FAIL: "failure", UNCONFIRMED: "error", None: "skipped"}
 _ROUTINE = ("passed", "not assessed", "not run")
@@ -25,10 +25,17 @@ def write_verdict(verdict: Verdict, path: Path) -> None:
     replace_file(json_file, encode_json(verdict.to_json()))
 
 
-def withdraw_verdict(store: Store) -> None:
-    """An earlier pass must not outlive a run that stops early, in the files or on the page."""
+def withdraw(path: Path) -> None:
+    """An earlier pass must not outlive a run that stops early."""
+    for file in verdict_files(path):
+        file.unlink(missing_ok=True)  # which works even on a full disk
     pending = Check("cellbench", "run", "unconfirmed", "the run ended before its verdict")
-    write_verdict(Verdict([pending]), store.verdict_path)
+    write_verdict(Verdict([pending]), path)
+
+
+def withdraw_verdict(store: Store) -> None:
+    """In the files, and on the page."""
+    withdraw(store.verdict_path)
     if (page := store.root / "report.html").is_file():
         replace_file(page, re.sub(rb"(?s)<!--verdict-->.*?<!--/verdict-->", b"", page.read_bytes()))
 

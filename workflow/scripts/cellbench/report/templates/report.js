@@ -2,6 +2,7 @@
 "use strict";
 const FEWEST_FILTERED_ROWS = 10;
 const CELLS_LINK = "#cells=";
+const MS_IN_A_UNIT = { ns: 1e-6, "µs": 1e-3 };
 const collator = new Intl.Collator("en", { numeric: true });
 const bodyRows = (table) => [...table.rows].slice(1);
 
@@ -10,7 +11,8 @@ function sortBy(table, heading) {
   const isNumeric = heading.classList.contains("number");
   const keyed = bodyRows(table).map((row) => {
     const text = row.cells[heading.cellIndex].textContent.trim();
-    return { row, text, value: parseFloat(text.replaceAll(",", "")) };
+    const size = MS_IN_A_UNIT[text.split(" ")[1]] ?? 1;
+    return { row, text, value: parseFloat(text.replaceAll(",", "")) * size };
   });
   // A missing reading is no zero, so it goes last in both directions.
   const byValue = (a, b) => isNaN(a.value) - isNaN(b.value) || sign * (a.value - b.value) || 0;

@@ -7,10 +7,10 @@ from typing import Annotated, Any
 import pydantic
 
 from cellbench import WORKFLOW_ROOT
+from cellbench.config.settings import Locate, Settings, check_name, match_name, parse_settings
+from cellbench.config.yaml_file import KeyPath, read_yaml
 from cellbench.core.errors import BadInput
-from cellbench.core.settings import Locate, Settings, check_name, match_name, parse_settings
 from cellbench.core.spec import Json
-from cellbench.core.yaml_file import KeyPath, read_yaml
 from cellbench.suites.augment.context import Recipe, Stage
 from cellbench.suites.augment.modalities import MODALITIES
 from cellbench.suites.augment.operations import OPERATIONS

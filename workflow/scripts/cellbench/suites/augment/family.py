@@ -8,22 +8,21 @@ from collections.abc import Sequence
 from dataclasses import asdict
 from pathlib import Path
 
+from cellbench.config.shared import Config
 from cellbench.core.cell import Cell, base_name
-from cellbench.core.config import Config
 from cellbench.core.demands import Demands
-from cellbench.core.environments import find_prefix
 from cellbench.core.errors import BadInput
-from cellbench.core.extras import is_installed, need_extra
-from cellbench.core.family import Dataset, Family
-from cellbench.core.preflight import Finding, PairName
+from cellbench.core.finding import Finding, RowName
 from cellbench.core.program import Program, RunSteps
 from cellbench.core.spec import Json
-from cellbench.meters.window import window_biases
+from cellbench.plan.environments import conda_environment, find_prefix
+from cellbench.plan.family import Dataset, Family
+from cellbench.storage.extras import is_installed, need_extra
 from cellbench.suites.augment import host
 from cellbench.suites.augment.catalog import builtin_recipes, user_recipes
 from cellbench.suites.augment.context import Context
 from cellbench.suites.augment.data.manifest import read_manifest
-from cellbench.suites.augment.implementations import Row
+from cellbench.suites.augment.implementations import Loader
 from cellbench.suites.augment.modalities import MODALITIES
 from cellbench.suites.augment.settings import (
     AugmentSettings,
@@ -31,10 +30,11 @@ from cellbench.suites.augment.settings import (
     VideoSettings,
     VolumeSettings,
 )
+from cellbench.worker.window import window_biases
 
 
 class AugmentFamily(Family):
-    suite = "augment"
+    settings: AugmentSettings
     takes_files = True
 
     def __init__(
@@ -42,47 +42,47 @@ class AugmentFamily(Family):
     ) -> None:
         super().__init__(name, settings, config, device_kind)
         self._kind = kind = base_name(name)
-        self._modality, self._settings = MODALITIES[kind], settings
+        self._modality = MODALITIES[kind]
         self.data_extra = kind if self._modality.readers else ""
-        self.model_rate = settings.model_rate
-        self.seeds, self.batches = settings.seeds, settings.batch
+        self.view = {"model_rate": settings.model_rate} if settings.model_rate else {}
         for key in ("mean", "std"):
             if len(getattr(settings, key)) not in (1, settings.channel_count):
                 raise BadInput(
-                    f"{self._place(key)}: give one value, or one for each of the "
+                    f"{self.place(key)}: give one value, or one for each of the "
                     f"{settings.channel_count} channel(s)."
                 )
-        own = user_recipes(settings.recipes, lambda keys: self._place("recipes", *keys), kind)
+        own = user_recipes(settings.recipes, lambda keys: self.place("recipes", *keys), kind)
         self._recipes = builtin_recipes(kind) | own
         self.known_recipes = list(self._recipes)
-        self._rows = {name: Row(name, family=kind) for name in self._modality.libraries}
-        for own_name, entry in self._own_implementations(self._rows).items():
+        self._loaders = {}
+        for own_name, entry in self.entries.items():
             source, backend = entry.function or (None, entry.backend)
-            self._rows[own_name] = Row(
+            self._loaders[own_name] = Loader(
                 backend, source, entry.interpreter, entry.env, entry.trees, kind
             )
-        self._set_implementations(self._rows, settings.implementations)
         named = [
             (index, name)
             for index, entry in enumerate(settings.recipes)
             for name in ([entry] if isinstance(entry, str) else entry)
         ]
-        self.recipes = self._choose("recipes", named, self.known_recipes)
+        self.recipes = self.choose("recipes", named, self.known_recipes)
 
     def cells(self) -> list[Cell]:
-        axes = (self.implementations, self.recipes, self._settings.seeds, self._settings.batch)
+        axes = (self.implementations, self.recipes, self.settings.seeds, self.settings.batch)
         self._limit_size(math.prod(map(len, axes)))
         return [
             Cell(self.name, implementation, recipe, seed, batch)
             for implementation, recipe in itertools.product(self.implementations, self.recipes)
             if not self.why_unsupported(implementation, recipe)
-            for seed, batch in itertools.product(self._settings.seeds, self._settings.batch)
+            for seed, batch in itertools.product(self.settings.seeds, self.settings.batch)
         ]
 
     def why_unsupported(self, implementation: str, recipe: str) -> str | None:
         if reason := self._why_not_listed(implementation, self.known_recipes, recipe):
             return reason
-        return self._rows[implementation].why_unsupported(self._recipes[recipe], self.device_kind)
+        return self._loaders[implementation].why_unsupported(
+            self._recipes[recipe], self.device_kind
+        )
 
     def prepare(self) -> Dataset:
         # Imported late: listing cells and replotting need no image library.
@@ -94,26 +94,28 @@ class AugmentFamily(Family):
             raise BadInput(
                 f"the family {self._kind} is not runnable: it lacks {', '.join(missing)}."
             )
-        return prepare_files(self._kind, self._settings, self.config.shared, self._place)
+        return prepare_files(self._kind, self.settings, self.config.shared, self.place)
 
     def work(self, cell: Cell) -> Json:
         stages = self._recipes[cell.recipe].stages
         return {
-            "settings": self._settings.work() | self._settings.of_the_data(),
+            "settings": self.settings.work() | self.settings.of_the_data(),
             "recipe": [{"name": s.name, "params": s.params, "p": s.p} for s in stages],
         }
 
-    def program(self, implementation: str, dataset: Dataset | None) -> Program:
-        return self._rows[implementation].program(_kinds(dataset.manifest) if dataset else ())
+    def program(self, cell: Cell, dataset: Dataset | None) -> Program:
+        return self._loaders[cell.implementation].program(
+            _kinds(dataset.manifest) if dataset else ()
+        )
 
-    def extra(self, implementation: str) -> str:
-        return self._rows[implementation].extra
+    def environment(self, implementation: str) -> str:
+        return self._loaders[implementation].extra
 
-    def share(self, cell: Cell) -> str:
-        return f"{self.name}-{cell.implementation}"
+    def named_paths(self) -> dict[tuple[str, ...], object]:
+        return {("data",): self.settings.data}
 
     def assignment(self, cell: Cell, dataset: Dataset) -> Json:
-        row = self._rows[cell.implementation]
+        row = self._loaders[cell.implementation]
         return {
             "backend": row.backend_json(),
             "context": asdict(self._context(cell, dataset)),
@@ -123,34 +125,34 @@ class AugmentFamily(Family):
 
     def preflight(
         self, cells: Sequence[Cell], dataset: Dataset, run_steps: RunSteps
-    ) -> dict[PairName, Finding]:
-        from cellbench.suites.augment.preflight.run import preflight_pairs
+    ) -> dict[RowName, Finding]:
+        from cellbench.suites.augment.preflight.run import preflight_rows
 
-        contexts = {cell.pair: self._context(cell, dataset) for cell in cells}
+        contexts = {cell.row: self._context(cell, dataset) for cell in cells}
         files, references = read_manifest(dataset.manifest).files, self._references()
-        return preflight_pairs(contexts, self._rows, references, files, run_steps)
-
-    def takes_turns(self, implementation: str) -> bool:
-        return False
+        return preflight_rows(contexts, self._loaders, references, files, run_steps)
 
     def demands(self, cell: Cell) -> Demands:
-        return Demands(["throughput", *(["peak_gpu_memory"] if self.device_kind == "cuda" else [])])
+        metrics = ["throughput", *(["peak_gpu_memory"] if self.device_kind == "cuda" else [])]
+        return Demands(metrics, takes_turns=False, cluster_job=cell.implementation)
 
     def host_problems(self, cells: Sequence[Cell], dataset: Dataset | None) -> list[str]:
         queues = (
-            host.queue_bytes(self._context(cell, dataset), self._rows[cell.implementation].library)
+            host.queue_bytes(
+                self._context(cell, dataset), self._loaders[cell.implementation].library
+            )
             for cell in cells
         )
         problems = host.lack_of_shared_memory(self.name, max(queues, default=0))
         if self.config.shared.accept == "valid" and cells:
             problems += [
                 f"{self.name}: {crowding}. Lower workers, or set accept: diagnostic."
-                for crowding in host.crowding(self._settings.workers)
+                for crowding in host.crowding(self.settings.workers)
             ]
         return problems
 
     def warnings(self) -> list[str]:
-        settings = self._settings
+        settings = self.settings
         biases = window_biases(settings.window(), settings.workers, settings.prefetch)
         return biases + host.crowding(settings.workers)
 
@@ -158,7 +160,7 @@ class AugmentFamily(Family):
         """Those of the same_work gate that can run here."""
 
         def is_ready(name: str) -> bool:
-            if environment := self.conda_environment(name):
+            if environment := conda_environment(self, name):
                 return bool(find_prefix(environment))
             return all(map(is_installed, ("torch", *self._modality.libraries[name].imports)))
 
@@ -173,8 +175,8 @@ class AugmentFamily(Family):
             self.device_kind,
             family=self._kind,
             kinds=[kind for kind, _ in kinds.most_common()],
-            **self._settings.work(),
-            **self._settings.of_the_data(),
+            **self.settings.work(),
+            **self.settings.of_the_data(),
         )
 
 

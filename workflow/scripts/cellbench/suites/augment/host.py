@@ -5,7 +5,7 @@ import shutil
 from pathlib import Path
 
 from cellbench.meters.cgroup import quota_cores
-from cellbench.meters.machine import usable_cores
+from cellbench.meters.cores import usable_cores
 from cellbench.suites.augment.context import Context
 from cellbench.suites.augment.libraries import Library
 

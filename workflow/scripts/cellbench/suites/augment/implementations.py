@@ -5,16 +5,18 @@ from collections import Counter
 from collections.abc import Collection
 from dataclasses import dataclass, field
 
-from cellbench.core.extras import install_command
 from cellbench.core.program import Program
 from cellbench.core.spec import Json
+from cellbench.storage.extras import install_command
 from cellbench.suites.augment.context import Recipe
 from cellbench.suites.augment.libraries import Library
 from cellbench.suites.augment.modalities import MODALITIES
 
+_MODULE = "cellbench.suites.augment.measure"
+
 
 @dataclass(frozen=True)
-class Row:
+class Loader:
     backend: str  # one of the family's libraries, or the name of the user's function
     source: str | None = None  # the file that holds that function
     python: str = sys.executable
@@ -47,14 +49,15 @@ class Row:
         extras = [self.extra, *([self.family] if MODALITIES[self.family].readers else [])]
         return Program(
             python=self.python,
-            module="cellbench.suites.augment.measure",
+            module=_MODULE,
             env=self.env,
             threads=1,
             backend=self.backend,
-            revision=library.table("REVISION") if library else 1,
+            revision=library.revision if library else 1,
             imports=imports,
             source=self.source,
             trees=self.trees,
+            preload=[_MODULE, f"{__package__}.backends.{library.module}"] if library else [],
             near_last=bool(self.trees),
             install_command=install_command(self.python, *extras),
         )

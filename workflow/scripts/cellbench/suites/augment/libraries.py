@@ -4,10 +4,11 @@ import ast
 import fnmatch
 import functools
 from collections.abc import Collection
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
+from cellbench.core.spec import Json
 from cellbench.suites.augment.context import Recipe
 
 
@@ -22,6 +23,11 @@ class Library:
     def name(self) -> str:
         """Also of its file in envs/, and of its extra if it has one."""
         return self.module.rpartition(".")[2]
+
+    @property
+    def revision(self) -> int:
+        tables = _constants(self.module)
+        return int(tables["REVISION"] + (tables.get("GPU_REVISION", 0) if self.on_device else 0))
 
     def why_unsupported(self, recipe: Recipe) -> str | None:
         for stage in recipe.stages:
@@ -41,6 +47,12 @@ class Library:
                 return str(self.table("NOT_ON_DEVICE")[stage.name])
         return None
 
+    def remark_on(self, stages: list[Json]) -> str:
+        """Where the call that matches the others' pixels is not the one that people write."""
+        operations, remark = self.table("UNUSUAL_RESIZE") or ((), "")
+        plain = (stage["name"] for stage in stages if not stage["params"].get("antialias"))
+        return str(remark) if any(name in operations for name in plain) else ""
+
     def foreign_kinds(self, kinds: Collection[str]) -> list[str]:
         """The kinds of file that it leaves to another decoder."""
         tables = _constants(self.module)
@@ -55,6 +67,7 @@ class Library:
         return _constants(self.module).get(name, {})
 
 
+_BACKENDS = Path(__file__).with_name("backends")
 _AX = ("albumentations", "albucore", "cv2", "simplejpeg")
 _KORNIA = ("kornia", "kornia_rs")
 _DALI = ("nvidia.dali", "nvidia.nvimgcodec")
@@ -69,24 +82,14 @@ LIBRARIES = {
     "dali_cpu": Library("dali", _DALI, sample_bytes=0),
     "dali_gpu": Library("dali", _DALI, sample_bytes=0, on_device=True),
 }
-MULTICHANNEL_LIBRARIES = {
-    "albumentationsx_cpu": Library("multichannel.albumentationsx", _AX),
-    "torchvision_cpu": Library("multichannel.torchvision", ("torchvision",)),
-    "torchvision_gpu": Library("multichannel.torchvision", ("torchvision",), on_device=True),
-    "kornia_cpu": Library("multichannel.kornia", _KORNIA, sample_bytes=2),
-    "kornia_gpu": Library("multichannel.kornia", _KORNIA, on_device=True),
-    "dali_cpu": Library("multichannel.dali", _DALI, sample_bytes=0),
-    "dali_gpu": Library("multichannel.dali", _DALI, sample_bytes=0, on_device=True),
-}
-VIDEO_LIBRARIES = {
-    "albumentationsx_cpu": Library("video.albumentationsx", _AX),
-    "torchvision_cpu": Library("video.torchvision", ("torchvision",)),
-    "torchvision_gpu": Library("video.torchvision", ("torchvision",), on_device=True),
-    "kornia_cpu": Library("video.kornia", _KORNIA, sample_bytes=2),
-    "kornia_gpu": Library("video.kornia", _KORNIA, on_device=True),
-    "dali_cpu": Library("video.dali", _DALI, sample_bytes=0),
-    "dali_gpu": Library("video.dali", _DALI, sample_bytes=0, on_device=True),
-}
+MULTICHANNEL_LIBRARIES, VIDEO_LIBRARIES = (
+    {  # those that have a backend in the family's folder
+        name: replace(library, module=f"{folder}.{library.module}")
+        for name, library in LIBRARIES.items()
+        if (_BACKENDS / folder / f"{library.module}.py").is_file()
+    }
+    for folder in ("multichannel", "video")
+)
 VOLUME_LIBRARIES = {
     "albumentationsx_cpu": Library("volume.albumentationsx", _AX),
     "monai_cpu": Library("volume.monai", ("monai", "nibabel")),
@@ -97,7 +100,7 @@ VOLUME_LIBRARIES = {
 
 @functools.cache
 def _constants(module: str) -> dict[str, Any]:
-    source = Path(__file__).with_name("backends").joinpath(*module.split(".")).with_suffix(".py")
+    source = _BACKENDS.joinpath(*module.split(".")).with_suffix(".py")
     constants: dict[str, Any] = {}
     for statement in ast.parse(source.read_bytes()).body:
         match statement:

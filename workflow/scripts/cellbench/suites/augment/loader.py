@@ -2,6 +2,7 @@
 
 import gc
 from collections.abc import Iterator
+from contextlib import nullcontext
 from typing import Any
 
 import torch
@@ -10,6 +11,9 @@ from torch.utils.data import DataLoader, Dataset, get_worker_info
 from cellbench.suites.augment.backends.interface import Backend, SampleFunction
 from cellbench.suites.augment.context import Context
 from cellbench.suites.augment.data.manifest import ImageFile
+from cellbench.worker import heat
+
+_PROBED_BATCH = 2  # in the warm-up, and after any lazy import
 
 
 class Samples(Dataset[torch.Tensor]):
@@ -18,14 +22,25 @@ class Samples(Dataset[torch.Tensor]):
         self._context = context
         self._files = files
         self._sample: SampleFunction
+        self._heat = heat.path  # a spawned worker has to join it
+        self._batches = 0
 
     def build(self) -> None:
         """Run in the process that will use the result, so no transform is ever pickled."""
+        heat.join(self._heat)
         self._sample = self._backend.build_sample(self._context)
         _exempt_imports_from_collection()
 
     def __len__(self) -> int:
         return len(self._files)
+
+    def __getitems__(self, indices: list[int]) -> list[torch.Tensor]:
+        self._batches += 1
+        worker = get_worker_info()
+        with heat.at_work(worker.id) if worker else nullcontext():
+            if self._batches == _PROBED_BATCH:
+                return heat.probe(lambda: [self[index] for index in indices])
+            return [self[index] for index in indices]
 
     def __getitem__(self, index: int) -> torch.Tensor:
         try:
@@ -57,6 +72,10 @@ class Normalize:
         if self._output.shape != batch.shape:
             self._output = torch.empty(batch.shape, dtype=torch.float16, device=batch.device)
         return self._output.copy_(batch).sub_(self._mean[scale]).div_(self._std[scale])
+
+
+def has_workers(backend: Backend, context: Context) -> bool:
+    return bool(context.workers) and not hasattr(backend.load(), "build_batches")
 
 
 def open_batches(

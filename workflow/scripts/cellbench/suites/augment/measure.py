@@ -8,25 +8,27 @@ import numpy as np
 import torch
 
 from cellbench.core.spec import Json, digest
-from cellbench.meters.channel import Reporter
-from cellbench.meters.torch_start import start_torch
-from cellbench.meters.window import Window, time_window
 from cellbench.suites.augment.backends.interface import Backend
 from cellbench.suites.augment.context import Context
 from cellbench.suites.augment.contract import Form, shape_gate
 from cellbench.suites.augment.data.manifest import read_manifest, reading_order, warm_page_cache
-from cellbench.suites.augment.loader import open_batches, synchronize
+from cellbench.suites.augment.loader import has_workers, open_batches, synchronize
+from cellbench.suites.torch_start import start_torch
+from cellbench.worker.channel import Reporter
+from cellbench.worker.user_code import exempt_from_watch
+from cellbench.worker.window import Window, time_window
 
 
 def main(assignment: Json, reporter: Reporter) -> Json:
     backend = Backend(**assignment["backend"])
     context = Context.from_json({**assignment["context"], "seed": assignment["seed"]})
-    backend.load()
     window = Window(
         context.warmup_batches, context.measured_batches, context.workers * context.prefetch
     )
     manifest = read_manifest(Path(assignment["manifest"]))
     files = reading_order(manifest.files, context.seed, window.total_batches * context.batch)
+    exempt_from_watch(file.path for file in files)
+    backend.load()
     warmed_files = warm_page_cache(files)
     set_up(context)
 
@@ -41,7 +43,7 @@ def main(assignment: Json, reporter: Reporter) -> Json:
         synchronize(context.device)
         forms.add(Form.of(last))
 
-    batch_seconds = time_window(step, window, reporter)
+    batch_seconds = time_window(step, window, reporter, has_workers=has_workers(backend, context))
     return {
         "metrics": {"throughput": context.batch * len(batch_seconds) / math.fsum(batch_seconds)},
         "samples": {"batch_seconds": batch_seconds},
@@ -51,7 +53,10 @@ def main(assignment: Json, reporter: Reporter) -> Json:
             *assignment["notes"],
         ],
         "threads": {"consumer": torch.get_num_threads(), "each_worker": 1},
-        "provenance": {"file_order": digest([file.sha256 for file in files])},
+        "provenance": {
+            "file_order": digest([file.sha256 for file in files]),
+            "files_read": warmed_files,
+        },
     }
 
 

@@ -6,10 +6,10 @@ from typing import Any
 from cellbench.suites.augment.parameters import (
     Degrees,
     Factor,
+    Fraction,
     HueDegrees,
     Kernel,
     Positive,
-    Share,
     Slant,
     between,
     pair_of,
@@ -55,7 +55,7 @@ PICTURE_OPERATIONS = {
         "A window at a random place, with that share of the image's area and that ratio of width "
         "to height (drawn on a log scale), then Resize.",
         {"antialias": bool},
-        {"area": Share, "ratio": Positive},
+        {"area": Fraction, "ratio": Positive},
         draws=True,
         changes_size=True,
         gives_output_size=True,
@@ -104,7 +104,7 @@ PICTURE_OPERATIONS = {
     "Erasing": Operation(
         "Blacks out a rectangle at a random place, with that share of the area and that ratio of "
         "its sides.",
-        ranges={"area": Share, "ratio": Positive},
+        ranges={"area": Fraction, "ratio": Positive},
         draws=True,
     ),
     "Saturation": Operation(
@@ -120,7 +120,7 @@ PICTURE_OPERATIONS = {
     ),
     "PhotoMetricDistort": Operation(
         "Brightness, Contrast, Saturation, Hue and ChannelShuffle, each with probability step_p.",
-        {"step_p": Share},
+        {"step_p": Fraction},
         _COLOUR_RANGES,
         draws=True,
     ),
@@ -139,12 +139,12 @@ PICTURE_OPERATIONS = {
     ),
     "GaussianNoise": Operation(
         "Adds normal noise to every value, with std on the scale of 0 to 1, and clips.",
-        {"std": Share},
+        {"std": Fraction},
         draws=True,
     ),
     "SaltAndPepper": Operation(
         "Makes that amount of the pixels white or black, with that share white.",
-        ranges={"amount": Share, "salt_share": between(0, 1)},
+        ranges={"amount": Fraction, "salt_share": between(0, 1)},
         draws=True,
     ),
     "Blur": Operation("The mean of kernel × kernel, with the border extended.", {"kernel": Kernel}),
@@ -154,15 +154,15 @@ PICTURE_OPERATIONS = {
         {"factor": between(1, 14)},
     ),
     "EnhanceEdge": Operation(
-        "Blends in that share of Pillow's EDGE_ENHANCE kernel.", ranges={"alpha": Share}
+        "Blends in that share of Pillow's EDGE_ENHANCE kernel.", ranges={"alpha": Fraction}
     ),
     "EnhanceDetail": Operation(
-        "Blends in that share of Pillow's DETAIL kernel.", ranges={"alpha": Share}
+        "Blends in that share of Pillow's DETAIL kernel.", ranges={"alpha": Fraction}
     ),
     "UnsharpMask": Operation(
         "Adds that amount of the difference from a Gaussian blur, where it exceeds the threshold.",
         {"sigma": between(0.5, 10), "threshold": whole(0, 255)},
-        {"amount": Share},
+        {"amount": Fraction},
     ),
     "JpegCompression": Operation(
         "Encodes and decodes as a 4:2:0 JPEG.",
@@ -176,8 +176,8 @@ PICTURE_OPERATIONS = {
         "Displaces pixels by noise of ±alpha/2 pixels, smoothed by a Gaussian.",
         {"alpha": Positive, "sigma": between(1, 50)},
     ),
-    "OpticalDistortion": _idea("A fisheye lens, up to that strength.", {"limit": Share}),
-    "ThinPlateSpline": _idea("A spline warp that moves the corners.", {"scale": Share}),
+    "OpticalDistortion": _idea("A fisheye lens, up to that strength.", {"limit": Fraction}),
+    "ThinPlateSpline": _idea("A spline warp that moves the corners.", {"scale": Fraction}),
     "MotionBlur": _idea(
         "Blurs along a line at that angle, weighted towards one end by direction.",
         {"kernel": Kernel},
@@ -193,11 +193,11 @@ PICTURE_OPERATIONS = {
     "LinearIllumination": _idea("A linear gradient of light.", gain=_GAIN),
     "CornerIllumination": _idea("A gradient of light from a corner.", gain=_GAIN),
     "GaussianIllumination": _idea("A spot of light.", gain=_GAIN),
-    "PlasmaBrightness": _idea("Brightness that follows a plasma fractal.", {"roughness": Share}),
-    "PlasmaContrast": _idea("Contrast that follows a plasma fractal.", {"roughness": Share}),
-    "PlasmaShadow": _idea("Shadows that follow a plasma fractal.", {"roughness": Share}),
+    "PlasmaBrightness": _idea("Brightness that follows a plasma fractal.", {"roughness": Fraction}),
+    "PlasmaContrast": _idea("Contrast that follows a plasma fractal.", {"roughness": Fraction}),
+    "PlasmaShadow": _idea("Shadows that follow a plasma fractal.", {"roughness": Fraction}),
     "Rain": _idea("Streaks of rain.", {"drop_width": whole(1, 100), "drop_height": whole(1, 100)}),
-    "Snow": _idea("Whitens part of the image.", {"snow_point": Share}),
+    "Snow": _idea("Whitens part of the image.", {"snow_point": Fraction}),
 }
 
 # A volume's axes are 0, 1 and 2 as its file stores them, and lengths are in voxels.

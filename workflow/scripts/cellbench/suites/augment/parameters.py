@@ -41,7 +41,7 @@ def whole(low: int, high: int) -> Any:
 
 Positive = Annotated[float, Field(gt=0, le=100)]
 Factor = Annotated[float, Field(ge=0, le=100)]
-Share = Annotated[float, Field(gt=0, le=1)]
+Fraction = Annotated[float, Field(gt=0, le=1)]
 Degrees = Annotated[float, Field(ge=-360, le=360)]
 HueDegrees = Annotated[float, Field(ge=-180, le=180)]
 Slant = Annotated[float, Field(gt=-90, lt=90)]

@@ -6,9 +6,9 @@ from typing import Annotated, Any, Literal
 
 from pydantic import Field, field_validator
 
-from cellbench.core.settings import AnyCase, Count, OneOrMore, Seed, Settings, Sha256, ZeroOrMore
+from cellbench.config.settings import AnyCase, Count, OneOrMore, Seed, Settings, Sha256, ZeroOrMore
 from cellbench.core.spec import Json
-from cellbench.meters.window import Window, steady_window
+from cellbench.worker.window import Window, steady_window
 
 Deviation = Annotated[float, Field(gt=0)]
 

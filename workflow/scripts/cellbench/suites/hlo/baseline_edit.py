@@ -1,4 +1,7 @@
-"""Changes figures in a baseline file, and leaves every other character, and so each comment."""
+"""Changes figures in a baseline file, and leaves every other character, and so each comment.
+
+XLA's files are in flow style, where ruamel.yaml drops comments and joins lines. So this splices.
+"""
 
 import codecs
 import json
@@ -7,9 +10,9 @@ from pathlib import Path
 
 import yaml
 
-from cellbench.core.atomic import replace_file
+from cellbench.config.yaml_file import compose, parse_lenient_yaml, read_text, without_tabs
 from cellbench.core.errors import BadInput
-from cellbench.core.yaml_file import compose, parse_lenient_yaml, read_text, without_tabs
+from cellbench.storage.atomic import replace_file
 from cellbench.suites.hlo.baselines import Baseline, parse_baselines, value_key
 
 Entries = dict[str, dict[str, Baseline]]
@@ -20,7 +23,13 @@ def update_file(path: Path, changes: Entries) -> None:
     original = path.read_bytes() if path.exists() else b""
     text = without_tabs(read_text(path).replace("\r\n", "\n"), str(path)) if original else ""
     try:
-        text = update_text(text, changes)
+        expected = parse_baselines(parse_lenient_yaml(text, ""))
+        for config_id, metrics in changes.items():
+            expected.setdefault(config_id, {}).update(metrics)
+            for metric, baseline in metrics.items():
+                text = _set(text, config_id, metric, baseline)
+        if parse_baselines(parse_lenient_yaml(text, "")) != expected:
+            raise BadInput("the edit changed something else")
     except BadInput:
         raise BadInput(
             f"{path}: its layout cannot be edited safely, so it is unchanged. "
@@ -28,17 +37,6 @@ def update_file(path: Path, changes: Entries) -> None:
         ) from None
     mark = codecs.BOM_UTF8 if original.startswith(codecs.BOM_UTF8) else b""
     replace_file(path, mark + text.replace("\n", "\r\n" if b"\r\n" in original else "\n").encode())
-
-
-def update_text(text: str, changes: Entries) -> str:
-    expected = parse_baselines(parse_lenient_yaml(text, ""))
-    for config_id, metrics in changes.items():
-        expected.setdefault(config_id, {}).update(metrics)
-        for metric, baseline in metrics.items():
-            text = _set(text, config_id, metric, baseline)
-    if parse_baselines(parse_lenient_yaml(text, "")) != expected:
-        raise BadInput("the edit changed something else")
-    return text
 
 
 def _set(text: str, config_id: str, metric: str, baseline: Baseline) -> str:
@@ -60,11 +58,8 @@ def _set(text: str, config_id: str, metric: str, baseline: Baseline) -> str:
 
 
 def _child(mapping: yaml.Node, key: str, *, is_any_case: bool = False) -> yaml.Node | None:
-    for name, value in mapping.value:
-        if key == (name.value.strip().upper() if is_any_case else name.value):
-            found: yaml.Node = value
-            return found
-    return None
+    children = {k.value.strip().upper() if is_any_case else k.value: v for k, v in mapping.value}
+    return children.get(key)
 
 
 def _append(

@@ -8,10 +8,10 @@ from typing import Annotated
 
 from pydantic import BeforeValidator, Field
 
+from cellbench.config.settings import Fraction, Settings, match_name, parse_settings
+from cellbench.config.yaml_file import Document, KeyPath, parse_lenient_yaml, read_text
 from cellbench.core.errors import BadInput
 from cellbench.core.metrics import METRICS
-from cellbench.core.settings import Settings, Share, match_name, parse_settings
-from cellbench.core.yaml_file import Document, KeyPath, parse_lenient_yaml, read_text
 from cellbench.suites.hlo.schema import METRIC_NAMES
 
 # The files of a folder of baselines. A manual run's go with the postsubmit ones.
@@ -29,7 +29,7 @@ _Figure = Annotated[float, Field(ge=0), _NoComma]
 class _Entry(Settings):
     baseline_ms: _Figure | None = None
     baseline_gb: _Figure | None = None
-    threshold: Annotated[Share, _NoComma]
+    threshold: Annotated[Fraction, _NoComma]
 
 
 @dataclass(frozen=True)

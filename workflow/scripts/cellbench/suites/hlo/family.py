@@ -6,21 +6,19 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from cellbench import WORKFLOW_ROOT
+from cellbench.config.settings import match_name
+from cellbench.config.shared import Config
 from cellbench.core.cell import Cell
-from cellbench.core.config import Config
 from cellbench.core.demands import Demands
-from cellbench.core.download import download, is_address
 from cellbench.core.errors import BadInput, refuse, suggest
-from cellbench.core.extras import install_command
-from cellbench.core.family import Dataset, Family
-from cellbench.core.implementation import Implementation
 from cellbench.core.program import Program
 from cellbench.core.record import Record
-from cellbench.core.settings import match_name
 from cellbench.core.spec import Json
 from cellbench.core.verdict import Check
 from cellbench.meters.cores import choose_cores, lack_of_cores
-from cellbench.meters.jax_start import JAX_PLUGINS
+from cellbench.plan.family import Dataset, Family
+from cellbench.storage.download import download, is_address
+from cellbench.storage.extras import for_device, install_command
 from cellbench.suites.hlo.artifact import BadArtifact, hash_artifact, read_artifact
 from cellbench.suites.hlo.bare import bare_benchmarks
 from cellbench.suites.hlo.baselines import read_baselines, stray_keys
@@ -29,29 +27,25 @@ from cellbench.suites.hlo.hardware import Host, find_host
 from cellbench.suites.hlo.judging import judge_benchmark
 from cellbench.suites.hlo.schema import METRIC_NAMES, WORKFLOWS
 from cellbench.suites.hlo.settings import HloSettings
+from cellbench.suites.jax_start import JAX_PLUGINS
+from cellbench.worker.window import meter_seconds
 
 SHIPPED_REGISTRY = WORKFLOW_ROOT / "config" / "hlo" / "registry.yml"
 _REVISION = 1  # raise it when a change to the runner would alter a number
-_INPUTS = "inputs generated from the seed"
 
 
 class HloFamily(Family):
     """The registry is read on first use, so that a run of other families needs none."""
 
-    suite = "hlo"
+    settings: HloSettings
     settings_model = HloSettings
     backends = ("jax",)
-    has_preflight = False
     speed_metric = "wall_time"
 
     def __init__(self, name: str, settings: HloSettings, config: Config, device_kind: str) -> None:
         super().__init__(name, settings, config, device_kind)
-        self.settings = settings
-        self._rows = {"jax": Implementation(backend="jax")} | self._own_implementations(["jax"])
-        self.seeds, self.batches = settings.seeds, [1]
-        self._set_implementations(self._rows, settings.implementations)
         for workflow in settings.time_limit_minutes.keys() - WORKFLOWS:
-            place = self._place("time_limit_minutes", workflow)
+            place = self.place("time_limit_minutes", workflow)
             raise BadInput(f"{place}: unknown key. {suggest(workflow, WORKFLOWS)}")
         self._hashes: dict[str, str] = {}
 
@@ -67,7 +61,7 @@ class HloFamily(Family):
             found += read_registry(SHIPPED_REGISTRY, SHIPPED_REGISTRY.parent)
         category = self._host.category or "GPU_UNKNOWN"
         for index, path in enumerate(settings.artifacts):
-            place = self._place("artifacts", index)
+            place = self.place("artifacts", index)
             found += bare_benchmarks(settings.root / path, category, settings.workflow[0], place)
         by_id: dict[str, Benchmark] = {}
         for one in found:
@@ -87,29 +81,19 @@ class HloFamily(Family):
         settings, every = self.settings, self.benchmarks.values()
         known = [*dict.fromkeys(one.name for one in every), *self.benchmarks, "all"]
         names = [
-            match_name(name, known, "benchmark", self._place("recipes", index))
+            match_name(name, known, "benchmark", self.place("recipes", index))
             for index, name in enumerate(settings.recipes)
         ]
         known_labels = sorted({label for one in every for label in one.labels})
         for index, label in enumerate(settings.labels):
-            match_name(label, known_labels, "label", self._place("labels", index))
+            match_name(label, known_labels, "label", self.place("labels", index))
         chosen = select(every, settings.workflow, [] if "all" in names else names, settings.labels)
         if not chosen:
             raise BadInput(
-                f"{self._place('workflow')}: no benchmark fits this workflow, these recipes and "
+                f"{self.place('workflow')}: no benchmark fits this workflow, these recipes and "
                 "these labels together. cellbench registry FILE lists them."
             )
         return [one.config_id for one in chosen]
-
-    def cells(self) -> list[Cell]:
-        """Seed by seed, so that a slow spell of the machine does not fall on one benchmark."""
-        axes = (self.settings.seeds, self.recipes, self.implementations)
-        self._limit_size(len(axes[0]) * len(axes[1]) * len(axes[2]))
-        return [
-            Cell(self.name, implementation, recipe, seed, 1)
-            for seed, recipe, implementation in itertools.product(*axes)
-            if not self.why_unsupported(implementation, recipe)
-        ]
 
     def why_unsupported(self, implementation: str, recipe: str) -> str | None:
         benchmark = self.benchmarks[recipe]
@@ -129,7 +113,7 @@ class HloFamily(Family):
             except BadInput as error:
                 problems.append(str(error))
         refuse(problems)
-        return Dataset.without_files(_INPUTS)
+        return super().prepare()
 
     def artifact(self, recipe: str) -> Json:
         benchmark = self.benchmarks[recipe]
@@ -149,33 +133,33 @@ class HloFamily(Family):
             "recipe": {"num_repeats": self.settings.repeats, **recipe, **benchmark.flags.runner},
         }
 
-    def program(self, implementation: str, dataset: Dataset | None) -> Program:
-        row, is_cuda = self._rows[implementation], self.device_kind == "cuda"
-        return Program(
-            python=row.interpreter,
-            module="cellbench.suites.hlo.runner.measure",
-            env=row.env,
+    def program(self, cell: Cell, dataset: Dataset | None) -> Program:
+        python, is_cuda = self.entries[cell.implementation].interpreter, self.device_kind == "cuda"
+        return self.new_program(
+            cell,
+            "cellbench.suites.hlo.runner.measure",
             threads=len(self._cores),
-            backend="jax",
             revision=_REVISION,
             imports=["numpy", "jax", "jaxlib"],
             plugins=JAX_PLUGINS if is_cuda else [],
-            source=None,
-            install_command=install_command(row.interpreter, "jax"),
-            trees=row.trees,
+            install_command=install_command(python, for_device("jax", self.device_kind)),
             cores=None if is_cuda else self._cores,
         )
 
-    def extra(self, implementation: str) -> str:
+    def environment(self, implementation: str) -> str:
         return "jax"
+
+    def named_paths(self) -> dict[tuple[str, ...], object]:
+        return {(key,): self.config.sections["hlo"][key] for key in ("registry", "baseline")}
 
     def assignment(self, cell: Cell, dataset: Dataset) -> Json:
         return {
             **self.work(cell)["recipe"],
             **self.artifact(cell.recipe),
             "file": str(self._file(self.benchmarks[cell.recipe])),
-            "declared_xla_flags": self._rows[cell.implementation].env.get("XLA_FLAGS", ""),
+            "declared_xla_flags": self.entries[cell.implementation].env.get("XLA_FLAGS", ""),
             "device": self.device_kind,
+            "shortest_seconds": meter_seconds(self.device_kind),
         }
 
     def demands(self, cell: Cell) -> Demands:
@@ -191,7 +175,7 @@ class HloFamily(Family):
         baselines = read_baselines(self.settings.baseline)
         rows: dict[tuple[str, str], list[Record]] = {}
         for record in records:
-            rows.setdefault(record.cell.pair, []).append(record)
+            rows.setdefault(record.cell.row, []).append(record)
         checks = [
             check
             for (_, recipe), own in rows.items()
@@ -209,7 +193,7 @@ class HloFamily(Family):
         problems = [
             f"{self.name}/{cell.recipe}: its batch must be 1." for cell in cells if cell.batch != 1
         ]
-        problems += lack_of_cores(self.settings.threads, self._place("threads")) if cells else []
+        problems += lack_of_cores(self.settings.threads, self.place("threads")) if cells else []
         try:
             read_baselines(self.settings.baseline)
         except BadInput as error:

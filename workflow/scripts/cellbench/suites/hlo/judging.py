@@ -3,6 +3,8 @@
 import statistics
 from collections.abc import Iterator, Sequence
 
+from cellbench.analysis.judge import Ceiling, judge
+from cellbench.core.metrics import describe_precisely
 from cellbench.core.record import Record
 from cellbench.core.verdict import Check, benchmark_name
 from cellbench.suites.hlo.baselines import Baselines, unit_of
@@ -34,17 +36,17 @@ def judge_benchmark(
             yield Check(name, metric, "unconfirmed", f"it is missing: {values}", reasons)
             continue
         value = statistics.median(values)
+        shown = describe_precisely(value, unit, digits=4)
         figures = {"value": value, "unit": unit, "seeds": len(values)}
         if baseline := own.get(metric):
-            is_over = value > baseline.value * (1 + baseline.threshold)
-            outcome = "regression" if is_over else "passed"
+            outcome = judge(Ceiling(value, baseline.value), baseline.threshold)
             change = f"{value / baseline.value - 1:+.0%}, " if baseline.value else ""
             detail = (
-                f"{value:.4g} {unit} against a baseline of {baseline.value:.6g} {unit} "
+                f"{shown} against a baseline of {describe_precisely(baseline.value, unit)} "
                 f"({change}threshold {baseline.threshold * 100:g}%)"
             )
             figures |= {"baseline": baseline.value, "threshold": baseline.threshold}
         else:
             outcome = "unconfirmed" if benchmark.workflow == "presubmit" else "new"
-            detail = f"{value:.4g} {unit}, with no baseline; cellbench baseline proposes one"
+            detail = f"{shown}, with no baseline; cellbench baseline proposes one"
         yield Check(name, metric, outcome, detail, reasons, figures)

@@ -4,10 +4,10 @@ import re
 from collections.abc import Iterator
 from pathlib import Path
 
-from cellbench.core.download import is_address
+from cellbench.config.settings import Settings, match_name, parse_settings
+from cellbench.config.yaml_file import Document, KeyPath, parse_lenient_yaml, read_text
 from cellbench.core.errors import BadInput
-from cellbench.core.settings import Settings, match_name, parse_settings
-from cellbench.core.yaml_file import Document, KeyPath, parse_lenient_yaml, read_text
+from cellbench.storage.download import is_address
 from cellbench.suites.hlo import schema
 from cellbench.suites.hlo.benchmark import Benchmark, usual_metrics
 from cellbench.suites.hlo.flags import Flags, add_flag

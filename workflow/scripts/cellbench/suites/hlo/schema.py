@@ -5,7 +5,7 @@ from typing import Annotated, Any, Literal, get_args
 
 from pydantic import AfterValidator, BeforeValidator
 
-from cellbench.core.settings import Name, Settings, ZeroOrMore
+from cellbench.config.settings import Name, Settings, ZeroOrMore
 from cellbench.suites.hlo.flags import whole_number
 
 # A registry's name for each of cellbench's metrics.

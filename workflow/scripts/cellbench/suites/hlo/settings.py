@@ -4,7 +4,7 @@ from typing import Annotated
 
 from pydantic import Field
 
-from cellbench.core.settings import AnyCase, OneOrMore, Seed, Settings, UserPath, ZeroOrMore
+from cellbench.config.settings import AnyCase, OneOrMore, Seed, Settings, UserPath, ZeroOrMore
 from cellbench.suites.hlo.schema import WorkflowName
 
 Workflow = Annotated[WorkflowName, AnyCase]

@@ -8,8 +8,8 @@ from typing import Any
 
 import lark
 
+from cellbench.config.yaml_file import MAX_DEPTH, MAX_VALUES, Document, KeyPath
 from cellbench.core.errors import BadInput
-from cellbench.core.yaml_file import MAX_DEPTH, MAX_VALUES, Document, KeyPath
 
 _GRAMMAR = r"""
     start: field*

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from cellbench.core.preflight import MARKS, Finding
+from cellbench.core.finding import MARKS, Finding
 from cellbench.core.spec import Json
 
 

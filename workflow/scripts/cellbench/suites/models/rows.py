@@ -2,22 +2,38 @@
 
 import os
 from pathlib import Path
-from typing import Any
+from typing import Annotated, Any, Literal
 
-from cellbench.core.config import Config
+from pydantic import Field
+
+from cellbench.config.implementation import Implementation, Variable
+from cellbench.config.settings import OneOrMore, UserPath, expand_home
+from cellbench.config.shared import Config
 from cellbench.core.errors import BadInput
-from cellbench.core.implementation import Implementation
-from cellbench.core.settings import expand_home
+from cellbench.suites.models.engines.table import ENGINES
 from cellbench.suites.models.external.cmake import build_target
 
-IMPORTS = {"torch": ["torch"], "torch_compiled": ["torch"], "jax": ["jax", "jaxlib"]}
-BUILT_IN = (*IMPORTS, "opennn")
-BACKENDS = (*BUILT_IN, "driver")
+BACKENDS = (*ENGINES, "opennn", "driver")
 
 
-def check_entry(name: str, entry: Implementation, config: Config) -> None:
-    if not entry.is_external:
-        return
+class DriverEntry(Implementation):
+    """An external program: a `binary`, or a CMake `source` and `target`."""
+
+    is_external = True
+
+    binary: UserPath | None = None
+    target: Annotated[str, Field(pattern=r"^[\w{][\w.+{}-]*$")] | None = None
+    options: dict[Variable, str] | OneOrMore[str] = ()
+    # Its other binaries or targets, for the studies.
+    studies: dict[Literal["startup", "quality"], Annotated[str, Field(min_length=1)]] = Field({})
+
+    def ignored_keys(self) -> dict[str, str]:
+        built = ["source", "target", "options"] if self.binary else []
+        of_python = dict.fromkeys(["python", "conda"], f"the backend {self.backend}")
+        return dict.fromkeys(built, "an entry with a binary") | of_python
+
+
+def check_entry(name: str, entry: DriverEntry, config: Config) -> None:
     place = config.layers.locate(("implementations", name))
     is_half_a_build = (entry.source or entry.target or entry.options) and not (
         entry.source and entry.target
@@ -28,7 +44,7 @@ def check_entry(name: str, entry: Implementation, config: Config) -> None:
         raise BadInput(f"{place}: the build is always Release. Remove CMAKE_BUILD_TYPE.")
 
 
-def find_binary(name: str, entry: Implementation, kind: str, config: Config, study: str) -> Path:
+def find_binary(name: str, entry: DriverEntry, kind: str, config: Config, study: str) -> Path:
     """Builds it if need be. `{family}` in a binary or a target stands for the family."""
     program: Any = "startup" if study == "deployment" else study
     if other := entry.studies.get(program):

@@ -4,14 +4,7 @@ from typing import Annotated, ClassVar, Literal
 
 from pydantic import Field, field_validator
 
-from cellbench.core.settings import (
-    AnyCase,
-    OneOrMore,
-    Seed,
-    Sha256,
-    Share,
-    UserPath,
-)
+from cellbench.config.settings import AnyCase, Fraction, OneOrMore, Seed, Sha256, UserPath
 from cellbench.core.spec import Json
 from cellbench.suites.searching import SearchingSettings
 
@@ -33,8 +26,8 @@ class ModelSettings(SearchingSettings):
     repeats: Annotated[int, Field(ge=1, le=10**4)]
     settle_seconds: Annotated[float, Field(ge=0, le=3600)]
 
-    quality_tolerance: Share
-    variation_limit: Share
+    quality_tolerance: Fraction
+    variation_limit: Fraction
 
     launches: Annotated[int, Field(ge=1, le=1000)]
     quality_epochs: Annotated[int, Field(ge=1, le=10**4)] | None

@@ -20,7 +20,10 @@ from cellbench.suites.augment.translation import affine_matrix, colour_ranges, c
 REVISION = 1
 DECODES = ("JPEG RGB", "JPEG L", "JPEG CMYK")
 OTHER_DECODER = ("OpenCV", "cv2")
-ONLY_WITH = {"Resize": {"antialias": [False]}, "RandomResizedCrop": {"antialias": [False]}}
+ANTIALIASES = {
+    "Resize": "AlbumentationsX shrinks with OpenCV's INTER_AREA",
+    "RandomResizedCrop": "AlbumentationsX shrinks with OpenCV's INTER_AREA",
+}
 
 QUARTER_TURNS = ("e", "r90", "r180", "r270")
 
@@ -63,14 +66,20 @@ def _erasing(o: SimpleNamespace) -> Any:
     return ax.Erasing(o.area, (low, high), p=o.p)
 
 
+def _area(o: SimpleNamespace) -> str | None:
+    return "image" if o.antialias else None
+
+
 def _minus_one(factors: tuple[float, float]) -> tuple[float, float]:
     return factors[0] - 1, factors[1] - 1
 
 
 OPERATIONS: dict[str, Callable[[SimpleNamespace], Any]] = {
-    "Resize": lambda o: ax.Resize(o.size, o.size),
+    "Resize": lambda o: ax.Resize(o.size, o.size, area_for_downscale=_area(o)),
     "RandomCrop": lambda o: ax.RandomCrop(o.size, o.size, pad_if_needed=True),
-    "RandomResizedCrop": lambda o: ax.RandomResizedCrop((o.size, o.size), o.area, o.ratio),
+    "RandomResizedCrop": lambda o: ax.RandomResizedCrop(
+        (o.size, o.size), o.area, o.ratio, area_for_downscale=_area(o)
+    ),
     "Pad": lambda o: ax.Pad(o.pixels),
     "LongestMaxSize": lambda o: ax.LongestMaxSize(o.pixels),
     "SmallestMaxSize": lambda o: ax.SmallestMaxSize(o.pixels),

@@ -5,12 +5,15 @@ library is a loader itself, `build_batches`. It also declares these constants, w
 without importing it:
 
     REVISION       raised when a change to the file would change a stored cell's number
+    GPU_REVISION   added to it for the GPU variant, when a change reaches that alone
     OPERATIONS     operation → builder; this is what the library supports
     UNSUPPORTED    operation → why not, where "it has none" is not the whole story
     NOT_ON_DEVICE  operation → why its GPU variant lacks it
     ONLY_WITH      operation → parameter → the values that the library can honour
     SQUARE_ONLY    the operations that it has only after the last change of size
     SIMILAR        operation → why it cannot match the written meaning
+    ANTIALIASES    operation → how it comes nearest to antialiasing, where it cannot match that
+    UNUSUAL_RESIZE the operations whose call without antialiasing nobody writes, and a remark
     LIMITS         operation → its own limit for the same_work gate, in levels
     DECODES        patterns of the kinds of file that its decoder reads, if not all
     GPU_DECODES    the same for its GPU variant, if that differs

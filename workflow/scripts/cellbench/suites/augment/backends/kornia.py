@@ -1,6 +1,7 @@
 """Kornia: the kornia-rs decoders, and its augmentation modules on float32 tensors."""
 
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from pathlib import Path
 from types import SimpleNamespace
 from typing import Any
@@ -22,11 +23,14 @@ from cellbench.suites.augment.translation import (
 )
 
 REVISION = 1
+GPU_REVISION = 1
 DECODES = ("JPEG RGB", "JPEG L", "PNG RGB", "PNG RGBA", "PNG L", "WEBP RGB", "WEBP RGBA")
 OTHER_DECODER = ("Pillow", "PIL")
 UNSUPPORTED = {"Pad": "it pads to a given size or inside its crop, not by a border"}
-# Its antialiasing is a Gaussian blur before the resize, and gives other pixels.
-ONLY_WITH = {"Resize": {"antialias": [False]}, "RandomResizedCrop": {"antialias": [False]}}
+ANTIALIASES = {
+    "Resize": "Kornia antialiases with a Gaussian blur before the resize",
+    "RandomResizedCrop": "Kornia's has no antialiasing, so it runs without",
+}
 SQUARE_ONLY = ("Rotate90", "Jigsaw")
 
 Transform = Callable[[torch.Tensor], torch.Tensor]
@@ -67,7 +71,7 @@ def _affine(o: SimpleNamespace) -> Transform:
 
 
 def _gaussian_noise(o: SimpleNamespace) -> Transform:
-    noise: Transform = ka.RandomGaussianNoise(std=o.std, p=o.p)
+    noise: Transform = ka.RandomGaussianNoise(std=o.std, p=o.p).to(o.device)
     return lambda images: noise(images).clamp_(0, 1)  # it does not clip by itself
 
 
@@ -77,7 +81,7 @@ def _fisheye(o: SimpleNamespace) -> Any:
 
 
 OPERATIONS: dict[str, Callable[[SimpleNamespace], Transform]] = {
-    "Resize": lambda o: ka.Resize((o.size, o.size), align_corners=False),
+    "Resize": lambda o: ka.Resize((o.size, o.size), align_corners=False, antialias=o.antialias),
     "RandomCrop": random_crop,
     "RandomResizedCrop": lambda o: ka.RandomResizedCrop(
         (o.size, o.size), o.area, o.ratio, align_corners=False
@@ -139,7 +143,7 @@ OPERATIONS: dict[str, Callable[[SimpleNamespace], Transform]] = {
 
 
 def build_sample(stages: Sequence[Stage], context: Context, on_device: bool) -> SampleFunction:
-    transform = build_batch(stages, context)
+    transform = build_batch(stages, replace(context, device="cpu"))
 
     def sample(file: ImageFile) -> torch.Tensor:
         return to_send(transform(_read_image(file)[None])[0], context, on_device)
@@ -153,10 +157,18 @@ def to_send(sample: torch.Tensor, context: Context, on_device: bool) -> torch.Te
 
 
 def build_batch(stages: Sequence[Stage], context: Context) -> BatchFunction:
-    return compose([OPERATIONS[stage.name](context.arguments(stage)) for stage in stages])
+    return compose(stages, context, build_step)
 
 
-def compose(steps: Sequence[Transform]) -> BatchFunction:
+def build_step(stage: Stage, context: Context) -> Transform:
+    return OPERATIONS[stage.name](context.arguments(stage))
+
+
+def compose(
+    stages: Sequence[Stage], context: Context, build: Callable[[Stage, Context], Transform]
+) -> BatchFunction:
+    steps = [_placed(build(stage, context), stage.name, context.device) for stage in stages]
+
     @torch.inference_mode()
     def transform(batch: torch.Tensor) -> torch.Tensor:
         batch = batch.float() if batch.is_floating_point() else batch.float().div_(255)
@@ -165,6 +177,24 @@ def compose(steps: Sequence[Transform]) -> BatchFunction:
         return batch
 
     return transform
+
+
+def _placed(step: Transform, operation: str, device: str) -> Transform:
+    """A module draws where it lies, not where its input does, and some draw whole images."""
+    # Jigsaw draws only an order, and on a device it would wait for each sample's.
+    if device == "cpu" or operation == "Jigsaw" or not isinstance(step, torch.nn.Module):
+        return step
+    step.to(device)
+    if operation != "SaltAndPepper":
+        return step
+
+    # Its masks follow torch's default device alone. Under that default, MotionBlur would fail.
+    def with_masks_on_device(batch: torch.Tensor) -> torch.Tensor:
+        with torch.device(device):
+            noisy: torch.Tensor = step(batch)
+        return noisy
+
+    return with_masks_on_device
 
 
 def _read_image(file: ImageFile) -> torch.Tensor:

@@ -18,6 +18,11 @@ from cellbench.suites.augment.translation import affine_matrix, centred_padding
 
 REVISION = 1
 SIMILAR = {"GaussianBlur": "Pillow's Gaussian is made of box blurs, and has no cut-off"}
+UNUSUAL_RESIZE = (
+    ("Resize", "RandomResizedCrop", "LongestMaxSize", "SmallestMaxSize"),
+    "to match the others' pixels it resizes with Image.transform. The usual Image.resize "
+    "antialiases, and is far slower on a large photograph; time that with antialias: true",
+)
 
 _BILINEAR = Image.Resampling.BILINEAR
 

@@ -6,9 +6,10 @@ from typing import Any
 import numpy as np
 import torch
 
-from cellbench.meters.user_code import load_function
 from cellbench.suites.augment.backends.interface import SampleFunction
 from cellbench.suites.augment.context import Context, Stage
+from cellbench.suites.augment.data.manifest import ImageFile
+from cellbench.worker.user_code import exempt_from_watch, load_function
 
 
 class UserBackend:
@@ -20,7 +21,12 @@ class UserBackend:
         load = self._build(context)
         if not callable(load):
             raise TypeError(f"{self._name} must return a function from a path to a sample")
-        return lambda file: _as_tensor(load(file.path), context.sample_shape)
+
+        def sample(file: ImageFile) -> torch.Tensor:
+            exempt_from_watch([file.path])  # a spawned worker knows no other
+            return _as_tensor(load(file.path), context.sample_shape)
+
+        return sample
 
 
 def _as_tensor(sample: Any, wanted: tuple[int, ...]) -> torch.Tensor:

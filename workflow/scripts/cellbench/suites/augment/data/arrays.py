@@ -49,6 +49,8 @@ def decoding() -> Iterator[None]:
             yield
     except UnusableFile:
         raise
+    except MemoryError:
+        raise UnusableFile("too large to decode in this machine's memory") from None
     except Exception as error:
         raise UnusableFile(f"truncated or damaged ({' '.join(str(error).split())[:200]})") from None
     finally:

@@ -17,6 +17,7 @@ from cellbench.suites.augment.settings import AugmentSettings
 __all__ = ["Sample", "inspect", "write_picture"]
 
 MAX_PIXELS = 80_000_000
+_TOO_LARGE = f"more than {MAX_PIXELS // 10**6} megapixels"
 
 
 def write_picture(pixels: NDArray[np.uint8], stem: Path, context: Context) -> ImageFile:
@@ -32,14 +33,16 @@ def inspect(path: Path, settings: AugmentSettings) -> Facts:
             return Facts(_decode(content))
     except UnidentifiedImageError:
         raise UnusableFile("not a JPEG, PNG or WebP image") from None
-    except (OSError, SyntaxError, ValueError, EOFError, Image.DecompressionBombError) as error:
+    except Image.DecompressionBombError:  # Pillow's own limit is above ours
+        raise UnusableFile(_TOO_LARGE) from None
+    except (OSError, SyntaxError, ValueError, EOFError) as error:
         raise UnusableFile(f"truncated or damaged ({error})") from None
 
 
 def _decode(content: bytes) -> str:
     image = Image.open(io.BytesIO(content), formats=["JPEG", "PNG", "WEBP"])
     if image.width * image.height > MAX_PIXELS:
-        raise UnusableFile(f"more than {MAX_PIXELS // 10**6} megapixels")
+        raise UnusableFile(_TOO_LARGE)
     if image.format in ("JPEG", "MPO"):
         # Pillow fills in damaged scans without a word, where other decoders stop.
         try:

@@ -5,13 +5,13 @@ import zlib
 from collections.abc import Callable
 from pathlib import Path
 
-from cellbench.core.cache import ensure_entry
-from cellbench.core.config import SharedSettings
-from cellbench.core.download import download, is_address
+from cellbench.config.settings import expand_path
+from cellbench.config.shared import SharedSettings
 from cellbench.core.errors import BadInput
-from cellbench.core.family import Dataset
-from cellbench.core.settings import expand_path
 from cellbench.core.spec import digest, hash_file
+from cellbench.plan.family import Dataset
+from cellbench.storage.cache import ensure_entry
+from cellbench.storage.download import download, is_address
 from cellbench.suites.augment.data.manifest import (
     ImageFile,
     Manifest,

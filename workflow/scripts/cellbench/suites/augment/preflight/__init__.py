@@ -1,1 +1,1 @@
-"""One batch of each pair, and proof that the rows of a recipe do the same work."""
+"""One batch of each row, and proof that the rows of a recipe do the same work."""

@@ -17,6 +17,7 @@ from cellbench.suites.augment.modalities import MODALITIES
 PHOTOGRAPHS = ("astronaut.png", "coffee.png")
 RAMP = "ramp"  # red rises to the right and green downwards, so a window's size shows in its colours
 NUMBERED = "numbered"  # a clip whose frames are each of one gray, which tells their number
+OWN_FILES = ("first own", "second own")  # of the user's data, whatever their size
 LEVELS_PER_FRAME = 6
 
 # Short of black and white, so that AutoContrast has work to do, and erased pixels can be told.
@@ -37,12 +38,17 @@ class Picture:
 class Gallery:
     """Draws pictures, and writes each once."""
 
-    def __init__(self, folder: Path, context: Context) -> None:
+    def __init__(self, folder: Path, context: Context, files: list[ImageFile]) -> None:
         self._folder, self._context = folder, context
+        # Decoders agree best on these.
+        plain = sorted(files, key=lambda file: not file.kind.endswith(" RGB"))
+        self._own = dict(zip(OWN_FILES, plain * 2, strict=False))
         self.file = functools.cache(self._write)
         self.pixels = functools.cache(self._draw)
 
     def _write(self, picture: Picture) -> ImageFile:
+        if picture.source in OWN_FILES:
+            return self._own[picture.source]
         stem = self._folder / digest(vars(picture))[:16]
         if self._is_jpeg(picture):
             path = stem.with_suffix(".jpg")
@@ -58,6 +64,8 @@ class Gallery:
 
     def _draw(self, picture: Picture) -> Pixels:
         """With the channels last."""
+        if picture.source in OWN_FILES:
+            return np.empty(0, np.uint8)  # no check of a whole chain looks at its input
         if picture.window:
             whole = self.pixels(replace(picture, window=()))
             return whole[tuple(slice(*ends) for ends in picture.window)]

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from cellbench.suites.augment.catalog import default_params
 from cellbench.suites.augment.context import Context, Recipe, Stage
 from cellbench.suites.augment.operations import OPERATIONS
-from cellbench.suites.augment.preflight.pictures import PHOTOGRAPHS, RAMP, Picture
+from cellbench.suites.augment.preflight.pictures import OWN_FILES, PHOTOGRAPHS, RAMP, Picture
 from cellbench.suites.augment.preflight.trials import (
     CROP,
     RESIZE,
@@ -20,11 +20,13 @@ from cellbench.suites.augment.preflight.trials import (
 )
 
 _DRAWS = 4  # of an operation whose draw no parameter pins
+_DRAWS_OF_A_CHAIN = 32
 
 
 @dataclass(frozen=True)
 class Prober:
     context: Context
+    own_files: bool = False  # for a function that takes no other, as it looks up their labels
 
     @property
     def _is_volume(self) -> bool:
@@ -53,11 +55,21 @@ class Prober:
         """A user's function cannot be pinned, so it is checked whole, where nothing is drawn."""
         recipe, size = self.context.recipe, self.context.size
         first, *rest = recipe.stages
-        if any(s.is_random for s in rest) or (first.is_random and first.name != "RandomCrop"):
+        has_windows = first.name == "RandomCrop" and not self.own_files
+        if any(s.is_random for s in rest) or (first.is_random and not has_windows):
             return []
         trials = self._on_photographs(recipe, 500, 375, size)
         probes = self._window_probes(recipe, size) if first.is_random else _alike(trials)
         return [Check(recipe.stages, list(map(_with_omissions, probes)))]
+
+    def user_draws(self) -> list[Trial]:
+        """Where the whole cannot be checked, many draws from a photograph and from a ramp."""
+        if self.user_checks() or self.context.family not in ("rgb", "9ch"):
+            return []
+        names = OWN_FILES if self.own_files else (PHOTOGRAPHS[1], RAMP)
+        size = self.context.size
+        pictures = (Picture(name, 2 * size, 2 * size) for name in names)
+        return [Trial(self.context.recipe, one, size, _DRAWS_OF_A_CHAIN) for one in pictures]
 
     def preview(self, *, can_pin: bool) -> Trial:
         """The whole recipe on one photograph, for the report to show side by side."""
@@ -67,7 +79,7 @@ class Prober:
             size = self._size
         first = recipe.stages[0]
         side = size - 2 * first.params["pixels"] if first.name == "Pad" else size
-        if first.name in ("RandomCrop", "Pad") and side > 2:
+        if first.name in ("RandomCrop", "Pad") and side > 2 and not self.own_files:
             return Trial(recipe, self._square(PHOTOGRAPHS[0], side), size)
         return self._on_photographs(recipe, 400, 300, size)[0]
 
@@ -80,7 +92,8 @@ class Prober:
         """The sides are for a size of 224. A volume's shrink with it; its depth is between."""
         width, height = (side * self._size // 224 for side in (width, height))
         depth = (width + height) // 2 if self._is_volume else 0
-        pictures = (Picture(name, width, height, depth=depth) for name in PHOTOGRAPHS)
+        names = OWN_FILES if self.own_files else PHOTOGRAPHS
+        pictures = (Picture(name, width, height, depth=depth) for name in names)
         return [Trial(recipe, picture, size or self._size) for picture in pictures]
 
     def _oblong_probes(self, stage: Stage) -> list[Probe]:

@@ -5,14 +5,14 @@ import traceback
 import numpy as np
 
 from cellbench.core.spec import Json
-from cellbench.meters.channel import Reporter, describe_error
-from cellbench.meters.torch_start import raise_if_cuda_is_spoilt
 from cellbench.suites.augment.backends.interface import Backend
 from cellbench.suites.augment.context import Context
 from cellbench.suites.augment.contract import Form, shape_gate, undo_normalize
 from cellbench.suites.augment.data.manifest import ImageFile
 from cellbench.suites.augment.loader import open_batches
 from cellbench.suites.augment.measure import set_up
+from cellbench.suites.torch_start import raise_if_cuda_is_spoilt
+from cellbench.worker.channel import Reporter, describe_error
 
 
 def main(assignment: Json, reporter: Reporter) -> Json:

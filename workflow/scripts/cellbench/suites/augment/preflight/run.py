@@ -1,4 +1,4 @@
-"""Plans the preflight of some pairs, starts each backend once, and gathers the findings."""
+"""Plans the preflight of some rows, starts each backend once, and gathers the findings."""
 
 import base64
 import io
@@ -14,12 +14,12 @@ import numpy as np
 from PIL import Image
 
 from cellbench.core.errors import say
-from cellbench.core.preflight import Finding, PairName
+from cellbench.core.finding import Finding, RowName
 from cellbench.core.program import RunSteps
 from cellbench.core.spec import Json
 from cellbench.suites.augment.context import Context
 from cellbench.suites.augment.data.manifest import ImageFile, reading_order
-from cellbench.suites.augment.implementations import Row
+from cellbench.suites.augment.implementations import Loader
 from cellbench.suites.augment.preflight import same_work
 from cellbench.suites.augment.preflight.clip_rules import can_tell_frames, clip_rules
 from cellbench.suites.augment.preflight.pictures import NUMBERED, Gallery
@@ -35,33 +35,42 @@ class _TrialFailed(Exception):
     """A trial gave no output to judge."""
 
 
-def preflight_pairs(
-    contexts: Mapping[PairName, Context],
-    rows: Mapping[str, Row],
+def preflight_rows(
+    contexts: Mapping[RowName, Context],
+    rows: Mapping[str, Loader],
     references: list[str],
     files: list[ImageFile],
     run_steps: RunSteps,
-) -> dict[PairName, Finding]:
+) -> dict[RowName, Finding]:
     with tempfile.TemporaryDirectory() as folder:
-        preflight = _Preflight(rows, references, Path(folder), next(iter(contexts.values())))
+        preflight = _Preflight(rows, references, Path(folder), next(iter(contexts.values())), files)
         # Batches come before trials, so that no worker is forked after a library has done work.
         for (name, _), context in contexts.items():
             preflight.add_batch(name, context, files)
         for (name, _), context in contexts.items():
             preflight.add_trials(name, context)
         preflight.run(run_steps)
-        return {pair: preflight.finding(pair[0], context) for pair, context in contexts.items()}
+        for (name, _), context in contexts.items():
+            preflight.move_to_own_files(name, context)
+        preflight.run(run_steps)
+        return {row: preflight.finding(row[0], context) for row, context in contexts.items()}
 
 
 class _Preflight:
     def __init__(
-        self, rows: Mapping[str, Row], references: list[str], folder: Path, any_context: Context
+        self,
+        rows: Mapping[str, Loader],
+        references: list[str],
+        folder: Path,
+        any_context: Context,
+        files: list[ImageFile],
     ) -> None:
-        self._rows, self._folder = rows, folder
+        self._loaders, self._folder = rows, folder
         self._references = {name: library for name in references if (library := rows[name].library)}
-        self._gallery = Gallery(folder, any_context)
+        self._gallery = Gallery(folder, any_context, files)
+        self._bound: set[RowName] = set()  # functions that take only the user's own files
         self._steps: dict[str, dict[str, Json]] = defaultdict(dict)  # by row, then by key
-        self._outcomes: dict[str, dict[str, Json]] = {}
+        self._outcomes: dict[str, dict[str, Json]] = defaultdict(dict)
 
     def add_batch(self, name: str, context: Context, files: list[ImageFile]) -> None:
         chosen = reading_order(files, context.seed, context.batch)
@@ -72,20 +81,41 @@ class _Preflight:
         for trial in (self._preview(name, context), *(r.trial for r in self._rules(name, context))):
             self._add_trial(name, trial, context)
         for check in self._checks(name, context):
-            references = same_work.references_for(check, self._rows[name].library, self._references)
+            references = same_work.references_for(
+                check, self._loaders[name].library, self._references
+            )
             for probe in check.probes:
                 self._add_trial(name, probe.trial, context)
                 trials = itertools.chain(probe.expected, *probe.omissions.values())
                 for reference, trial in itertools.product(references, trials):
                     self._add_trial(reference, trial, context)
 
+        for trial in self._draws(name, context):
+            references = same_work.references_for(
+                Check(trial.recipe.stages, []), None, self._references
+            )
+            for row in (name, *references[:1]) if references else ():
+                self._add_trial(row, trial, context)
+
+    def move_to_own_files(self, name: str, context: Context) -> None:
+        """A function that has read the user's files, but fails on the gate's picture."""
+        outcomes = self._outcomes[name]
+        has_failed = "error" in outcomes[self._preview(name, context).key]
+        is_users = not self._loaders[name].library
+        if is_users and has_failed and "error" not in outcomes[context.recipe.name]:
+            self._bound.add((name, context.recipe.name))
+            self.add_trials(name, context)
+
     def run(self, run_steps: RunSteps) -> None:
-        for name, steps in self._steps.items():
+        """The steps that have not been tried."""
+        for name, added in self._steps.items():
+            if not (steps := {k: v for k, v in added.items() if k not in self._outcomes[name]}):
+                continue
             say(f"Preflight: trying {name}")
-            row = self._rows[name]
+            row = self._loaders[name]
             program = replace(row.program(()), module=f"{__package__}.process")
             outcomes = run_steps(name, program, {"backend": row.backend_json()}, [*steps.values()])
-            self._outcomes[name] = dict(zip(steps, outcomes, strict=True))
+            self._outcomes[name] |= dict(zip(steps, outcomes, strict=True))
 
     def finding(self, name: str, context: Context) -> Finding:
         batch = self._outcomes[name][context.recipe.name]
@@ -102,7 +132,7 @@ class _Preflight:
         return Finding({"shape": shape, "same_work": gate}, None, preview)
 
     def _same_work(self, name: str, context: Context) -> Json:
-        library = self._rows[name].library
+        library = self._loaders[name].library
         faults = (rule.fault(self._output(name, rule.trial)) for rule in self._rules(name, context))
         if fault := next(filter(None, faults), None):
             return same_work.gate("different", fault)
@@ -117,21 +147,30 @@ class _Preflight:
             images,
             lambda picture: self._gallery.pixels(picture).astype(np.int16),
         )
+        if draws := self._draws(name, context):
+            return same_work.judge_draws(draws, evidence)
         gate = same_work.judge(self._checks(name, context), library, evidence)
         if context.frames and gate["passed"] and not (library or can_tell_frames(context)):
             return same_work.gate("not assessed", "this recipe hides which frames it picks")
         return gate
 
     def _rules(self, name: str, context: Context) -> list[Rule]:
-        is_library = bool(self._rows[name].library)
-        return clip_rules(context, self._gallery, is_library=is_library) if context.frames else []
+        is_library = bool(self._loaders[name].library)
+        has_rules = context.frames and not self._prober(name, context).own_files
+        return clip_rules(context, self._gallery, is_library=is_library) if has_rules else []
+
+    def _prober(self, name: str, context: Context) -> Prober:
+        return Prober(context, (name, context.recipe.name) in self._bound)
+
+    def _draws(self, name: str, context: Context) -> list[Trial]:
+        return [] if self._loaders[name].library else self._prober(name, context).user_draws()
 
     def _checks(self, name: str, context: Context) -> list[Check]:
-        prober = Prober(context)
-        return prober.library_checks() if self._rows[name].library else prober.user_checks()
+        prober = self._prober(name, context)
+        return prober.library_checks() if self._loaders[name].library else prober.user_checks()
 
     def _preview(self, name: str, context: Context) -> Trial:
-        return Prober(context).preview(can_pin=bool(self._rows[name].library))
+        return self._prober(name, context).preview(can_pin=bool(self._loaders[name].library))
 
     def _add_trial(self, name: str, trial: Trial, context: Context) -> None:
         if trial.key in self._steps[name]:
@@ -142,9 +181,9 @@ class _Preflight:
         )
         # A user's function may count on being in a worker. A library has too many trials for that.
         context = replace(
-            context, workers=0 if self._rows[name].library else min(context.workers, 1)
+            context, workers=0 if self._loaders[name].library else min(context.workers, 1)
         )
-        if context.frames and self._rows[name].library and trial.picture.source != NUMBERED:
+        if context.frames and self._loaders[name].library and trial.picture.source != NUMBERED:
             context = replace(context, frames=_STILL_FRAMES)
         step = _step(context, [file] * trial.copies, self._path(name, trial))
         self._steps[name][trial.key] = step

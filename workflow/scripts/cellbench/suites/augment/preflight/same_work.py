@@ -5,11 +5,12 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from cellbench.core.preflight import MARKS, worst_mark
+from cellbench.core.finding import MARKS, worst_mark
 from cellbench.core.spec import Json
 from cellbench.suites.augment.context import Recipe
 from cellbench.suites.augment.libraries import Library
 from cellbench.suites.augment.operations import OPERATIONS
+from cellbench.suites.augment.preflight.likely_causes import cause_of_difference, fault_of_draws
 from cellbench.suites.augment.preflight.pictures import Picture
 from cellbench.suites.augment.preflight.signatures import SIGNATURES, Levels, pixels
 from cellbench.suites.augment.preflight.trials import Check, Probe, Trial
@@ -40,6 +41,12 @@ def why_similar(check: Check, library: Library | None) -> str | None:
     return None
 
 
+def _why_inexact(check: Check, library: Library | None) -> str | None:
+    """It is marked similar too, but its pixels can be compared."""
+    ways = library.table("ANTIALIASES") if library else {}
+    return next((ways.get(s.name) for s in check.stages if s.params.get("antialias")), None)
+
+
 def references_for(
     check: Check, library: Library | None, references: dict[str, Library]
 ) -> list[str]:
@@ -53,7 +60,7 @@ def references_for(
         name
         for name in references
         if not references[name].why_unsupported(Recipe("", check.stages))
-        and not why_similar(check, references[name])
+        and not (why_similar(check, references[name]) or _why_inexact(check, references[name]))
     ]
     return able[: 1 if library else 2]
 
@@ -83,6 +90,8 @@ def _judge_check(check: Check, library: Library | None, evidence: Evidence) -> J
         )
 
     worst, reference = min((distance(reference), reference) for reference in references)
+    if reason := _why_inexact(check, library):
+        return gate("similar", f"{name} is {worst:.2f} of 255 from {reference}: {reason}")
     for omitted in check.probes[0].omissions:
         without = min(distance(reference, omitted) for reference in references)
         if worst > _UNCHANGED_LEVELS and without < worst / 2:
@@ -95,7 +104,32 @@ def _judge_check(check: Check, library: Library | None, evidence: Evidence) -> J
     if library == evidence.references[reference] and worst <= limit:
         return gate("same", f"it is the reference for {name}")
     detail = f"{name} is {worst:.2f} of 255 from {reference} (limit {limit:g})"
-    return gate("same" if worst <= limit else "different", detail)
+    if worst <= limit:
+        return gate("same", detail)
+    recipe = Recipe("", check.stages)
+    causes = (
+        cause_of_difference(
+            evidence.own(one.trial), evidence.reference(reference, one.expected[0]), recipe
+        )
+        for one in check.probes
+    )
+    cause = next(filter(None, causes), None)
+    return gate("different", detail + (f"; the likely cause: {cause}" if cause else ""))
+
+
+def judge_draws(trials: list[Trial], evidence: Evidence) -> Json:
+    """Of a user's function that draws at random, by what can be checked without a pin."""
+    recipe = trials[0].recipe
+    references = references_for(Check(recipe.stages, []), None, evidence.references)
+    unpinned = "the recipe draws at random, and this backend cannot be pinned"
+    if not references:
+        return gate("not assessed", unpinned)
+    for trial in trials:
+        theirs = evidence.reference(references[0], trial)
+        if fault := fault_of_draws(evidence.own(trial), theirs, recipe):
+            return gate("different", f"beside {references[0]}, {fault}")
+    alike = f"its channel order, scale and spread of draws are like those of {references[0]}"
+    return gate("not assessed", f"{unpinned}; {alike}")
 
 
 def _is_unchanged(probe: Probe, evidence: Evidence) -> bool:

@@ -8,12 +8,12 @@ import jax
 import numpy as np
 
 from cellbench.core.spec import Json
-from cellbench.meters.channel import CellFailed, Reporter
-from cellbench.meters.jax_start import start_jax
-from cellbench.meters.step_times import StepPlan, time_steps
 from cellbench.suites.hlo import artifact
 from cellbench.suites.hlo.runner import compiler, profile
 from cellbench.suites.hlo.runner.execution import Execution
+from cellbench.suites.jax_start import start_jax
+from cellbench.worker.channel import CellFailed, Reporter
+from cellbench.worker.step_times import StepPlan, time_steps
 
 _WARMUP_RUNS = 2
 _PROFILED_RUNS = 3
@@ -46,7 +46,7 @@ def _measure(assignment: Json, reporter: Reporter) -> Json:
     compiled = compiler.compile_program(program, replicas, partitions)
     mode = assignment.get("hlo_argument_mode", "use_random_inputs")
     execution = Execution(compiled, mode, [assignment["seed"], assignment.get("random_seed", 0)])
-    plan = StepPlan(_WARMUP_RUNS, assignment["num_repeats"])
+    plan = StepPlan(_WARMUP_RUNS, assignment["num_repeats"], seconds=assignment["shortest_seconds"])
     times = time_steps(execution.run, plan, reporter, execution.make_ready)
     samples: Json = {**times.samples(), "output_sums": _output_sums(execution)}
     samples["donated_arguments"] = execution.donated()

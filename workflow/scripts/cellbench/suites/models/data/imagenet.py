@@ -138,7 +138,9 @@ def _open(file: IO[bytes] | None, name: str) -> Image.Image:
     try:
         with file, Image.open(file) as image:
             return image.convert("RGB")
-    except (OSError, ValueError, Image.DecompressionBombError):
+    except Image.DecompressionBombError:
+        raise BadData(f"{name} has too many pixels to decode safely") from None
+    except (OSError, ValueError):
         raise BadData(f"{name} is not a whole image") from None
 
 

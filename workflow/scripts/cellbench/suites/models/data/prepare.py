@@ -7,12 +7,12 @@ from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 
-from cellbench.core.cache import ensure_entry
-from cellbench.core.download import download, is_address
+from cellbench.config.settings import expand_path
 from cellbench.core.errors import BadInput
-from cellbench.core.family import STAND_IN, Dataset
-from cellbench.core.settings import expand_path
 from cellbench.core.spec import digest, hash_file
+from cellbench.plan.family import STAND_IN, Dataset
+from cellbench.storage.cache import ensure_entry
+from cellbench.storage.download import download, is_address
 from cellbench.suites.models.data.arrays import open_arrays
 from cellbench.suites.models.data.manifest import Manifest, read_manifest
 from cellbench.suites.models.data.source import BadData, Source

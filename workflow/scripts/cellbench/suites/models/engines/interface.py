@@ -6,6 +6,7 @@ from typing import Any, Protocol
 
 from cellbench.core.spec import Json
 from cellbench.suites.models.architecture import ADAM_EPSILON, WEIGHT_SEED, Array
+from cellbench.suites.models.engines.table import ENGINES
 
 Batch = tuple[Any, ...]  # the inputs, then the labels
 
@@ -28,6 +29,10 @@ class Setup:
 class Engine(Protocol):
     parameters: int  # trainable, as the engine counts its own
 
+    @staticmethod
+    def check_device() -> None:
+        """Raises if a fault has left this process unable to use its device."""
+
     def to_device(self, arrays: tuple[Array, ...]) -> Batch: ...
 
     def to_host(self, value: Any) -> Array: ...
@@ -44,5 +49,4 @@ class Engine(Protocol):
 
 
 def engine_class(backend: str) -> Any:
-    library = backend.removesuffix("_compiled")
-    return importlib.import_module(f"{__package__}.{library}_engine").ENGINE
+    return importlib.import_module(f"{__package__}.{ENGINES[backend].module}").ENGINE

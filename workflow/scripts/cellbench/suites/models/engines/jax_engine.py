@@ -6,7 +6,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from cellbench.meters.jax_start import start_jax
+from cellbench.suites.jax_start import start_jax
 from cellbench.suites.models import architecture
 from cellbench.suites.models.architecture import ADAM_BETAS, Array, is_statistic
 from cellbench.suites.models.engines.interface import Batch, Setup
@@ -43,6 +43,10 @@ class JaxEngine:
             self._state["steps"] = jax.device_put(np.float32(0))
         self._train = jax.jit(self._adam_step, donate_argnums=0)
         self._predict = jax.jit(lambda *three: self._forward(*three, is_training=False)[0])
+
+    @staticmethod
+    def check_device() -> None:
+        (jax.device_put(np.float32(0)) + 1).block_until_ready()
 
     def to_device(self, arrays: tuple[Array, ...]) -> Batch:
         *inputs, labels = arrays

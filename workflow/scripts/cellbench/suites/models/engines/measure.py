@@ -9,15 +9,15 @@ from pathlib import Path
 import numpy as np
 
 from cellbench.core.spec import Json
-from cellbench.meters.channel import CellFailed, Reporter
-from cellbench.meters.step_times import StepPlan, time_steps
-from cellbench.meters.window import Window, time_window
 from cellbench.suites.models.architecture import Array
 from cellbench.suites.models.data.arrays import open_arrays, take_batch
 from cellbench.suites.models.engines.interface import Batch, Engine, Setup, engine_class
+from cellbench.worker.channel import CellFailed, Reporter
+from cellbench.worker.step_times import StepPlan, time_steps
+from cellbench.worker.window import Window, time_window
 
 _STEPS_OF_AN_ATTEMPT = 2
-_WARMUP_OF_A_PAIR = StepPlan(warmup_steps=3, steps=0, warmup_seconds=0.2)
+_PLAN_OF_A_PAIR = StepPlan(warmup_steps=3, steps=20, warmup_seconds=0.2)
 
 
 def main(assignment: Json, reporter: Reporter) -> Json:
@@ -43,22 +43,40 @@ def main(assignment: Json, reporter: Reporter) -> Json:
             reporter.still_working()
         engine.wait(last)
 
-    window = Window(assignment["warmup"], assignment["timed"], 0)
+    window = Window(assignment["warmup"], assignment["timed"], 0, assignment["shortest_seconds"])
     epoch_seconds = time_window(run_epoch, window, reporter)
     metrics = {"throughput": steps * batch / statistics.median_high(epoch_seconds)}
     samples = {"epoch_seconds": epoch_seconds, "samples_per_epoch": steps * batch}
+    has_grown = len(epoch_seconds) > window.measured_batches
     gates = {}
     if not assignment["is_attempt"]:
         gates["finite"] = _finite_gate(engine.to_host(last), setup.mode)
         if (setup.kind, setup.mode) == ("dense", "train"):
+            if has_grown:  # a faster engine would otherwise be scored after more training
+                engine = _trained(build(setup), batches, window.total_batches, reporter)
             metrics["test_accuracy"] = _accuracy(engine, open_arrays(folder, "infer"), batch)
+    grown = (
+        f"the window grew from {window.measured_batches:,} to {len(epoch_seconds):,} epochs to fit "
+        "the GPU's meters, so its energy compares with another cell's only per sample"
+    )
     return {
         "metrics": metrics,
         "samples": samples,
         "gates": gates,
+        "notes": [grown] if has_grown else [],
         "threads": {"engine": setup.threads},
         "provenance": {"shape": _shape(engine, setup, len(arrays[0]), batch)},
     }
+
+
+def _trained(
+    engine: Engine, batches: Callable[[], Iterable[Batch]], epochs: int, reporter: Reporter
+) -> Engine:
+    for _ in range(epochs):
+        for one in batches():
+            engine.train(one)
+            reporter.still_working()
+    return engine
 
 
 def _take_turns(
@@ -77,9 +95,9 @@ def _take_turns(
         last = None  # so that two outputs are never held at once
         engine.wait(last := step(next(endless)))
 
-    times = time_steps(step_and_wait, _WARMUP_OF_A_PAIR, reporter)
+    times = time_steps(step_and_wait, _PLAN_OF_A_PAIR, reporter)
     return {
-        "metrics": {"throughput": batch / statistics.median(times.wall_seconds), **times.metrics()},
+        "metrics": {"throughput": batch / statistics.fmean(times.wall_seconds), **times.metrics()},
         "samples": times.samples(),
         "gates": {"finite": _finite_gate(engine.to_host(last), mode)},
     }

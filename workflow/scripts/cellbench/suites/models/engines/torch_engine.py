@@ -5,12 +5,12 @@ from collections.abc import Callable
 import torch
 from torch import Tensor
 
-from cellbench.meters.channel import CellFailed
-from cellbench.meters.torch_start import start_torch
 from cellbench.suites.models import architecture
 from cellbench.suites.models.architecture import Array
 from cellbench.suites.models.engines.interface import Batch, Setup
 from cellbench.suites.models.engines.torch_models import MODELS
+from cellbench.suites.torch_start import raise_if_cuda_is_spoilt, start_torch
+from cellbench.worker.channel import CellFailed
 
 _CUDA_COMPILE_MODES = {
     ("dense", "train"): "reduce-overhead",
@@ -22,6 +22,8 @@ _CUDA_COMPILE_MODES = {
 
 
 class TorchEngine:
+    check_device = staticmethod(raise_if_cuda_is_spoilt)
+
     def __init__(self, setup: Setup) -> None:
         _configure(setup)
         self._device = setup.device

@@ -33,7 +33,11 @@ class NormedConvolution(nn.Module):
         self.norm = nn.BatchNorm2d(outputs, architecture.NORM_EPSILON, architecture.NORM_MOMENTUM)
 
     def forward(self, values: Tensor) -> Tensor:
-        return self.norm(self.conv(values))
+        values = self.conv(values)
+        if self.training and values.numel() == values.shape[1]:
+            # torch refuses one value for each channel. Twice that value has its mean and variance.
+            return self.norm(torch.cat([values, values]))[:1]
+        return self.norm(values)
 
 
 class Bottleneck(nn.Module):
@@ -142,7 +146,13 @@ class Lstm(nn.Module):
         return self.head((self.states_in_bf16(values) if casts else self.lstm(values)[0])[:, -1])
 
     def states_in_bf16(self, values: Tensor) -> Tensor:
-        weights = {name: weight.bfloat16() for name, weight in self.lstm.named_parameters()}
+        # cuDNN takes one buffer, in this order. flatten_parameters() passes over bfloat16.
+        stored = dict(self.lstm.named_parameters())
+        flat = torch.cat([weight.flatten() for weight in stored.values()]).bfloat16()
+        parts = torch.split(flat, [weight.numel() for weight in stored.values()])
+        weights = {
+            name: part.view_as(stored[name]) for name, part in zip(stored, parts, strict=True)
+        }
         with torch.autocast(values.device.type, enabled=False):
             return torch.func.functional_call(self.lstm, weights, values.bfloat16())[0]
 

@@ -1,14 +1,16 @@
 """The preflight's process: what a built-in engine makes of the first batch."""
 
+import traceback
+from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 
 from cellbench.core.spec import Json
-from cellbench.meters.channel import Reporter, describe_error
 from cellbench.suites.models.data.arrays import open_arrays, take_batch
 from cellbench.suites.models.engines.interface import Engine, Setup, engine_class
+from cellbench.worker.channel import Reporter, describe_error
 
 BATCH = 8
 TRAINING_STEPS = 3
@@ -24,8 +26,19 @@ def main(assignment: Json, reporter: Reporter) -> None:
         try:
             outcome = _try(build(setup), setup, Path(assignment["arrays"]), reporter)
         except Exception as error:
+            traceback.print_exc()
+            if not _passes(build.check_device):
+                raise  # a new process takes the steps that are left
             outcome = {"error": describe_error(error)}
         reporter.step_done(outcome)
+
+
+def _passes(check: Callable[[], None]) -> bool:
+    try:
+        check()
+    except Exception:
+        return False
+    return True
 
 
 def _try(engine: Engine, setup: Setup, folder: Path, reporter: Reporter) -> Json:

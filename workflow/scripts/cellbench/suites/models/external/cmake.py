@@ -8,12 +8,12 @@ from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
 
-from cellbench.core.atomic import replace_file
 from cellbench.core.errors import BadInput, say
-from cellbench.core.lock import file_lock
 from cellbench.core.spec import Json, digest, hash_file
-from cellbench.meters.machine import usable_cores
-from cellbench.meters.trees import unignored_files
+from cellbench.identity.trees import unignored_files
+from cellbench.meters.cores import usable_cores
+from cellbench.storage.atomic import replace_file
+from cellbench.storage.lock import file_lock
 
 _CACHE_FILE = "CMakeCache.txt"
 _CACHE_KEYS = {

@@ -1,5 +1,6 @@
 """The measuring process of an external engine: it launches the driver, and is not metered."""
 
+import math
 import os
 import selectors
 import shlex
@@ -8,8 +9,8 @@ import sys
 import time
 
 from cellbench.core.spec import Json
-from cellbench.meters.channel import CellFailed, Reporter
 from cellbench.suites.models.external import protocol
+from cellbench.worker.channel import CellFailed, Reporter
 
 _KEPT_BYTES = 2**16
 _COARSE_RATE = 100
@@ -38,21 +39,22 @@ def main(assignment: Json, reporter: Reporter) -> Json:
     protocol.check_end(status, fields, last_lines)
     protocol.check_identity(fields, launch)
     rate = protocol.read_rate(fields, launch)
-    reporter.window_marked(*protocol.read_marks(fields, started_unix, time.time()) or (None, None))
+    marks = protocol.read_marks(fields, started_unix, time.time())
+    reporter.window_marked(*marks or (None, None))
     metrics: Json = {"throughput": rate}
     if (setup["kind"], launch.mode) == ("dense", "train"):
         metrics["test_accuracy"] = protocol.read_accuracy(fields, launch)
     unprinted = [
         f"its {key}, which it does not print" for key in ("device", "mode") if key not in fields
     ]
-    is_coarse = rate < _COARSE_RATE and rate.is_integer()
+    notes = _advice_on_window(marks[1] - marks[0], assignment) if marks else []
+    if rate < _COARSE_RATE and rate.is_integer():
+        notes.append(f"a rate cut to a whole number may be {1 / (rate + 1):.0%} low")
     return {
         "metrics": metrics,
         "samples": {"printed": fields},
         "gates": {"model": protocol.model_gate(fields, assignment["parameters"])},
-        "notes": [f"a rate cut to a whole number may be {1 / (rate + 1):.0%} low"]
-        if is_coarse
-        else [],
+        "notes": notes,
         "threads": {"engine": setup["threads"]},
         "provenance": {
             "shape": {key: fields[key] for key in protocol.SHAPE_KEYS if key in fields},
@@ -60,6 +62,15 @@ def main(assignment: Json, reporter: Reporter) -> Json:
             "unverified": [*unprinted, *_NEVER_VERIFIED],
         },
     }
+
+
+def _advice_on_window(seconds: float, assignment: Json) -> list[str]:
+    """A driver times the epochs that it is told to, so its window cannot grow."""
+    if not 0 < seconds < assignment["shortest_seconds"]:
+        return []
+    key = "epochs" if assignment["setup"]["mode"] == "train" else "repeats"
+    enough = math.ceil(assignment["timed"] * assignment["shortest_seconds"] / seconds)
+    return [f"its window of {seconds:.2f} s is short for the GPU's meters; raise {key} to {enough}"]
 
 
 def _run(

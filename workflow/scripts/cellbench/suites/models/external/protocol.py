@@ -5,8 +5,8 @@ import re
 from dataclasses import dataclass
 
 from cellbench.core.spec import Json
-from cellbench.meters import out_of_memory
-from cellbench.meters.channel import CellFailed
+from cellbench.worker import out_of_memory
+from cellbench.worker.channel import CellFailed
 
 SHAPE_KEYS = (
     *("sequence", "input_vocab", "target_vocab", "samples", "parameters"),

@@ -10,8 +10,9 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from cellbench.core.spec import Json
-from cellbench.meters.channel import CellFailed
+from cellbench.suites.models.engines.table import ENGINES
 from cellbench.suites.models.external.protocol import check_end, check_told
+from cellbench.worker.channel import CellFailed
 
 _READY = "STARTUP_READY "
 _CACHE_VARIABLES = (
@@ -47,7 +48,7 @@ def command_of(assignment: Json) -> list[str]:
     options = [assignment["device"], assignment["precision"]]
     if assignment["binary"]:
         return [assignment["binary"], *options]
-    script = Path(__file__).with_name(f"small_{assignment['backend']}.py")
+    script = Path(__file__).with_name(str(ENGINES[assignment["backend"]].application))
     return [sys.executable, "-P", str(script), assignment["kind"], *options]
 
 

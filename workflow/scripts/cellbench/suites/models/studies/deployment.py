@@ -10,10 +10,10 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 from cellbench.core.spec import Json
-from cellbench.meters.binary import linked_libraries
-from cellbench.meters.channel import CellFailed, Reporter
+from cellbench.identity.binary import linked_libraries
 from cellbench.suites.models.studies.application import command_of, launch
 from cellbench.suites.models.studies.packages import needed_packages
+from cellbench.worker.channel import CellFailed, Reporter
 
 # The target system brings these: the C library with its loader, and the GPU's driver.
 _OF_THE_SYSTEM = re.compile(

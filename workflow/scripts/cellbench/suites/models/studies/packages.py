@@ -5,7 +5,7 @@ import re
 from collections import Counter
 from pathlib import Path
 
-from cellbench.meters.channel import CellFailed
+from cellbench.worker.channel import CellFailed
 
 
 def needed_packages(root: str, used: set[Path]) -> dict[str, list[Path]]:
@@ -28,7 +28,7 @@ def needed_packages(root: str, used: set[Path]) -> dict[str, list[Path]]:
         for name, one in installed.items()
         if own_tops[name] & tops and not (used - stubs).isdisjoint(_files(one))
     ]
-    waiting = [(name, "") for name in (root, *in_use)]
+    waiting = [(name, "") for name in (root, *in_use) if name in installed]
     seen: set[tuple[str, str]] = set()
     while waiting:
         name, extra = entry = waiting.pop()

@@ -4,12 +4,13 @@ import sys
 from dataclasses import dataclass
 from pathlib import Path
 
+from cellbench.config.implementation import Implementation
 from cellbench.core.cell import Cell
 from cellbench.core.demands import Demands
 from cellbench.core.errors import BadInput
-from cellbench.core.family import Dataset
-from cellbench.core.implementation import Implementation
 from cellbench.core.spec import Json, digest
+from cellbench.plan.family import Dataset
+from cellbench.suites.models.engines.table import ENGINES
 from cellbench.suites.models.settings import ModelSettings
 from cellbench.suites.rounds import in_rounds
 
@@ -56,31 +57,31 @@ class Studies:
         self._tensors: dict[Path, Dataset] = {}
 
     def why_unsupported(self, row: Implementation, name: str) -> str | None:
-        recipe = RECIPES[name]
+        recipe, engine = RECIPES[name], ENGINES.get(row.backend)
         if recipe.precision == "bf16" and self._device_kind != "cuda":
             return "the studies have bf16 only on CUDA"
-        if recipe.study != "quality" and row.backend == "torch_compiled":
-            return "the small application runs torch eagerly"
+        if recipe.study != "quality" and engine and not engine.application:
+            return engine.why_no_application
         if recipe.study == "deployment" and sys.platform != "linux":
             return "it needs Linux's loader to list the libraries"
         return None
 
-    def cells(self, pairs: list[tuple[str, str]]) -> list[Cell]:
+    def cells(self, rows: list[tuple[str, str]]) -> list[Cell]:
         """Each round of launches is shuffled anew, and the engines that train take turns first."""
 
         def of(study: str) -> list[tuple[str, str]]:
-            return [pair for pair in pairs if RECIPES[pair[1]].study == study]
+            return [row for row in rows if RECIPES[row[1]].study == study]
 
         settings = self._settings
         cells = [
-            Cell(self._family, *pair, seed, SMALL_BATCH)
+            Cell(self._family, *row, seed, SMALL_BATCH)
             for seed in settings.seeds
-            for pair in sorted(of("startup"), key=lambda pair: digest([self._kind, seed, pair]))
+            for row in sorted(of("startup"), key=lambda row: digest([self._kind, seed, row]))
         ]
-        cells += [Cell(self._family, *pair, 0, SMALL_BATCH) for pair in of("deployment")]
+        cells += [Cell(self._family, *row, 0, SMALL_BATCH) for row in of("deployment")]
         return cells + [
-            Cell(self._family, *pair, seed, settings.quality_batch)
-            for pair, seed in in_rounds(of("quality"), settings.quality_seeds)
+            Cell(self._family, *row, seed, settings.quality_batch)
+            for row, seed in in_rounds(of("quality"), settings.quality_seeds)
         ]
 
     def work(self, cell: Cell) -> Json:
@@ -103,11 +104,11 @@ class Studies:
         study = RECIPES[cell.recipe].study
         if study == "quality":
             return Demands(
-                [_SCORES[self._kind]], time_limit_seconds=_QUALITY_LIMIT_SECONDS, study=study
+                [_SCORES[self._kind]], time_limit_seconds=_QUALITY_LIMIT_SECONDS, aside=study
             )
         metric = "startup_time" if study == "startup" else "deployment_size"
         seconds = (self._settings.launches + 2) * _LAUNCH_LIMIT_SECONDS
-        return Demands([metric], time_limit_seconds=seconds, study=study)
+        return Demands([metric], time_limit_seconds=seconds, aside=study)
 
     def dataset(self, cell: Cell, dataset: Dataset, place: str) -> Dataset:
         if RECIPES[cell.recipe].study != "quality":

@@ -8,11 +8,11 @@ import tempfile
 from pathlib import Path
 
 from cellbench.core.spec import Json, hash_file
-from cellbench.meters.channel import CellFailed, Reporter
 from cellbench.suites.models.architecture import parameter_count
 from cellbench.suites.models.external.protocol import check_end, check_told, read_number
 from cellbench.suites.models.studies.application import untuned_variables
 from cellbench.suites.models.studies.training import train
+from cellbench.worker.channel import CellFailed, Reporter
 
 
 def main(assignment: Json, reporter: Reporter) -> Json:

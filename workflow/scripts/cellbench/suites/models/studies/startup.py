@@ -7,8 +7,8 @@ import time
 from pathlib import Path
 
 from cellbench.core.spec import Json
-from cellbench.meters.channel import Reporter
 from cellbench.suites.models.studies.application import command_of, launch
+from cellbench.worker.channel import Reporter
 
 
 def main(assignment: Json, reporter: Reporter) -> Json:

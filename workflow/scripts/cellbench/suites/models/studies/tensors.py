@@ -9,12 +9,12 @@ from typing import Any
 
 import numpy as np
 
-from cellbench.core.atomic import encode_json, replace_file
 from cellbench.core.errors import BadInput
-from cellbench.core.extras import need_extra
-from cellbench.core.family import STAND_IN, Dataset
-from cellbench.core.lock import file_lock
 from cellbench.core.spec import Json, digest, hash_file
+from cellbench.plan.family import STAND_IN, Dataset
+from cellbench.storage.atomic import encode_json, replace_file
+from cellbench.storage.extras import need_extra
+from cellbench.storage.lock import file_lock
 from cellbench.suites.models.architecture import Array
 from cellbench.suites.models.data import beijing, wmt
 from cellbench.suites.models.data.arrays import open_arrays

@@ -1,6 +1,7 @@
 """Kornia on float32 tensors. kornia-rs reads TIFF only as gray or RGB."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 import torch
 
@@ -19,7 +20,7 @@ build_batch = rgb.build_batch
 
 
 def build_sample(stages: Sequence[Stage], context: Context, on_device: bool) -> SampleFunction:
-    transform = build_batch(stages, context)
+    transform = build_batch(stages, replace(context, device="cpu"))
 
     def sample(file: ImageFile) -> torch.Tensor:
         image = torch.from_numpy(read_bands(file, context)).permute(2, 0, 1)

@@ -1,6 +1,7 @@
 """Kornia on float32 tensors, with a clip's frames as one batch that shares its draw."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 import torch
 
@@ -17,7 +18,7 @@ OTHER_DECODER = ("PyAV", "av")
 
 
 def build_sample(stages: Sequence[Stage], context: Context, on_device: bool) -> SampleFunction:
-    transform = _on_frames(stages, context)
+    transform = rgb.compose(stages, replace(context, device="cpu"), _build_step)
 
     def sample(file: ImageFile) -> torch.Tensor:
         frames = torch.from_numpy(read_clip(file, context)).permute(0, 3, 1, 2)
@@ -27,18 +28,15 @@ def build_sample(stages: Sequence[Stage], context: Context, on_device: bool) -> 
 
 
 def build_batch(stages: Sequence[Stage], context: Context) -> BatchFunction:
-    transform = _on_frames(stages, context)
+    transform = rgb.compose(stages, context, _build_step)
     return lambda clips: torch.stack([transform(clip.transpose(0, 1)) for clip in clips]).transpose(
         1, 2
     )
 
 
-def _on_frames(stages: Sequence[Stage], context: Context) -> BatchFunction:
-    def build(stage: Stage) -> rgb.Transform:
-        if stage.name == "RandomCrop":
-            return rgb.random_crop(context.arguments(stage), same_on_batch=True)
-        module = rgb.OPERATIONS[stage.name](context.arguments(stage))
-        module.same_on_batch = True  # type: ignore[attr-defined]
-        return module
-
-    return rgb.compose(list(map(build, stages)))
+def _build_step(stage: Stage, context: Context) -> rgb.Transform:
+    if stage.name == "RandomCrop":
+        return rgb.random_crop(context.arguments(stage), same_on_batch=True)
+    module = rgb.build_step(stage, context)
+    module.same_on_batch = True  # type: ignore[attr-defined]
+    return module

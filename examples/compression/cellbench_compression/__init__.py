@@ -1,0 +1,1 @@
+"""A suite for cellbench. The measuring process imports this file too, so it stays empty."""

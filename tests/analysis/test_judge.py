@@ -1,0 +1,62 @@
+"""The judge against the released rules, in exact arithmetic where they are exact."""
+
+import math
+
+import pytest
+from hypothesis import given, seed, settings
+from hypothesis import strategies as st
+
+from cellbench.analysis.judge import Ceiling, Paired, Stored, judge
+
+# Sixteenths are exact as floats, and so few that they often meet a boundary.
+ONE = 16
+ratios, tolerances = st.integers(10, 22), st.integers(0, 4)
+many = settings(max_examples=500, deadline=None)
+
+
+def change(is_rise, more_is_better):
+    rise, fall = ("improvement", "regression")[:: 1 if more_is_better else -1]
+    return rise if is_rise else fall
+
+
+@seed(0)
+@many
+@given(st.tuples(ratios, ratios, ratios).map(sorted), tolerances, st.booleans())
+def test_a_pair_is_decided_by_its_interval(figures, tolerance, more_is_better):
+    low, ratio, high = figures
+    interval, band = set(range(low, high + 1)), set(range(ONE - tolerance, ONE + tolerance + 1))
+    expected = "same" if interval <= band else "unconfirmed"
+    if ratio not in band and ONE not in interval:
+        expected = change(ratio > ONE, more_is_better)
+    evidence = Paired(ratio / ONE, low / ONE, high / ONE, more_is_better)
+    assert judge(evidence, tolerance / ONE) == expected
+
+
+@seed(0)
+@many
+@given(st.integers(70, 130), st.integers(0, 30), st.booleans())
+def test_stored_results_pass_up_to_the_tolerance_whatever_the_rounding(
+    percent, tolerance, more_is_better
+):
+    expected = (
+        "passed" if abs(percent - 100) <= tolerance else change(percent > 100, more_is_better)
+    )
+    assert judge(Stored(percent / 100, more_is_better), tolerance / 100) == expected
+
+
+@seed(0)
+@many
+@given(st.floats(0, 1e6), st.floats(0, 1))
+def test_a_ceiling_is_passed_at_its_limit_and_broken_by_the_next_number(baseline, threshold):
+    limit = baseline * (1 + threshold)
+    values = (0, baseline, limit, math.nextafter(limit, math.inf))
+    outcomes = [judge(Ceiling(value, baseline), threshold) for value in values]
+    assert outcomes == ["passed", "passed", "passed", "regression"]
+
+
+@pytest.mark.parametrize(
+    ("ratio", "outcome"),
+    [(1.1, "passed"), (1.1 + 1e-9, "regression"), (math.inf, "regression"), (0, "improvement")],
+)
+def test_a_stored_cost_at_the_edges(ratio, outcome):
+    assert judge(Stored(ratio, more_is_better=False), 0.1) == outcome

@@ -1,0 +1,120 @@
+"""A cell is stale once a file that it read has changed."""
+
+import shutil
+from pathlib import Path
+
+import pytest
+
+from cellbench.config.arguments import ConfigArguments
+from cellbench.plan.request import load_matrix
+from support.jobs import configure, configure_pair, measure, stale, write
+
+
+def bench(line):
+    imports = "import glob, importlib, os, pkgutil, sqlite3, subprocess, sys, mylib"
+    write("mylib/__init__.py", "")
+    write("bench.py", f"{imports}\ndef build(context):\n    {line}\n    return lambda: None")
+
+
+@pytest.mark.parametrize(
+    ("file", "line"),
+    [
+        ("data.txt", "open('data.txt').read()"),
+        ("data.txt", "os.chdir('mylib'); os.open('../data.txt', os.O_RDONLY)"),
+        ("mylib/table.json", "pkgutil.get_data('mylib', 'table.json')"),
+        ("data.db", "sqlite3.connect('data.db')"),
+        ("data.txt", "subprocess.run(['cat', 'data.txt'])"),
+        ("data.txt", "subprocess.run([sys.executable, '-c', 'open(\"data.txt\")'])"),
+        ("plugin.py", "importlib.import_module('plugin')"),
+        ("images/1.jpg", "glob.glob('images/*.jpg')"),
+    ],
+)
+def test_a_changed_file_makes_the_cell_stale_and_another_file_does_not(file, line):
+    write(file, "1")
+    bench(line)
+    configure()
+    assert measure().record
+    write(file, "1")
+    write("notes.txt", "")
+    write("mylib/notes.md", "")
+    assert not stale()
+    write(file, "22")
+    [why] = stale()
+    assert why.startswith(f"stale: it read {Path(file).parts[0]}")
+
+
+def test_a_file_that_appears_where_the_benchmark_looked_makes_it_stale():
+    write("a.csv", "")
+    bench("[open(name) for name in glob.glob('*.csv')]")
+    configure()
+    assert measure().record
+    write("b.csv", "")
+    assert stale() == ["stale: it read *.csv, which has changed"]
+
+
+def test_a_file_that_it_wrote_itself_is_no_input():
+    bench("open('out', 'w').write(str(context.seed)); open('out').read()")
+    configure({"seeds": [1, 2]})
+    assert len(measure().records) == 2
+    assert not stale()
+
+
+def test_a_project_may_move_and_a_baseline_may_not_change_its_data(monkeypatch):
+    Path("first").mkdir()
+    monkeypatch.chdir("first")
+    bench("pkgutil.get_data('mylib', 'table')")
+    write("mylib/table", "1")
+    for copy in ("base", "other"):
+        shutil.copytree("mylib", f"{copy}/mylib")
+    write("other/mylib/table", "2")
+    configure_pair({"source": "base"})
+    assert measure().record
+    shutil.move("../first", "../second")
+    assert not stale()
+    configure_pair({"source": "other"})
+    assert stale() == ["stale: it read other/mylib/table, which has changed"]
+
+
+def test_a_seed_that_is_not_asked_for_is_not_pooled_with_newer_data():
+    write("data", "1")
+    bench("open('data')")
+    configure({"seeds": [1, 2]})
+    assert measure().record
+    write("data", "2")
+    configure({"seeds": [1]})
+    assert len(stale()) == 2
+
+
+def test_code_that_the_watch_would_slow_down_is_timed_without_it():
+    write("data", "1")
+    write(
+        "bench.py",
+        """
+        import copy, sys
+        def build(context):
+            open("data")
+            print("_cellbench_watch" in sys.modules, file=open("watched", "a"))
+            return lambda rows=[[n] for n in range(1000)]: copy.deepcopy(rows)
+        """,
+    )
+    configure()
+    assert "data" in str(measure().record.provenance["inputs"])
+    assert Path("watched").read_text().split() == ["True", "False"]
+
+
+def test_quoted_text_that_would_lose_digits_stays_text():
+    def params(*overrides):
+        family = load_matrix(ConfigArguments((Path("my.yaml"),), overrides)).family("custom")
+        return family.work(family.cells()[0])["settings"]["params"]
+
+    write(
+        "my.yaml",
+        """
+        custom:
+          recipes: {one: "bench.py:build"}
+          params: {a: "1.10", b: "1.1", c: 1.10, d: "1e-3", e: ['2.50', 1e-3], f: "7", g: "3.0"}
+        """,
+    )
+    kept = {"a": "1.10", "b": 1.1, "c": 1.1, "d": 0.001, "e": ["2.50", 0.001], "f": 7, "g": 3.0}
+    assert params() == kept
+    assert params('custom={"params": {"a": "1.10"}}') == {**kept, "a": 1.1}

@@ -1,0 +1,203 @@
+"""Rows take turns, each is charged its own time, and none that turns would flatter takes any."""
+
+import json
+import os
+import signal
+import socket
+import time
+from pathlib import Path
+
+import psutil
+import pytest
+
+from cellbench.core.speed import schedule_of, speed_of
+from cellbench.measure import heat
+from support.jobs import configure, measure, request, write
+from support.project import cell_path, wait_for
+
+STEPS = """
+    import os, socket, time
+
+    def spin(clock, seconds):
+        end = clock() + seconds
+        while clock() < end:
+            pass
+
+    def build(context):
+        kind, calls = os.environ["KIND"], iter(range(10**9))
+        if kind == "port":
+            build.held = socket.socket()
+            build.held.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEPORT, 1)
+            build.held.bind(("127.0.0.1", int(os.environ["PORT"])))
+
+        def step():
+            call = next(calls)
+            spin(time.perf_counter if kind == "watches" else time.thread_time, 0.02)
+            if kind == "sleeps" or (kind == "stalls" and call == 6):
+                time.sleep(0.1)
+            if kind == "crashes" and call == 6:
+                os._exit(7)
+
+        return step
+"""
+
+
+def rows(*kinds, env=(), steps=8, **shared):
+    write("bench.py", STEPS)
+    names = {f"{kind}{at}": kind for at, kind in enumerate(kinds)}
+    entries = {n: {"backend": "python", "env": {"KIND": k, **dict(env)}} for n, k in names.items()}
+    custom = {"implementations": [*names], "steps": steps, "warmup_steps": 2}
+    configure(custom, implementations=entries, **shared)
+
+
+def methods(found):
+    return {record.cell.implementation: schedule_of(record)["method"] for record in found.records}
+
+
+def test_rows_that_compute_take_turns_and_are_charged_only_their_own():
+    rows("computes", "computes", "computes")
+    found = measure()
+    schedules = [schedule_of(record) for record in found.records]
+    assert len({own["heat"] for own in schedules}) == 1
+    assert all(own["turns"] > 3 and len(own["rows"]) == 3 for own in schedules)
+    for record in found.records:
+        # A step outlasts a turn, so on the wall's clock each would take 40 ms or more.
+        assert 0.0195 < min(record.samples["wall_seconds"]) < 0.039
+
+
+@pytest.mark.parametrize(
+    ("kind", "why", "longest_seconds"),
+    [
+        ("sleeps", "reads a clock", 0.12),
+        ("watches", "reads a clock", 0.02),
+        ("stalls", "waits", 0.12),
+    ],
+)
+def test_a_row_that_turns_would_flatter_is_measured_apart(kind, why, longest_seconds):
+    rows("computes", kind, "computes")
+    found = measure()
+    assert methods(found) == {"computes0": "turns", f"{kind}1": "apart", "computes2": "turns"}
+    assert why in schedule_of(found.records[1])["why"] and why in found.records[1].notes[-1]
+    assert max(found.records[1].samples["wall_seconds"]) >= longest_seconds
+
+
+def test_a_row_that_crashes_costs_only_itself():
+    rows("computes", "crashes", "computes")
+    found = measure()
+    assert methods(found) == {"computes0": "turns", "computes2": "turns"}
+    assert found.failures == ["it ended without a result (exit status 7)"]
+
+
+def test_rows_that_share_a_port_or_may_not_fit_are_measured_apart(monkeypatch):
+    with socket.create_server(("127.0.0.1", 0)) as free:
+        port = free.getsockname()[1]
+    rows("port", "port", env={"PORT": port}, steps=2)
+    whys = [schedule_of(record)["why"] for record in measure().records]
+    assert whys == [f"another row also uses port {port}"] * 2
+
+    monkeypatch.setattr(heat, "available_mib", lambda: 1)
+    rows("computes", "computes", steps=2, results="small")
+    assert "may not fit in memory" in schedule_of(measure().records[1])["why"]
+
+
+def test_apart_takes_no_turns_and_leaves_the_spec_as_it_is():
+    rows("computes", "computes", steps=2, schedule="apart")
+    before = measure()
+    assert [schedule_of(record) for record in before.records] == [{"method": "apart"}] * 2
+    rows("computes", "computes", steps=2, schedule="turns", precision=0.02)
+    assert measure().records == before.records
+
+
+def test_a_missing_cell_joins_its_stored_heat_through_a_yardstick():
+    rows("computes", "computes")
+    kept, lost = measure().records
+    store = request().matrix.store
+    before = store.path(kept.cell).read_bytes()
+    store.path(lost.cell).unlink()
+    again = measure().records[1]
+    assert store.path(kept.cell).read_bytes() == before
+    assert schedule_of(again)["yardstick"] == "computes0"
+    assert speed_of(again).heat == speed_of(kept).heat
+    assert speed_of(again).in_its_heat == speed_of(again).measured * schedule_of(again)["scale"]
+
+
+@pytest.mark.heavy
+def test_loaders_are_forked_take_turns_and_one_asked_for_alone_gets_a_yardstick(project):
+    project.write(
+        "slow.py",
+        """
+        import select
+        import numpy as np
+
+        def build(context):
+            def load(path):
+                select.select([], [], [], 0.02)
+                return np.zeros((context.size, context.size, 3), np.uint8)
+
+            return load
+        """,
+    )
+    entries = {"twin": {"backend": "pillow_cpu"}, "slow": {"backend": "slow.py:build"}}
+    rgb = {"implementations": ["pillow_cpu", "twin", "slow"], "recipes": "Transpose", "batch": 8}
+    project.configure(rgb, implementations=entries)
+    assert "slow: it was measured apart, in an unbroken window, as it waits" in project.snakemake()
+    paths = [cell_path(name, "Transpose", batch=8) for name in rgb["implementations"]]
+    first, twin, slow = map(project.record, paths)
+    assert first["provenance"]["schedule"]["heat"] == twin["provenance"]["schedule"]["heat"]
+    assert slow["metrics"]["throughput"]["value"] <= 51
+    assert first["metrics"]["peak_host_memory"]["value"] > 100  # with the pages that it shares
+
+    before = project.cells()
+    (project.root / paths[1]).unlink()
+    project.snakemake(paths[1])
+    assert project.record(paths[1])["provenance"]["schedule"]["yardstick"] == "pillow_cpu"
+    assert {**project.cells(), paths[1]: before[paths[1]]} == before
+
+
+@pytest.mark.heavy
+def test_precision_adds_seeds_until_the_intervals_are_narrow_enough(project):
+    os.chdir(project.root)
+    rows("computes", "computes", steps=2, precision=0.99)
+    config = json.loads(Path("my.yaml").read_text())
+    write("my.yaml", json.dumps({**config, "budget_seconds": 0}))
+    assert "The intervals are unknown, where precision asks for ±99%" in project.snakemake()
+    assert len(project.cells()) == 2
+
+    write("my.yaml", json.dumps(config))
+    assert "where precision asks" not in project.snakemake()
+    before = project.cells()
+    assert len(before) in (2 * look for look in (5, 8, 12, 17, 26))
+    project.snakemake()
+    assert project.cells() == before
+
+    write("bench.py", STEPS.replace("0.02", "0.03"))
+    assert f"{len(before)} stored cell(s) cannot be used" in project.snakemake(ok=False)
+
+
+@pytest.mark.heavy
+def test_kill_9_leaves_no_stopped_process_and_a_pause_enters_no_figure(project):
+    def members():
+        found = psutil.process_iter(["cwd", "status"])
+        return [one for one in found if one.info["cwd"] == str(project.root) and one.pid != own]
+
+    def is_racing():
+        return any(one.info["status"] == psutil.STATUS_STOPPED for one in members())
+
+    own = os.getpid()
+    os.chdir(project.root)
+    rows("computes", "computes", steps=60)
+    with project.start_snakemake() as run:
+        wait_for(is_racing)
+        os.killpg(run.pid, signal.SIGKILL)
+    wait_for(lambda: not members(), seconds=30)
+    assert not project.cells()
+
+    with project.start_snakemake() as run:
+        wait_for(is_racing)
+        time.sleep(0.5)
+        os.killpg(run.pid, signal.SIGSTOP)
+        time.sleep(1)
+        os.killpg(run.pid, signal.SIGCONT)
+        assert "so it is measured again" in run.communicate(timeout=120)[0]
+    steps = [max(project.record(path)["samples"]["wall_seconds"]) for path in project.cells()]
+    assert len(steps) == 2 and max(steps) < 0.9

@@ -1,0 +1,202 @@
+"""What a pair must notice, so that it never passes a change that it did not measure."""
+
+import socket
+import textwrap
+from dataclasses import replace
+
+import pytest
+
+from cellbench.analysis.pairs import pair_checks
+from cellbench.core.pair_faults import fault_of
+from cellbench.core.record import with_derived_metrics
+from support.jobs import configure, configure_pair, measure, request, stale, write
+from support.records import make_record
+
+pytestmark = pytest.mark.heavy
+
+OLD, NEW = {"env": {"COST": "1"}}, {"env": {"COST": "2"}}
+# The benchmark's own clock, so that the right ratio follows from arithmetic.
+COSTS = """
+import os, sys, time
+COST, clock, now = int(os.environ["COST"]), sys.modules["cellbench.worker.clock"], [0.0]
+real = clock.wall_seconds
+clock.wall_seconds = lambda: real() + now[0]
+def spend(seconds): now[0] += seconds
+"""
+
+
+def bench(text):
+    write("bench.py", COSTS + textwrap.dedent(text))
+
+
+def test_a_stall_on_every_200th_call_shows_in_the_throughput_and_not_in_the_median():
+    bench("""
+        import itertools
+        def build(context):
+            calls = itertools.count(1)
+            return lambda: spend(201 if COST == 2 and next(calls) % 200 == 0 else 1)
+    """)
+    configure_pair(OLD, NEW, custom={"steps": 1000, "seeds": [1, 2, 3, 4, 5]}, turn_seconds=1e-6)
+    found = measure()
+    assert found.check("wall_time").outcome == "same"
+    slower = found.check("throughput")
+    assert (slower.outcome, slower.figures["calls"]) == ("regression", 1000)
+    assert slower.figures["ratio"] == pytest.approx(0.5, rel=0.01)
+    assert "over 1,000 calls in a row" in slower.detail
+
+    short = {"samples": {"wall_seconds": [1] * 8, "steps_per_sample": 10}}
+    released = replace(found.record, sides={"baseline": short, "candidate": short})
+    assert fault_of(released) == "it timed 80 steps of the 1,000 that were asked for"
+    assert fault_of(found.record) is None
+
+
+@pytest.mark.parametrize("family", ["dense", "hlo", "custom"])
+def test_every_suite_that_takes_turns_judges_the_median_and_the_mean(family):
+    name = "python" if family == "custom" else "jax"
+    configure(compare=[{"family": family, "baseline": name, "candidate": name}])
+    assert {"wall_time", "throughput"} <= request().plans[0].tolerances.keys()
+
+
+@pytest.mark.parametrize(
+    ("old", "use", "outcome"),
+    [
+        ("", "mylib.added", "new"),
+        ("", "from mylib import added", "new"),
+        ("", "import mylib.extra", "new"),
+        ("class Codec: pass", "mylib.Codec().added", "new"),
+        ("", "import gained", "new"),
+        ("import needed_elsewhere", "", "unconfirmed"),
+        ("import mylib.extra", "", "unconfirmed"),
+        ("import json; json.added", "", "unconfirmed"),
+        ("import os; os.abort()", "", "unconfirmed"),
+        ("raise OSError('Address already in use')", "", "unconfirmed"),
+        ("def added(): pass", "mylib.added(1)", "unconfirmed"),
+    ],
+)
+def test_only_what_the_compared_package_lacks_makes_a_benchmark_new(old, use, outcome):
+    write("base/mylib/__init__.py", old)
+    write("head/mylib/__init__.py", "def added(*_): pass\nclass Codec: added = 1")
+    write("head/mylib/extra.py", "")
+    write("head/gained.py", "")
+    write("bench.py", f"import mylib\n{use}\ndef build(context): return lambda: None")
+    configure_pair({"source": "base"}, {"source": "head"})
+    found = measure()
+    assert found.checks[0].outcome == outcome
+    assert bool(found.records) == (outcome == "new")  # so a passing fault is tried again
+
+
+@pytest.mark.parametrize(
+    ("failure", "is_stale"),
+    [
+        ("AttributeError: module 'mylib' has no attribute 'added'", False),
+        ("ModuleNotFoundError: No module named 'yaml'", True),
+        ("it crashed with signal 11 (Segmentation fault)", True),
+    ],
+)
+def test_a_released_cell_that_took_any_failure_for_new_is_stale(failure, is_stale):
+    write("base/mylib.py", "")
+    write("mylib.py", "added = 1")
+    write("bench.py", "from mylib import added\ndef build(context): return lambda: None")
+    configure_pair({"source": "base"})
+    record, store = measure().record, request().matrix.store
+    baseline = {key: record.sides["baseline"][key] for key in ("subject", "metrics", "samples")}
+    store.retire([record.cell])
+    sides = {**record.sides, "baseline": {**baseline, "cannot_run": failure}}
+    store.add(replace(record, sides=sides))
+    assert bool(stale()) == is_stale
+
+
+@pytest.mark.parametrize(
+    "writes",
+    [
+        "open('scratch', 'w').write(str(COST))",
+        "open(f'{COST}', 'w').write(str(COST)); os.replace(f'{COST}', 'scratch')",
+        "os.system(f'echo {COST} > scratch')",
+    ],
+)
+def test_sides_that_write_one_file_are_measured_by_launches(writes):
+    bench(f"""
+        def build(context):
+            {writes}
+            return lambda: spend(int(open('scratch').read() or 1))
+    """)
+    configure_pair(OLD, NEW)
+    found = measure()
+    assert found.record.samples["ratios"]["wall_time"] == pytest.approx(2, rel=0.01)
+    assert "whole launches, as both sides use" in found.check("method").detail
+    assert not stale()
+
+
+def test_each_side_has_a_temporary_folder_of_its_own():
+    bench("""
+        import pathlib, tempfile
+        def build(context):
+            (file := pathlib.Path(tempfile.gettempdir(), "scratch")).write_text(str(COST))
+            return lambda: spend(int(file.read_text()))
+    """)
+    configure_pair(OLD, NEW)
+    record = measure().record
+    assert record.provenance["method"] == "turns"
+    assert record.samples["ratios"]["wall_time"] == pytest.approx(2, rel=0.01)
+
+
+@pytest.mark.parametrize("reuses_port", [False, True])
+def test_sides_that_want_one_port_are_measured_by_launches(reuses_port):
+    with socket.create_server(("127.0.0.1", 0)) as free:
+        address = free.getsockname()
+    bench(f"""
+        import socket
+        def build(context):
+            server = socket.create_server({address}, reuse_port={reuses_port})
+            return lambda: server and spend(COST)
+    """)
+    configure_pair(OLD, NEW)
+    record = measure().record
+    assert record.provenance["method"] == "launches"
+    assert record.samples["ratios"]["wall_time"] == pytest.approx(2, rel=0.01)
+
+
+@pytest.mark.parametrize("wait", ["time.sleep(max(0, due - now()))", "while now() < due: pass"])
+def test_a_rate_limiter_is_measured_in_unbroken_runs(wait):
+    write(
+        "bench.py",
+        f"""
+        import os, time
+        def build(context):
+            due, now = 0, time.monotonic
+            def step():
+                nonlocal due
+                {wait}
+                due = now() + 0.02 * int(os.environ["COST"])
+            return step
+        """,
+    )
+    configure_pair(OLD, NEW, custom={"steps": 5})
+    found = measure()
+    assert "of its time in an unbroken run" in found.check("method").detail
+    assert found.record.provenance["method"] == "launches"
+
+
+def test_a_released_pair_of_programs_shows_its_stalls_too():
+    def side(seconds):
+        return {"subject": {}, "metrics": {}, "samples": {"wall_seconds": seconds}}
+
+    sides = {"baseline": side([0.005] * 10), "candidate": side([0.005] * 9 + [0.05])}
+    stored = replace(make_record(batch=1), sides=sides, samples={"ratios": {"throughput": 1.0}})
+    assert with_derived_metrics(stored).samples["ratios"] == {"throughput": pytest.approx(50 / 95)}
+
+
+@pytest.mark.parametrize(("limit", "outcome"), [(0.02, "failed"), (0.5, None)])
+def test_a_pair_of_drivers_keeps_to_todays_quality_tolerance(limit, outcome):
+    def side(accuracy):
+        return {"subject": {}, "metrics": {"test_accuracy": {"value": accuracy}}, "samples": {}}
+
+    record = replace(
+        make_record(family="dense", gates={"quality": {"passed": limit < 0.1, "detail": "old"}}),
+        sides={"baseline": side(0.8), "candidate": side(0.5)},
+        samples={"ratios": {}},
+    )
+    entry = {"family": "dense", "baseline": "jax", "candidate": "jax"}
+    configure(compare=[entry], dense={"quality_tolerance": limit})
+    outcomes = {check.name: check.outcome for check in pair_checks(request().plans[0], [record])}
+    assert outcomes.get("quality") == outcome

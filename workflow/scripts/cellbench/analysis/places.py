@@ -1,0 +1,76 @@
+"""How each row of one recipe and batch stands to the fastest."""
+
+import math
+import statistics
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+
+from cellbench.analysis.intervals import ERROR_RATE, interval_over_seeds, mean_ratio
+from cellbench.core.record import Record
+from cellbench.core.speed import Speed, speed_of
+
+Speeds = Mapping[int, Speed]  # of one row, by seed
+
+
+@dataclass(frozen=True)
+class Ratio:
+    ratio: float
+    low: float  # NaN where there is no interval
+    high: float
+    seeds: int
+    in_heats: int = 0  # the seeds in which the two took turns with each other
+
+    @property
+    def is_tied(self) -> bool:
+        return not (self.high < 1 or self.low > 1)
+
+    @property
+    def width(self) -> float:
+        """The share by which the ratio may be off, either way."""
+        return max(self.high / self.ratio, self.ratio / self.low) - 1
+
+
+@dataclass(frozen=True)
+class Rule:
+    error_rate: float = ERROR_RATE  # of each interval
+    has_rounds: bool = True  # whether cells that were measured apart are paired by seed
+
+
+def speeds_by_seed(records: Iterable[Record]) -> Speeds:
+    return {record.cell.seed: speed for record in records if (speed := speed_of(record))}
+
+
+def ratio_between(above: Speeds, below: Speeds, rule: Rule) -> Ratio:
+    both = [(above[seed], below[seed]) for seed in above if seed in below]
+    in_heats = sum(one.heat == other.heat for one, other in both)
+    if in_heats or (both and rule.has_rounds):
+        ratios = [
+            one.in_its_heat / other.in_its_heat
+            if one.heat == other.heat
+            else one.measured / other.measured
+            for one, other in both
+        ]
+        return Ratio(*mean_ratio(ratios, rule.error_rate), len(both), in_heats)
+    over, under = ([one.measured for one in side.values()] for side in (above, below))
+    ratio = statistics.median(over) / statistics.median(under)
+    return Ratio(
+        ratio, *interval_over_seeds(over, under, rule.error_rate), min(len(over), len(under))
+    )
+
+
+def places(rows: Mapping[str, Speeds], rule: Rule) -> dict[str, Ratio]:
+    """The fastest first. Its own ratio is 1 exactly."""
+    rows = {name: speeds for name, speeds in rows.items() if speeds}
+    if not rows:
+        return {}
+    fastest = next(iter(rows))
+    for name in list(rows)[1:]:
+        fastest = name if ratio_between(rows[name], rows[fastest], rule).ratio > 1 else fastest
+    others = {n: ratio_between(own, rows[fastest], rule) for n, own in rows.items() if n != fastest}
+    in_order = sorted(others.items(), key=lambda item: -item[1].ratio)
+    return {fastest: Ratio(1, 1, 1, len(rows[fastest])), **dict(in_order)}
+
+
+def widest(found: Mapping[str, Ratio]) -> float:
+    widths = [ratio.width for ratio in found.values()]
+    return math.inf if any(map(math.isnan, widths)) else max(widths, default=0)

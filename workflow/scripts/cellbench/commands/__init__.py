@@ -1,1 +1,0 @@
-"""The parts of the `cellbench` command that are loaded only when it is their turn."""

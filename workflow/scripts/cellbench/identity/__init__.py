@@ -1,0 +1,1 @@
+"""What was measured: libraries, sources, binaries, inputs, trees and the machine."""

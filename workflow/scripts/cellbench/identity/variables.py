@@ -1,0 +1,62 @@
+"""The environment variables under which a program is probed and measured."""
+
+import os
+import sys
+from pathlib import Path
+
+from cellbench.core.program import NEAR_LAST_VARIABLE, THREAD_VARIABLES, Program
+
+_GPU_TUNING_VARIABLES = (
+    *("CUDA_LAUNCH_BLOCKING", "CUBLAS_WORKSPACE_CONFIG"),
+    *("NVIDIA_TF32_OVERRIDE", "TORCH_ALLOW_TF32_CUBLAS_OVERRIDE"),
+    *("PYTORCH_ALLOC_CONF", "PYTORCH_CUDA_ALLOC_CONF", "PYTORCH_NO_CUDA_MEMORY_CACHING"),
+    *("XLA_CLIENT_MEM_FRACTION", "XLA_PYTHON_CLIENT_MEM_FRACTION", "XLA_PYTHON_CLIENT_ALLOCATOR"),
+)
+
+
+def environment(program: Program, gpu_uuid: str | None) -> dict[str, str]:
+    variables = {**_inherited(program.conda_prefix), **({} if program.binary else program.env)}
+    if activated := _programs_folder(program):
+        variables["PATH"] = os.pathsep.join([activated, *os.get_exec_path(variables)])
+    if program.trees:
+        search_path = filter(None, [*program.trees, variables.get("PYTHONPATH")])
+        # A __pycache__ would make the user's tree dirty.
+        variables |= {"PYTHONPATH": os.pathsep.join(search_path), "PYTHONDONTWRITEBYTECODE": "1"}
+    return {
+        **variables,
+        NEAR_LAST_VARIABLE: "1" if program.near_last else "",
+        **dict.fromkeys(THREAD_VARIABLES, str(program.threads)),
+        # By UUID, so that CUDA and NVML mean the same card. A CPU cell sees none.
+        "CUDA_VISIBLE_DEVICES": gpu_uuid or "",
+        "PYTHONFAULTHANDLER": "1",
+        "PYTHONUNBUFFERED": "1",
+    }
+
+
+def inherited_tuning(program: Program) -> list[str]:
+    """A note for each variable that can change a GPU's figures, and is in no spec."""
+    return [
+        f"{name} was set outside the config, and can change the figures; give it under env"
+        for name in _GPU_TUNING_VARIABLES
+        if os.environ.get(name) and name not in program.env
+    ]
+
+
+def _programs_folder(program: Program) -> str | None:
+    """Of another environment. Else a command that the code starts would be the host's."""
+    folder = Path(program.python).parent
+    is_environment = any(folder.with_name(mark).exists() for mark in ("pyvenv.cfg", "conda-meta"))
+    is_other = program.python != sys.executable and "PATH" not in program.env
+    return str(folder) if is_environment and is_other else None
+
+
+def _inherited(conda_prefix: str | None) -> dict[str, str]:
+    if not conda_prefix:
+        return dict(os.environ)
+    foreign = ("PYTHONPATH", "PYTHONHOME", "VIRTUAL_ENV")
+    return {
+        **{name: value for name, value in os.environ.items() if name not in foreign},
+        "CONDA_PREFIX": conda_prefix,
+        "PATH": os.pathsep.join([f"{conda_prefix}/bin", *os.get_exec_path()]),
+        "PYTHONNOUSERSITE": "1",
+    }

@@ -1,0 +1,169 @@
+"""Starts a measuring process, and sees to it that no part of it outlives the job."""
+
+import marshal
+import os
+import select
+import signal
+import socket
+import subprocess
+import sys
+import tempfile
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import ExitStack, contextmanager, suppress
+from dataclasses import dataclass
+from pathlib import Path
+from typing import IO
+
+import psutil
+
+from cellbench import PACKAGE_ROOT
+from cellbench.core.program import Program
+from cellbench.identity.footprint import LEDGER_VARIABLE, WATCH_FOLDER, Footprint, read_footprint
+from cellbench.identity.variables import environment
+from cellbench.worker.channel import CellFailed, Channel
+
+_BOOTSTRAP = PACKAGE_ROOT / "worker" / "bootstrap.py"
+_KEEPER = Path(__file__).with_name("keeper.py")
+_EXIT_SECONDS = 2.0
+
+_keepers: list["subprocess.Popen[bytes]"] = []
+
+
+@dataclass
+class MeasuringProcess:
+    pid: int
+    ancestor_pid: int  # of its keeper or parent, which adopts its orphans
+    news: IO[bytes]  # on which that tells its exit status
+    channel: Channel
+    log: IO[bytes]
+    is_launcher: bool  # of an external program
+    cores: list[int] | None
+    temporary: str
+    ledger: Path
+    started_ns: int
+    is_forked: bool = False
+    stopped_seconds: float = 0  # between its turns in a heat
+    _status: int | None = None
+
+    def status(self, wait_seconds: float = 0) -> int | None:
+        """How it ended, as `subprocess` would give it. None while it runs."""
+        if self._status is None and select.select([self.news], [], [], wait_seconds)[0]:
+            self._status = int(self.news.readline() or -signal.SIGKILL)
+        return self._status
+
+    def let_exit(self) -> None:
+        """After its result, so that the exit handlers of the user's code run."""
+        self.status(_EXIT_SECONDS)
+
+    def pin(self) -> None:
+        """All its threads, and so all that they start. Each may keep to fewer of the cores."""
+        if self.cores and hasattr(os, "sched_setaffinity"):
+            for member in self.tree():
+                with suppress(psutil.Error, ProcessLookupError):
+                    for thread in member.threads():
+                        if not os.sched_getaffinity(thread.id) <= {*self.cores}:
+                            os.sched_setaffinity(thread.id, self.cores)
+
+    def kill(self) -> None:
+        for member in self.tree():
+            with suppress(psutil.Error):
+                member.kill()
+
+    def tree(self) -> list[psutil.Process]:
+        """Itself first, then all that it started, orphans too."""
+        with suppress(psutil.NoSuchProcess):
+            members = psutil.Process(self.ancestor_pid).children(recursive=True)
+            return sorted(members, key=lambda member: member.pid != self.pid)
+        return []
+
+    def footprint(self) -> Footprint:
+        """So far. It is empty unless the program is watched."""
+        return read_footprint(self.ledger.read_bytes(), self.started_ns, self.pid, self.temporary)
+
+
+@contextmanager
+def start(
+    program: Program,
+    gpu_uuid: str | None,
+    log: IO[bytes],
+    lock_descriptor: int,
+    preload: Sequence[str] = (),
+) -> Iterator[MeasuringProcess]:
+    """With modules to `preload`, it measures nothing itself, and is a parent of those that do."""
+    with ExitStack() as stack:
+        temporary = stack.enter_context(temporary_folder())
+        ledger = Path(stack.enter_context(tempfile.NamedTemporaryFile(dir="/tmp")).name)
+        started_ns = ledger.stat().st_ctime_ns
+        env = environment(program, gpu_uuid) | dict.fromkeys(("TMPDIR", "TMP", "TEMP"), temporary)
+        if program.is_watched:
+            search_path = filter(None, [str(WATCH_FOLDER), env.get("PYTHONPATH")])
+            env |= {"PYTHONPATH": os.pathsep.join(search_path), LEDGER_VARIABLE: str(ledger)}
+        ours, theirs = socket.socketpair()
+        stack.enter_context(ours)
+        with theirs:
+            command = [program.python, str(_BOOTSTRAP), program.module, str(theirs.fileno())]
+            command += preload
+            keeper = stack.enter_context(_keeper(log, [theirs.fileno(), lock_descriptor]))
+        assert keeper.stdin and keeper.stdout
+        site = str(Path(psutil.__file__).parents[1])
+        keeper.stdin.write(marshal.dumps((command, env, lock_descriptor, site)))
+        if not (pid := int(keeper.stdout.readline() or 0)):
+            raise CellFailed(f"{program.python} cannot be started")
+        with suppress(OSError):  # if memory runs out, the kernel ends it and nothing else
+            Path(f"/proc/{pid}/oom_score_adj").write_text("1000")
+        yield MeasuringProcess(
+            pid,
+            keeper.pid,
+            keeper.stdout,
+            Channel(ours),
+            log,
+            bool(program.binary),
+            program.cores,
+            temporary,
+            ledger,
+            started_ns,
+        )
+
+
+def temporary_folder() -> "tempfile.TemporaryDirectory[str]":
+    """Killed workers leave their sockets behind, so they get a folder that goes with them."""
+    return tempfile.TemporaryDirectory(dir="/tmp", ignore_cleanup_errors=True)
+
+
+def remove_shared_files(ended: Iterable[psutil.Process]) -> None:
+    """A worker that dies between making a batch's shared file and unlinking it leaves it."""
+    for member in ended:
+        for leftover in Path("/dev/shm").glob(f"torch_{member.pid}_*"):
+            leftover.unlink(missing_ok=True)
+
+
+def end_all() -> None:
+    """Every measuring process of this job. It does not wait for them."""
+    for keeper in _keepers:
+        assert keeper.stdin
+        keeper.stdin.close()
+
+
+@contextmanager
+def _keeper(log: IO[bytes], descriptors: list[int]) -> Iterator["subprocess.Popen[bytes]"]:
+    members: list[psutil.Process] = []
+    with subprocess.Popen(
+        [sys.executable, "-I", "-S", str(_KEEPER)],
+        bufsize=0,
+        stdin=subprocess.PIPE,
+        stdout=subprocess.PIPE,
+        stderr=log,
+        process_group=0,
+        pass_fds=descriptors,
+    ) as keeper:
+        _keepers.append(keeper)
+        try:
+            yield keeper
+        finally:
+            _keepers.remove(keeper)
+            with suppress(psutil.Error):
+                members = psutil.Process(keeper.pid).children(recursive=True)
+            assert keeper.stdin
+            keeper.stdin.close()
+            keeper.wait()
+            remove_shared_files(members)

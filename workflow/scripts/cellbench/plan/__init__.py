@@ -1,0 +1,1 @@
+"""From a config to its cells, their specs and their order."""

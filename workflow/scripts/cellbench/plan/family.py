@@ -1,0 +1,187 @@
+"""What a suite must answer for each of its families. Everything else is written once."""
+
+import itertools
+import math
+from abc import ABC, abstractmethod
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, ClassVar
+
+from cellbench.config.implementation import Implementation
+from cellbench.config.settings import Settings, match_name
+from cellbench.config.shared import Config
+from cellbench.core.cell import Cell, base_name
+from cellbench.core.demands import Demands
+from cellbench.core.errors import BadInput
+from cellbench.core.program import Program
+from cellbench.core.record import Record
+from cellbench.core.spec import Json, digest
+
+MAX_CELLS = 100_000
+USERS_ENVIRONMENT = "cellbench"  # for code whose needs are not known
+STAND_IN = "stand-in"  # in the description of generated data that takes a data set's place
+
+
+@dataclass(frozen=True)
+class Dataset:
+    """Prepared data. Only its digest is part of a cell's spec."""
+
+    digest: str
+    description: str
+    manifest: Path
+    left_out: dict[str, str]  # file → why
+
+    @classmethod
+    def without_files(cls, description: str) -> "Dataset":
+        return cls(digest(description), description, Path(), {})
+
+
+class Family(ABC):
+    """A section of the config, and its cells. Only `work` and `program` must be written."""
+
+    settings_model: ClassVar[type[Settings]]  # with at least `implementations` and `seeds`
+    backends: ClassVar[tuple[str, ...]]  # each is also an implementation of that name
+    bare_backends: ClassVar[tuple[str, ...]] = ()  # but for these, which need an entry
+    recipe_names: ClassVar[tuple[str, ...]] = ()  # if they are fixed
+    takes_files: ClassVar[bool] = False  # whether a backend may also be FILE.py:FUNCTION
+    speed_metric: ClassVar[str] = "throughput"
+
+    recipes: list[str]  # those that the config asks for, in order
+    known_recipes: list[str]  # those that a path may ask for
+
+    def __init__(self, name: str, settings: Any, config: Config, device_kind: str) -> None:
+        self.name, self.settings, self.config = name, settings, config
+        self.device_kind = device_kind
+        self.config_problems: list[str] = []  # those that leave the rest of the matrix usable
+        self.data_extra = ""  # the extra that reads its files, if it needs one
+        self.view: dict[str, float] = {}  # settings that change only how its results are shown
+        self.gate_limits: dict[str, float] = {}  # of the gates across cells, by name
+        self.seeds: Sequence[int] = settings.seeds
+        self.batches: Sequence[int] = getattr(settings, "batch", [1])
+        self.entries = self._entries()
+        self.implementations = self.choose(
+            "implementations", enumerate(settings.implementations), [*self.entries]
+        )
+        if self.recipe_names:
+            self.known_recipes = [*self.recipe_names]
+            self.recipes = self.choose("recipes", enumerate(settings.recipes), self.known_recipes)
+
+    @abstractmethod
+    def work(self, cell: Cell) -> Json:
+        """The `settings` and `recipe` of the cell's spec."""
+
+    @abstractmethod
+    def program(self, cell: Cell, dataset: Dataset | None) -> Program:
+        """It may depend on the cell's row, but not on its seed or batch."""
+
+    def cells(self) -> list[Cell]:
+        """The supported cells that the config means, in the order in which they are measured.
+
+        Seed by seed, so that a slow spell of the machine does not fall on one row.
+        """
+        axes = (self.seeds, self.recipes, self.implementations, self.batches)
+        self._limit_size(math.prod(map(len, axes)))
+        return [
+            Cell(self.name, implementation, recipe, seed, batch)
+            for seed, recipe, implementation, batch in itertools.product(*axes)
+            if not self.why_unsupported(implementation, recipe)
+        ]
+
+    def why_unsupported(self, implementation: str, recipe: str) -> str | None:
+        return self._why_not_listed(implementation, self.known_recipes, recipe)
+
+    def prepare(self) -> Dataset:
+        """Make the data ready in the cache. Quick when it is there already."""
+        return Dataset.without_files("inputs generated from the seed")
+
+    def dataset_of(self, cell: Cell, dataset: Dataset) -> Dataset:
+        """What this cell reads, where that is not the family's data as it stands."""
+        return dataset
+
+    def artifact(self, recipe: str) -> Json | None:
+        """Identifies the code that a recipe brings with it, which is part of the subject."""
+        return None
+
+    def assignment(self, cell: Cell, dataset: Dataset) -> Json:
+        """What the measuring process is told, beside the cell's `seed` and `batch`."""
+        return {**self.work(cell), "backend": self.entries[cell.implementation].backend}
+
+    def demands(self, cell: Cell) -> Demands:
+        return Demands([self.speed_metric])
+
+    def environment(self, implementation: str) -> str:
+        """The name of its conda file, and of the extra that brings its libraries."""
+        return USERS_ENVIRONMENT
+
+    def host_problems(self, cells: Sequence[Cell], dataset: Dataset | None) -> list[str]:
+        """Why this machine cannot measure these cells."""
+        return []
+
+    def warnings(self) -> list[str]:
+        """Settings that are allowed, but would mislead."""
+        return []
+
+    def fault_of(self, record: Record) -> str | None:
+        """Why a stored cell is wrong, though it has today's spec."""
+        return None
+
+    def named_paths(self) -> dict[tuple[str, ...], object]:
+        """The files that its section names, by their keys. Another machine needs them too."""
+        return {}
+
+    def new_program(self, cell: Cell, module: str, **fields: Any) -> Program:
+        """With the Python, the variables and the source that the user gave its implementation."""
+        entry = self.entries[cell.implementation]
+        own: Json = {"backend": entry.backend, "trees": entry.trees} | fields
+        return Program(entry.interpreter, module, entry.env, **own)
+
+    def _entries(self) -> dict[str, Implementation]:
+        """The built-in implementations, then those of the user's whose backend this family has."""
+        built_in = [name for name in self.backends if name not in self.bare_backends]
+        own = {
+            name: entry
+            for name, entry in self.config.implementations.items()
+            if entry.backend in self.backends or (self.takes_files and entry.function)
+        }
+        for name in own:
+            is_a_table = name.endswith((".csv", ".json", ".parquet"))  # they share a folder
+            if is_a_table or name.casefold() in ("all", *map(str.casefold, built_in)):
+                place = self.config.layers.locate(("implementations", name))
+                raise BadInput(f"{place}: this name is taken. Choose another.")
+        return {name: self.config.backends[name](backend=name) for name in built_in} | own
+
+    def _why_not_listed(self, implementation: str, known: list[str], *names: str) -> str | None:
+        """`names` are those of one recipe. A listed name that is not `known` is refused."""
+        entry = self.entries[implementation]
+        listed = entry.listed_recipes(implementation, known, self.config.layers.locate)
+        if listed and not {*listed} & {*names}:
+            return "it is not among the recipes that the implementation lists"
+        return None
+
+    def choose(
+        self,
+        key: str,
+        written: Iterable[tuple[int, str]],
+        known: list[str],
+        meaning_all: list[str] | None = None,
+    ) -> list[str]:
+        """The names that a list in the config means. Each entry comes with its place in it."""
+        chosen = []
+        for index, name in written:
+            try:
+                place = self.place(key, index)
+                match = match_name(name, [*known, "all"], key.removesuffix("s"), place)
+                chosen += (meaning_all or known) if match == "all" else [match]
+            except BadInput as error:
+                self.config_problems.append(str(error))
+        return list(dict.fromkeys(chosen))
+
+    def _limit_size(self, cell_count: int) -> None:
+        if cell_count > MAX_CELLS:
+            raise BadInput(
+                f"{self.place('seeds')}: this makes over {MAX_CELLS:,} cells. Shorten the lists."
+            )
+
+    def place(self, *keys: str | int) -> str:
+        return self.config.layers.locate((base_name(self.name), *keys))

@@ -1,0 +1,79 @@
+"""Which cells are measured together. A heat is the rows of one recipe, seed and batch."""
+
+import functools
+import math
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
+
+from cellbench.core.cell import Cell
+from cellbench.core.looks import Precision, first_seeds, looks_after
+from cellbench.plan.matrix import Matrix
+
+
+@dataclass(frozen=True)
+class Race:
+    """The rows that are ranked against each other, and may be given more seeds."""
+
+    firsts: list[Cell]  # each at the first listed seed
+    listed_seeds: list[int]
+
+    def cells(self, count: int) -> list[list[Cell]]:
+        seeds = first_seeds(self.listed_seeds, count)
+        return [[replace(cell, seed=seed) for cell in self.firsts] for seed in seeds]
+
+    @property
+    def looks(self) -> list[int]:
+        return looks_after(self.listed_seeds)
+
+
+def ranked(matrix: Matrix, cells: Iterable[Cell]) -> list[Cell]:
+    """Not pairs, nor a search's attempts, nor cells that time nothing."""
+
+    @functools.cache
+    def is_timed(family: str, implementation: str, recipe: str) -> bool:
+        demands = matrix.family(family).demands(Cell(family, implementation, recipe, 0, 1))
+        return not (demands.is_attempt or demands.aside)
+
+    return [cell for cell in cells if not cell.is_pair and is_timed(cell.family, *cell.row)]
+
+
+def measuring_jobs(matrix: Matrix, due: Sequence[Cell]) -> dict[Cell, list[Cell]]:
+    """Each job's cells, by its first. In turns a job takes a whole seed, to share its imports."""
+    together = set(ranked(matrix, due) if matrix.takes_turns else ())
+    jobs: dict[object, list[Cell]] = {}
+    for cell in due:
+        jobs.setdefault((cell.family, cell.seed) if cell in together else cell, []).append(cell)
+    return {cells[0]: cells for cells in jobs.values()}
+
+
+def in_heats(cells: Iterable[Cell]) -> list[list[Cell]]:
+    heats: dict[Cell, list[Cell]] = {}
+    for cell in cells:
+        heats.setdefault(replace(cell, implementation=""), []).append(cell)
+    return list(heats.values())
+
+
+def stored_rivals(matrix: Matrix, cell: Cell) -> list[Cell]:
+    """Of the config's other implementations, in the same heat."""
+    family = matrix.family(cell.family)
+    names = (n for n in family.implementations if not family.why_unsupported(n, cell.recipe))
+    rivals = (replace(cell, implementation=name) for name in names)
+    return list(filter(matrix.store.has, rivals))
+
+
+def races(matrix: Matrix, cells: Iterable[Cell]) -> list[Race]:
+    """None unless the config asks for a precision."""
+    if not matrix.config.shared.precision:
+        return []
+    firsts = (c for c in ranked(matrix, cells) if c.seed == matrix.family(c.family).seeds[0])
+    heats = (heat for heat in in_heats(firsts) if len(heat) > 1)
+    return [Race(heat, [*matrix.family(heat[0].family).seeds]) for heat in heats]
+
+
+def precision_of(matrix: Matrix) -> Precision | None:
+    shared = matrix.config.shared
+    if not shared.precision:
+        return None
+    listed = (c for f in matrix.families if f.name not in matrix.broken for c in f.cells())
+    count = sum(math.comb(len(race.firsts), 2) for race in races(matrix, listed))
+    return Precision(shared.precision, count, shared.budget_seconds)

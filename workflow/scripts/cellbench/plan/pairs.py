@@ -1,0 +1,103 @@
+"""From the config's `compare` to the plans of its pairs."""
+
+import itertools
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+from cellbench.config.settings import Locate, match_name
+from cellbench.config.shared import SPEED, CompareEntry
+from cellbench.core.cell import Cell
+from cellbench.core.errors import BadInput
+from cellbench.core.metrics import METRICS, pooled_metrics
+from cellbench.core.pairing import PairPlan
+from cellbench.core.verdict import Check, benchmark_name
+from cellbench.plan.family import Family
+
+_SPEEDS = ("wall_time", "throughput")
+_WATCHED_TOLERANCE = 0.10
+
+
+@dataclass(frozen=True)
+class Pairing:
+    plans: list[PairPlan]
+    unpaired: list[Check]  # on benchmarks that one side does not support
+
+
+def plan_pairs(entries: Sequence[tuple[int, CompareEntry, Family]], locate: Locate) -> Pairing:
+    """Each entry comes with its place in the list, once for each family of a sweep."""
+    plans: dict[Cell, PairPlan] = {}
+    unpaired = []
+    for index, entry, family in entries:
+        sides = [
+            match_name(
+                name,
+                [*family.entries],
+                "implementation",
+                locate(("compare", index, key)),
+            )
+            for key, name in (("baseline", entry.baseline), ("candidate", entry.candidate))
+        ]
+        tolerances = _tolerances(entry, family, locate(("compare", index, "tolerance")))
+        memory = "peak_gpu_memory" if family.device_kind == "cuda" else "peak_host_memory"
+        is_speed_alone = [name.strip().casefold() for name in entry.tolerance] == [SPEED]
+        # The median step and the mean, which alone shows a rare stall.
+        benchmarks = _timed_benchmarks(family, sides[1])
+        cells = [Cell(family.name, side, one[0], 0, 1) for side in sides for one in benchmarks[:1]]
+        speeds = _SPEEDS if all(family.demands(cell).takes_turns for cell in cells) else ()
+        others = [metric for metric in speeds if metric != family.speed_metric]
+        watched = [memory, *others] if is_speed_alone else []
+        tolerances |= dict.fromkeys(watched, max(_WATCHED_TOLERANCE, *tolerances.values()))
+        if not benchmarks and not family.config_problems:
+            family.cells()  # it may know better why it has none
+            place = locate(("compare", index))
+            raise BadInput(
+                f"{place}: a search has no pairs, nor has a cell that times nothing. "
+                f"Give {family.name} a plain batch size and a timed recipe."
+            )
+        for recipe, batch in benchmarks:
+            first = Cell(family.name, "..".join(sides), recipe, family.seeds[0], batch)
+            why_not = [family.why_unsupported(side, recipe) for side in sides]
+            if why_not[1]:
+                outcome = "not run" if why_not[0] else "unconfirmed"
+                detail = f"the candidate cannot run it: {why_not[1]}"
+                unpaired.append(Check(benchmark_name(first), "pair", outcome, detail))
+            elif why_not[0]:
+                detail = f"the baseline cannot run it: {why_not[0]}"
+                unpaired.append(Check(benchmark_name(first), "pair", "new", detail))
+            elif first in plans:
+                raise BadInput(
+                    f"{locate(('compare', index))}: this pair is listed twice. Keep one."
+                )
+            else:
+                plans[first] = PairPlan(
+                    first,
+                    [*family.seeds],
+                    tolerances,
+                    watched,
+                    0,
+                    entry.budget_seconds,
+                    entry.turn_seconds,
+                    family.gate_limits,
+                )
+    count = sum(len(plan.tolerances) for plan in plans.values())
+    return Pairing([replace(plan, comparisons=count) for plan in plans.values()], unpaired)
+
+
+def _timed_benchmarks(family: Family, implementation: str) -> list[tuple[str, int]]:
+    """The recipes and batch sizes that a pair covers."""
+    demands = {
+        r: family.demands(Cell(family.name, implementation, r, 0, 1)) for r in family.recipes
+    }
+    timed = [recipe for recipe, own in demands.items() if not (own.is_attempt or own.aside)]
+    return list(itertools.product(timed, family.batches))
+
+
+def _tolerances(entry: CompareEntry, family: Family, place: str) -> dict[str, float]:
+    known = [SPEED, *(name for name in pooled_metrics() if METRICS[name].is_paired)]
+    named = {
+        match_name(name, known, "metric", place): share for name, share in entry.tolerance.items()
+    }
+    if not all(named.values()):
+        raise BadInput(f"{place}: no interval lies within 0. Give more, such as 0.02.")
+    meant = {SPEED: family.speed_metric, "energy": "energy_per_sample"}  # windows differ in length
+    return {meant.get(name, name): share for name, share in named.items()}

@@ -1,0 +1,132 @@
+"""What a command asks for: a config, and perhaps single cells by their paths."""
+
+import itertools
+import shlex
+from collections.abc import Sequence
+from contextlib import AbstractContextManager
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from cellbench.config.arguments import ConfigArguments
+from cellbench.config.shared import load_config
+from cellbench.core.cell import Cell
+from cellbench.core.errors import BadInput, refuse
+from cellbench.core.pairing import PairPlan
+from cellbench.meters.device import device_kind
+from cellbench.plan.capabilities import searches_of
+from cellbench.plan.environments import conda_environment
+from cellbench.plan.family import Family
+from cellbench.plan.faults import contained
+from cellbench.plan.heats import Race, races
+from cellbench.plan.matrix import Matrix
+from cellbench.plan.suites import registry
+
+
+def load_matrix(arguments: ConfigArguments, *, allow_problems: bool = False) -> Matrix:
+    found = registry()
+    try:
+        config = load_config(arguments, found.defaults, found.backends, found.broken)
+        matrix = Matrix(config, device_kind(config.shared.device))
+    except BadInput as error:  # a name that is unknown may be one of a broken suite's
+        hints = [f"Also, {why}." for why in found.broken.values() if "unknown" in str(error)]
+        raise BadInput(" ".join([str(error), *hints])) from None
+    if not allow_problems:
+        refuse(matrix.config_problems)
+    return matrix
+
+
+@dataclass(frozen=True)
+class Request:
+    matrix: Matrix
+    cells: list[Cell]  # in the order of measurement
+    named: list[Cell]
+    first_attempts: list[Cell]  # of the capacity searches
+    plans: list[PairPlan]
+    races: list[Race] = field(default_factory=list)  # to which `precision` adds seeds
+    cluster_job: str | None = None  # the one to which it is narrowed
+
+    @classmethod
+    def of(cls, matrix: Matrix, paths: Sequence[Path], *, with_matrix: bool) -> "Request":
+        named = [matrix.supported_cell(path) for path in paths]
+        cells = dict.fromkeys([*(matrix.cells() if with_matrix else []), *named])
+        plans = matrix.pairing.plans if with_matrix else []
+        request = cls(matrix, list(cells), named, [], plans)
+        for family, own in request.by_family().items():
+            with request.containing(family):
+                family.demands(own[0])  # so that a suite's fault shows here, where it is contained
+                if with_matrix and family in matrix.families:
+                    request.first_attempts.extend(one.first for one in searches_of(family, None))
+        request.races.extend(races(matrix, request.sound(request.cells)) if with_matrix else ())
+        return request
+
+    def containing(self, family: Family) -> AbstractContextManager[None]:
+        """Around a call of a suite's code. If that raises, its family is broken from then on."""
+        return contained(family.name, self.matrix.broken)
+
+    def sound(self, cells: Sequence[Cell]) -> list[Cell]:
+        """Those whose family is not broken."""
+        return [cell for cell in cells if cell.family not in self.matrix.broken]
+
+    @property
+    def needs_valid_cells(self) -> bool:
+        cells = self.sound(self.cells)
+        asides = (self.matrix.family(c.family).demands(c.sides[0]).aside for c in cells)
+        return self.matrix.config.shared.accept == "valid" and not (cells and all(asides))
+
+    def cluster_jobs(self) -> dict[str, list[Cell]]:
+        jobs: dict[str, list[Cell]] = {}
+        for cell in self.sound(self.cells):
+            own = self.matrix.family(cell.family).demands(cell.sides[-1]).cluster_job
+            if own and cell.is_pair:
+                own = cell.implementation
+            elif own and (self.matrix.takes_turns or self.matrix.config.shared.precision):
+                own = cell.recipe  # rows that are measured together need one node
+            jobs.setdefault(f"{cell.family}-{own}" if own else cell.family, []).append(cell)
+        return jobs
+
+    def narrowed(self, cluster_job: str) -> "Request":
+        cells = self.cluster_jobs()[cluster_job]
+        own = set(cells)
+        return Request(
+            self.matrix,
+            cells,
+            [cell for cell in self.named if cell in own],
+            [cell for cell in self.first_attempts if cell in own],
+            [plan for plan in self.plans if plan.first in own],
+            [race for race in self.races if own.issuperset(race.firsts)],
+            cluster_job,
+        )
+
+    def conda_environments(self) -> list[str]:
+        names: set[str | None] = set()
+        for family, cells in self.by_family().items():
+            with self.containing(family):
+                used = {cell.implementation for cell in cells}
+                names.update(conda_environment(family, name) for name in used)
+        return sorted(filter(None, names))
+
+    @property
+    def leaders(self) -> list[Cell]:
+        """The cells from which a looping job goes on."""
+        firsts = (cell for race in self.races for cell in race.firsts)
+        return [*self.first_attempts, *(plan.first for plan in self.plans), *firsts]
+
+    def stored_followers(self) -> list[Cell]:
+        """The attempts and added seeds that such jobs have stored."""
+        store = self.matrix.store
+        tried = (cell for first in self.first_attempts for cell in store.attempts_beside(first))
+        added = (cell for plan in self.plans for cell in plan.cells(plan.looks[-1]))
+        heats = (heat for race in self.races for heat in race.cells(race.looks[-1]))
+        return list(filter(store.has, [*tried, *added, *itertools.chain(*heats)]))
+
+    def by_family(self) -> dict[Family, list[Cell]]:
+        """Of those that are not broken. A pair cell counts as its two sides."""
+        groups: dict[Family, list[Cell]] = {}
+        sides = (one.sides if one.is_pair else [one] for one in self.sound(self.cells))
+        for cell in dict.fromkeys(itertools.chain.from_iterable(sides)):
+            groups.setdefault(self.matrix.family(cell.family), []).append(cell)
+        return groups
+
+    def command(self, *words: str) -> str:
+        """A command line with this request's config, ready to paste."""
+        return shlex.join([*words, *self.matrix.config.arguments.words()])

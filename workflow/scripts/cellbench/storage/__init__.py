@@ -1,0 +1,1 @@
+"""The results folder, the cache, locks and the bucket."""

@@ -1,0 +1,90 @@
+"""The pipelines' part of the report: a ranking, and whether a row would keep a model fed."""
+
+from collections.abc import Iterable
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import pandas as pd
+
+from cellbench.analysis import ranking
+from cellbench.analysis.family import FamilyAnalysis
+from cellbench.core.record import Record
+from cellbench.core.spec import Json
+from cellbench.report.part import Report
+from cellbench.suites.augment.report import words, workers
+
+if TYPE_CHECKING:  # matplotlib takes a second to import
+    from cellbench.report.drawing import Plot, Styles
+
+_MOST_LINES = 12
+
+
+class PipelineReport(Report):
+    ranks_recipes_together = samples_are_alike = True
+    template = Path(__file__).with_name("pipelines.html")
+    ranking, words, workers = ranking, words, workers  # for the template
+
+    def gates(
+        self, records: list[Record], current: list[Record], limits: dict[str, float]
+    ) -> Iterable[Json]:
+        """`same_order`: for a seed, every implementation read the same files in the same order."""
+        groups: dict[tuple[str, int, int], list[Record]] = {}
+        for record in records:
+            if "file_order" in record.provenance:
+                key = (record.spec.setup, record.cell.batch, record.cell.seed)
+                groups.setdefault(key, []).append(record)
+        return [_same_order(group) for group in groups.values()]
+
+    def annotate(self, summary: pd.DataFrame, view: dict[str, float]) -> None:
+        if rate := view.get("model_rate"):
+            summary["feeds_model"] = "no"
+            summary.loc[summary["throughput_max"] >= rate, "feeds_model"] = "borderline"
+            summary.loc[summary["throughput_min"] >= rate, "feeds_model"] = "yes"
+
+    def describe(self, analysis: FamilyAnalysis) -> list[str]:
+        lines = []
+        for comparison in analysis.latest:
+            lines += words.describe_ranking(analysis, comparison)
+            if rate := analysis.view.get("model_rate"):
+                lines.append(f"  Would it keep a model fed at {rate:,g} samples/s?")
+                lines += [f"    {line}" for line in words.describe_feeding(comparison)]
+        for comparison in analysis.earlier:
+            lines.append(
+                f"  From earlier requests, and only in the report: {len(comparison.summary)} "
+                f"row(s) on {comparison.records[0].provenance.get('data', 'other data')}."
+            )
+        return lines
+
+    def overview(self, analyses: list[FamilyAnalysis]) -> list[str]:
+        advice = workers.advise_workers(analyses)
+        lines = [
+            f"  {one.family} {one.implementation} {one.recipe} batch{one.batch}: {one.words}"
+            + (" (diagnostic)" if one.is_diagnostic else "")
+            for one in advice[:_MOST_LINES]
+        ]
+        lines += ["  The report has the rest."] if len(advice) > _MOST_LINES else []
+        return lines and ["How many workers:", *lines]
+
+    def overview_plots(
+        self, analyses: list[FamilyAnalysis], styles: "Styles", folder: Path
+    ) -> "list[Plot]":
+        from cellbench.suites.augment.report.workers_plot import draw_workers
+
+        for earlier in ("workers.svg", "workers.png"):
+            (folder / earlier).unlink(missing_ok=True)
+        advice = workers.advise_workers(analyses)
+        return [draw_workers(advice, styles, folder)] if advice else []
+
+
+def _same_order(group: list[Record]) -> Json:
+    implementations = len({record.cell.implementation for record in group})
+    orders = len({record.provenance["file_order"] for record in group})
+    return {
+        "gate": "same_order",
+        "passed": orders == 1 if implementations > 1 else None,
+        "detail": (
+            f"{implementations} implementation(s) were given {orders} file order(s) "
+            f"for seed {group[0].cell.seed}"
+        ),
+        "cells": [str(record.cell.path) for record in group],
+    }

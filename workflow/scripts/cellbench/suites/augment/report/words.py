@@ -1,0 +1,204 @@
+"""The ranking of pipelines in words. A row is called fastest only where its interval shows that."""
+
+import math
+from dataclasses import dataclass
+
+from cellbench.analysis.comparison import Comparison
+from cellbench.analysis.family import FamilyAnalysis
+from cellbench.analysis.places import Ratio
+from cellbench.analysis.ranking import Contest, overall, shared_by_all
+from cellbench.core.cell import base_name
+from cellbench.report.account import describe_recipe
+from cellbench.report.rows import count_reasons, describe_imprecision, describe_unbroken
+from cellbench.suites.augment.catalog import builtin_recipes
+from cellbench.suites.augment.modalities import MODALITIES
+
+_MOST_RECIPES = 6
+_CAVEATS = {"not assessed": "is unchecked", "similar": "is only similar to the others'"}
+
+
+@dataclass(frozen=True)
+class Answer:
+    recipe: str
+    stages: str
+    sentence: str
+    remarks: list[str]  # on rows that are left out, or not called as people do
+    is_diagnostic: bool
+    is_folded: bool  # among many, all but a few of the user's own
+
+
+def answers(analysis: FamilyAnalysis, comparison: Comparison) -> list[Answer]:
+    """The user's own recipes first."""
+    found = {contest.recipe: contest for contest in analysis.contests[comparison.name]}
+    built_in = builtin_recipes(base_name(comparison.family))
+    everywhere = left_out_everywhere(analysis)
+    listed = []
+    current = comparison.summary[comparison.summary["is_current"]]
+    recipes = set(current["recipe"])
+    own_count = len(recipes - built_in.keys())
+    for recipe, rows in current.groupby("recipe", sort=False):
+        contest, names = found.get(str(recipe)), list(rows["implementation"])
+        records = [comparison.record(name, str(recipe)) for name in names]
+        absent = _left_out(analysis, comparison, str(recipe), contest).items()
+        remarks = [f"Left out: {name}, as {why}." for name, why in absent if name not in everywhere]
+        libraries = MODALITIES[base_name(comparison.family)].libraries
+        for record in records:
+            library = libraries.get(record.spec.subject.get("backend", ""))
+            if library and (remark := library.remark_on(record.spec.work["recipe"])):
+                remarks.append(f"{record.cell.implementation}: {remark}.")
+        listed.append(
+            Answer(
+                str(recipe),
+                describe_recipe(records[0].spec.work["recipe"]),
+                _sentence(contest, comparison) if contest else "no row can be ranked.",
+                remarks,
+                bool(contest and (contest.rows["status"] == "diagnostic").any()),
+                len(recipes) > _MOST_RECIPES and (recipe in built_in or own_count > _MOST_RECIPES),
+            )
+        )
+    return sorted(listed, key=lambda answer: answer.recipe in built_in)
+
+
+def tally(analysis: FamilyAnalysis, comparison: Comparison) -> str:
+    """In place of a sentence for each of many recipes."""
+    found = [one for one in analysis.contests[comparison.name] if len(one.places) > 1]
+    wins: dict[str, list[Contest]] = {}
+    for contest in (one for one in found if len(one.tied) == 1):
+        wins.setdefault(contest.tied[0], []).append(contest)
+    parts = []
+    for name, own in sorted(wins.items(), key=lambda item: -len(item[1])):
+        doubted = sum(bool(_doubts(name, contest, comparison)) for contest in own)
+        but = f" (but its work is in doubt on {doubted})" if doubted else ""
+        parts.append(f"{name} is fastest on {len(own)}{but}")
+    ties = len(found) - sum(map(len, wins.values()))
+    parts += [f"the leaders are tied on {ties}"] if ties else []
+    return f"Of {len(found)} recipes with rivals, {', '.join(parts) or 'none is ranked'}."
+
+
+def _sentence(contest: Contest, comparison: Comparison) -> str:
+    first, *others = contest.places
+    doubts = [doubt for name in contest.tied for doubt in _doubts(name, contest, comparison)]
+    but = f", but {' and '.join(doubts)}" if doubts else ""
+    if not others:
+        return f"{first} has no rival{but}."
+    if len(contest.tied) == 1:
+        second = contest.places[others[0]]
+        lead = Ratio(1 / second.ratio, 1 / second.high, 1 / second.low, second.seeds)
+        return f"{first} is fastest, at {_figure(lead)} the speed of {others[0]}{but}."
+    within = ", ".join(f"{name} at {_figure(contest.places[name])}" for name in contest.tied[1:])
+    names = f"{', '.join(contest.tied[:-1])} and {contest.tied[-1]}"
+    if any(math.isnan(contest.places[name].low) for name in contest.tied):
+        return f"{names} cannot be told apart without more seeds: {within} {first}'s speed{but}."
+    return f"{names} are tied: {within} {first}'s speed{but}."
+
+
+def _figure(ratio: Ratio) -> str:
+    digits = 3 if abs(ratio.high - 1) < 0.01 or abs(ratio.low - 1) < 0.01 else 2
+    interval = "" if math.isnan(ratio.low) else f" ({ratio.low:.{digits}f}–{ratio.high:.{digits}f})"
+    return f"{ratio.ratio:.2f}×{interval}"
+
+
+def _doubts(name: str, contest: Contest, comparison: Comparison) -> list[str]:
+    own = comparison.summary[comparison.summary["implementation_label"] == name]
+    failed = list(own["recipe"][own["same_work"] == "different"])
+    caveat = _CAVEATS.get(str(contest.rows.loc[name, "same_work"]))
+    doubts = [f"{name}'s work {caveat}"] if caveat else []
+    return doubts + ([f"{name} failed the same_work gate on {_some(failed)}"] if failed else [])
+
+
+def _some(recipes: list[str]) -> str:
+    return ", ".join(recipes) if len(recipes) <= 3 else f"{len(recipes)} recipes"
+
+
+def _left_out(
+    analysis: FamilyAnalysis, comparison: Comparison, recipe: str, contest: Contest | None
+) -> dict[str, str]:
+    results, whys = analysis.results, {}
+    for row in results.request.rows:
+        name = row.implementation
+        if row.recipe != recipe or ".." in name or (contest and name in contest.places):
+            continue
+        faults = (why for cell, why in results.faults.items() if cell.row == (name, recipe))
+        cells = comparison.cells
+        own = cells[(cells["implementation_label"] == name) & (cells["recipe_label"] == recipe)]
+        reasons = (one for text in own["reasons"] for one in text.split(" | "))
+        gates = (reason for reason in reasons if " gate failed: " in reason)
+        failure = next((f"it failed: {why}" for why in faults), "it is not measured")
+        whys[name] = row.unsupported or next(gates, failure)
+    return whys
+
+
+def left_out_everywhere(analysis: FamilyAnalysis) -> dict[str, str]:
+    """Those that run no recipe, for one reason."""
+    whys: dict[str, set[str | None]] = {}
+    for row in analysis.results.request.rows:
+        whys.setdefault(row.implementation, set()).add(row.unsupported)
+    return {name: why for name, own in whys.items() if len(own) == 1 and (why := own.pop())}
+
+
+def closing_remarks(analysis: FamilyAnalysis, comparison: Comparison) -> list[str]:
+    names_by_reason: dict[str, list[str]] = {}
+    for name, why in left_out_everywhere(analysis).items():
+        names_by_reason.setdefault(why, []).append(name)
+    lines = [f"Left out: {', '.join(names)} ({why})." for why, names in names_by_reason.items()]
+    lines += describe_unbroken(comparison) + describe_imprecision(analysis, comparison)
+    has_ties = any(len(contest.tied) > 1 for contest in analysis.contests[comparison.name])
+    if has_ties and not analysis.results.request.precision:
+        lines.append("To part tied rows, add seeds with --config precision=0.02.")
+    return lines
+
+
+def describe_ranking(analysis: FamilyAnalysis, comparison: Comparison) -> list[str]:
+    lines, found = [comparison.title], answers(analysis, comparison)
+    for answer in (one for one in found if not one.is_folded):
+        mark = " (diagnostic)" if answer.is_diagnostic else ""
+        lines.append(f"  {answer.recipe}: {answer.sentence}{mark}")
+        lines += [f"    {remark}" for remark in answer.remarks]
+    if any(answer.is_folded for answer in found):
+        lines.append(f"  {tally(analysis, comparison)} The report and ranking.csv have each.")
+    shared = shared_by_all(analysis.contests[comparison.name])
+    places = overall(shared)
+    lines += [f"  samples/s, {describe_recipes(shared)}:"] if places else []
+    width = max((len(place.implementation) for place in places), default=0)
+    for number, place in enumerate(places, 1):
+        lines.append(
+            f"  {number:>2}. {place.implementation:<{width}} {place.throughput:>8,.0f}"
+            f"  {place.ratio:.2f}×  {'diagnostic' if place.is_diagnostic else 'valid'}"
+            + (f"; work not shown to be the same in {place.not_same}" if place.not_same else "")
+        )
+    lines += [f"  {remark}" for remark in closing_remarks(analysis, comparison)]
+    if reasons := count_reasons(comparison):
+        lines.append(f"  Diagnostic: {reasons}.")
+    return lines
+
+
+def describe_recipes(shared: list[Contest]) -> str:
+    if len(shared) == 1:
+        return f"on {shared[0].recipe}, the one recipe that all ran"
+    return f"geometric mean over the {len(shared)} recipes that all ran"
+
+
+def describe_data(comparison: Comparison) -> str:
+    """A window often reads only a part of the files."""
+    data = comparison.records[0].provenance.get("data", "")
+    counts = {n for record in comparison.records if (n := record.provenance.get("files_read"))}
+    span = (
+        "–".join(f"{count:,}" for count in dict.fromkeys([min(counts), max(counts)]))
+        if counts
+        else ""
+    )
+    return f"{data}. A cell read {span} different file(s)" if counts else str(data)
+
+
+def describe_feeding(comparison: Comparison) -> list[str]:
+    """For each implementation, on which recipes it would keep the user's model fed."""
+    lines = []
+    for name, rows in comparison.rankable.groupby("implementation", sort=False):
+        parts = [
+            f"{verdict} on {_some(recipes)}"
+            for verdict in ("yes", "borderline", "no")
+            if (recipes := list(rows["recipe"][rows["feeds_model"] == verdict]))
+        ]
+        mark = " (diagnostic)" if (rows["status"] == "diagnostic").any() else ""
+        lines.append(f"{name}: {'; '.join(parts)}{mark}")
+    return lines

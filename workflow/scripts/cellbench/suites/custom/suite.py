@@ -1,0 +1,15 @@
+"""What the suite registers."""
+
+from pathlib import Path
+
+from cellbench.plan.suites import Suite
+from cellbench.suites.custom.family import CustomFamily
+
+SUITE = Suite(
+    {"custom": CustomFamily},
+    Path(__file__).with_name("defaults.yaml"),
+    timing=(
+        "After at least {warmup_steps} step(s) of warm-up, each function was timed for at least "
+        "{steps} steps and {seconds} s."
+    ),
+)
