@@ -10,13 +10,12 @@ from cellbench.analysis.sequential import decide
 from cellbench.core.cell import SIDES, Cell
 from cellbench.core.metrics import METRICS, describe_change
 from cellbench.core.pair_faults import calls_in_a_row, is_new
-from cellbench.core.pairing import PAIR_NOTES, PairPlan
+from cellbench.core.pairing import PAIR_NOTES, STEP_METRICS, PairPlan
 from cellbench.core.record import Record, failed_work_gates
 from cellbench.core.spec import differences
 from cellbench.core.verdict import Check, benchmark_name
 from cellbench.plan.suites import suite_of
 
-_OF_STEPS = ("wall_time", "throughput")
 _SMALLEST_WATCHED_MIB = 8  # a bare interpreter's own memory differs by a few
 
 
@@ -128,7 +127,7 @@ def _metric_checks(plan: PairPlan, records: list[Record]) -> Iterator[Check]:
         if is_watched and outcome == "unconfirmed" and worsening <= tolerance:
             outcome = "not assessed"
         calls = [calls_in_a_row(record) or 0 for record in records[: found.seeds]]
-        seen = {"calls": min(calls)} if all(calls) and metric in _OF_STEPS else {}
+        seen = {"calls": min(calls)} if all(calls) and metric in STEP_METRICS else {}
         yield Check(
             name,
             metric,

@@ -18,3 +18,8 @@ class Demands:
     aside: str = ""
     takes_turns: bool = True  # whether its work can pause between steps
     cluster_job: str = ""  # a family's cells with one such name share a node
+
+    @property
+    def is_timed(self) -> bool:
+        """Only such a cell is ranked or paired."""
+        return not (self.is_attempt or self.aside)

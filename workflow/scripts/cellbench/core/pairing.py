@@ -7,6 +7,7 @@ from cellbench.core.looks import first_seeds, looks_after
 from cellbench.core.spec import Json
 
 USUAL_TURN_SECONDS = 0.4
+STEP_METRICS = ("wall_time", "throughput")  # of the median step, and of the mean
 BY_LAUNCHES, BORROWED = PAIR_NOTES = ("it is measured by whole launches, as", "one side read")
 
 

@@ -10,6 +10,7 @@ from cellbench.core.cell import SIDES
 from cellbench.core.program import Program
 from cellbench.identity.footprint import Footprint
 from cellbench.identity.subject import locate_modules
+from cellbench.identity.variables import is_environment
 from cellbench.worker.channel import CellFailed
 
 _CODE_FOLDERS = ("src", "lib", "python")
@@ -103,8 +104,7 @@ def _is_built_in(tree: Path, file: Path) -> bool:
     if not file.is_relative_to(tree):
         return False
     between = file.parents[: len(file.relative_to(tree).parts) - 1]
-    marks = ("pyvenv.cfg", "conda-meta")
-    return not any((folder / mark).exists() for folder in between for mark in marks)
+    return not any(map(is_environment, between))
 
 
 @functools.cache
@@ -121,5 +121,4 @@ def _search(folder: Path, depth: int) -> Iterator[Path]:
         ):
             yield path
         elif depth < _DEEPEST and path.is_dir() and path.name not in _NOT_THE_PROJECT:
-            is_environment = (path / "pyvenv.cfg").exists() or (path / "conda-meta").exists()
-            yield from () if is_environment else _search(path, depth + 1)
+            yield from () if is_environment(path) else _search(path, depth + 1)

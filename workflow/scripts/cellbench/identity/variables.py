@@ -42,12 +42,16 @@ def inherited_tuning(program: Program) -> list[str]:
     ]
 
 
+def is_environment(folder: Path) -> bool:
+    """A virtual one, or conda's."""
+    return any((folder / mark).exists() for mark in ("pyvenv.cfg", "conda-meta"))
+
+
 def _programs_folder(program: Program) -> str | None:
     """Of another environment. Else a command that the code starts would be the host's."""
     folder = Path(program.python).parent
-    is_environment = any(folder.with_name(mark).exists() for mark in ("pyvenv.cfg", "conda-meta"))
     is_other = program.python != sys.executable and "PATH" not in program.env
-    return str(folder) if is_environment and is_other else None
+    return str(folder) if is_environment(folder.parent) and is_other else None
 
 
 def _inherited(conda_prefix: str | None) -> dict[str, str]:

@@ -132,7 +132,7 @@ def _task(
             "snakemake", "-s", snakefile, "--cores", "1", str(matrix.store.path(cell))
         ),
         results=str(matrix.store.root),
-        takes_turns=matrix.takes_turns and not (demands.is_attempt or demands.aside),
+        takes_turns=matrix.takes_turns and demands.is_timed,
         address=matrix.store.address,
         # Never `auto`: a GPU that vanishes must fail the cell, not turn it into a CPU cell.
         device=matrix.device_kind if shared.device == "auto" else shared.device,

@@ -31,8 +31,7 @@ def ranked(matrix: Matrix, cells: Iterable[Cell]) -> list[Cell]:
 
     @functools.cache
     def is_timed(family: str, implementation: str, recipe: str) -> bool:
-        demands = matrix.family(family).demands(Cell(family, implementation, recipe, 0, 1))
-        return not (demands.is_attempt or demands.aside)
+        return matrix.family(family).demands(Cell(family, implementation, recipe, 0, 1)).is_timed
 
     return [cell for cell in cells if not cell.is_pair and is_timed(cell.family, *cell.row)]
 

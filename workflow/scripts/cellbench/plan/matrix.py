@@ -130,7 +130,7 @@ class Matrix:
         for side in cell.sides:
             self._check_support(side, path)
         demands = self.family(cell.family).demands(cell.sides[0])
-        if cell.is_pair and (demands.is_attempt or demands.aside):
+        if cell.is_pair and not demands.is_timed:
             raise BadInput(
                 f"{path}: a {f'{demands.aside} cell' if demands.aside else 'search'} has no pairs. "
                 "Compare two folders with cellbench compare."

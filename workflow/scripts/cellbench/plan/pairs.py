@@ -9,11 +9,10 @@ from cellbench.config.shared import SPEED, CompareEntry
 from cellbench.core.cell import Cell
 from cellbench.core.errors import BadInput
 from cellbench.core.metrics import METRICS, pooled_metrics
-from cellbench.core.pairing import PairPlan
+from cellbench.core.pairing import STEP_METRICS, PairPlan
 from cellbench.core.verdict import Check, benchmark_name
 from cellbench.plan.family import Family
 
-_SPEEDS = ("wall_time", "throughput")
 _WATCHED_TOLERANCE = 0.10
 
 
@@ -43,7 +42,7 @@ def plan_pairs(entries: Sequence[tuple[int, CompareEntry, Family]], locate: Loca
         # The median step and the mean, which alone shows a rare stall.
         benchmarks = _timed_benchmarks(family, sides[1])
         cells = [Cell(family.name, side, one[0], 0, 1) for side in sides for one in benchmarks[:1]]
-        speeds = _SPEEDS if all(family.demands(cell).takes_turns for cell in cells) else ()
+        speeds = STEP_METRICS if all(family.demands(cell).takes_turns for cell in cells) else ()
         others = [metric for metric in speeds if metric != family.speed_metric]
         watched = [memory, *others] if is_speed_alone else []
         tolerances |= dict.fromkeys(watched, max(_WATCHED_TOLERANCE, *tolerances.values()))
@@ -88,7 +87,7 @@ def _timed_benchmarks(family: Family, implementation: str) -> list[tuple[str, in
     demands = {
         r: family.demands(Cell(family.name, implementation, r, 0, 1)) for r in family.recipes
     }
-    timed = [recipe for recipe, own in demands.items() if not (own.is_attempt or own.aside)]
+    timed = [recipe for recipe, own in demands.items() if own.is_timed]
     return list(itertools.product(timed, family.batches))
 
 
