@@ -9,7 +9,8 @@ from typing import Any
 _NAMES = {
     "plan.suites": ("Suite",),
     "plan.family": ("Family", "Dataset"),
-    "plan.capabilities": ("Builds", "Fetches", "Judges", "Preflights", "Searches"),
+    "plan.capabilities": ("Builds", "Explores", "Fetches", "Judges", "Preflights", "Searches"),
+    "plan.short_way": ("add_short_options", "run_short_way"),
     "config.settings": ("Settings", "OneOrMore", "Seed", "Count", "UserPath"),
     "config.implementation": ("Implementation",),
     "core.capacity": ("Search",),

@@ -1,8 +1,9 @@
 """Reads a family's folder into one row for each cell."""
 
 import functools
+import statistics
 from collections.abc import Collection
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import pandas as pd
 
@@ -17,7 +18,7 @@ from cellbench.core.metrics import METRICS
 from cellbench.core.pairing import PairPlan
 from cellbench.core.record import Record, describe_failed_gates, failed_work_gates
 from cellbench.core.spec import Json
-from cellbench.core.speed import schedule_of
+from cellbench.core.speed import schedule_of, speed_of
 from cellbench.core.verdict import GATE_OUTCOMES, Check
 from cellbench.plan.suites import suite_of
 from cellbench.storage.findings import read_finding
@@ -92,6 +93,7 @@ def load_folder(store: Store) -> list[FamilyResults]:
 
 def load_family(store: Store, name: str, only: Collection[Cell] | None = None) -> FamilyResults:
     analyst, request = analyst_of(name), read_latest_request(store, name)
+    request = replace(request, view=request.view | _measured_view(store, request))
     records, damaged = [], {}
     for cell in store.cells(name):
         try:
@@ -128,6 +130,20 @@ def load_family(store: Store, name: str, only: Collection[Cell] | None = None) -
             {**dict.fromkeys(METRICS, "float64"), "is_row": "bool"}
         ),
     )
+
+
+def _measured_view(store: Store, request: LatestRequest) -> dict[str, float]:
+    """The median throughput of each row. One that has none in samples/s is left out."""
+    view = {}
+    for key, row in request.measured_view.items():
+        family, *names = row.split("/")
+        if read_latest_request(store, family).measured_view:  # it might lead back here
+            continue
+        own = (one for one in load_family(store, family).latest if [*one.cell.row] == names)
+        speeds = [speed_of(one) for one in own if one.counts == "samples"]
+        if rates := [speed.measured for speed in speeds if speed]:
+            view[key] = statistics.median(rates)
+    return view
 
 
 def _comparisons(store: Store, request: LatestRequest, records: list[Record]) -> list[Check]:

@@ -4,7 +4,7 @@ import shlex
 from pathlib import Path
 
 from cellbench import WORKFLOW_ROOT
-from cellbench.config.layers import PROJECT_FILE, PROJECT_MARK
+from cellbench.config.layers import PROJECT_FILE, project_mark
 from cellbench.core.errors import BadInput
 from cellbench.plan.suites import registry
 from cellbench.storage.atomic import create_file
@@ -28,14 +28,14 @@ _COPIED = ("config/*.yaml", "config/*/*", "profiles/*/*", "examples/**/*")
 def init(folder: Path) -> None:
     if folder.exists() and not folder.is_dir():
         raise BadInput(f"{folder} is a file. Name a folder.")
-    if not (folder / PROJECT_MARK).exists():
+    if not project_mark(folder).exists():
         for name in ("Snakefile", PROJECT_FILE):
             if (folder / name).exists():
                 raise BadInput(f"{folder / name} belongs to another workflow. Name a new folder.")
     starters = [suite.starter() for suite in registry().suites.values() if suite.starter]
     copied = (file for pattern in _COPIED for file in sorted(WORKFLOW_ROOT.glob(pattern)))
     files = {
-        PROJECT_MARK: _MARK.encode(),
+        project_mark(folder).relative_to(folder): _MARK.encode(),
         **{
             file.relative_to(WORKFLOW_ROOT): file.read_bytes()
             for file in copied

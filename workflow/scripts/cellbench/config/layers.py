@@ -19,6 +19,12 @@ PROJECT_MARK = Path(".cellbench")
 PROJECT_FILE = Path("config", "config.yaml")
 
 
+def project_mark(folder: Path = Path()) -> Path:
+    """A short command may have taken its name, for the folder of its results."""
+    mark = folder / PROJECT_MARK
+    return mark / "project" if mark.is_dir() else mark
+
+
 @dataclass(frozen=True)
 class Layers:
     documents: tuple[Document, ...]
@@ -27,7 +33,7 @@ class Layers:
     def read(cls, arguments: ConfigArguments, of_suites: Json) -> "Layers":
         shared = read_config_file(DEFAULTS_FILE)
         documents = [replace(shared, content=_merge(of_suites, shared.content))]
-        if PROJECT_MARK.is_file() and PROJECT_FILE.exists():
+        if project_mark().is_file() and PROJECT_FILE.exists():
             project = read_yaml(PROJECT_FILE)
             documents += [read_config_file(PROJECT_FILE)] if project.content else []
         if cache := os.environ.get("CELLBENCH_CACHE"):
@@ -35,6 +41,10 @@ class Layers:
         documents += map(read_config_file, arguments.files)
         documents += map(_parse_override, arguments.overrides)
         return cls(tuple(documents))
+
+    @staticmethod
+    def overridden(content: Json, overrides: list[str]) -> Json:
+        return functools.reduce(_merge, (_parse_override(t).content for t in overrides), content)
 
     def merged(self) -> Json:
         merged: Json = functools.reduce(_merge, (layer.content for layer in self.documents), {})

@@ -18,6 +18,8 @@ class Demands:
     aside: str = ""
     takes_turns: bool = True  # whether its work can pause between steps
     cluster_job: str = ""  # a family's cells with one such name share a node
+    runs_alone: bool = False  # never alive beside another row, nor beside a pair's other side
+    fails_with: str = ""  # if a family's first cell of this name fails, the rest are not tried
 
     @property
     def is_timed(self) -> bool:

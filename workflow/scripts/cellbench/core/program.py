@@ -24,7 +24,7 @@ class Program:
     python: str
     module: str  # its main(assignment, reporter) runs in the measuring process
     env: dict[str, str]  # declared by the user
-    threads: int = 1
+    threads: int | None = 1  # None leaves them as the user had them
     backend: str = ""
     revision: int = 1  # of the suite's code for this backend; raised when it would change a number
     imports: list[str] = field(default_factory=list)  # the libraries whose versions identify it
@@ -42,6 +42,12 @@ class Program:
     # Modules that a parent may import once, and then fork its cells on the CPU.
     preload: list[str] = field(default_factory=list)
     is_watched: bool = False  # whether the files that it touches are noted
+    starts_command: bool = False  # whether the module only starts a command of the user's
+
+    @property
+    def is_launcher(self) -> bool:
+        """Such a measuring process is no part of what the meters read."""
+        return bool(self.binary) or self.starts_command
 
 
 # Takes a named program through untimed steps, given its assignment, and returns their outcomes.

@@ -43,6 +43,11 @@ class Record:
         return str(self.provenance.get(ASIDE_KEY, ""))
 
     @property
+    def counts(self) -> str:
+        """What its throughput counts."""
+        return str(self.provenance.get("counts", "samples"))
+
+    @property
     def is_row(self) -> bool:
         """Whether it is a plain measurement, which the summary pools."""
         return not (self.is_attempt or self.sides or self.aside)

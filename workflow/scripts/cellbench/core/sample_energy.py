@@ -24,7 +24,9 @@ def _count_samples(samples: Json, batch: int, work: Json) -> int | Missing:
     if samples.get("donated_arguments"):
         return Missing("the window also holds the untimed copies of the donated arguments")
     count = 0
-    if "wall_seconds" in samples:
+    if "sample_count" in samples:
+        count = samples["sample_count"]
+    elif "wall_seconds" in samples:
         count = len(samples["wall_seconds"]) * samples.get("steps_per_sample", 1) * batch
     elif "batch_seconds" in samples:
         count = len(samples["batch_seconds"]) * batch

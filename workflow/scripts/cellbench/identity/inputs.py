@@ -47,7 +47,8 @@ def find_inputs(
         return is_own and not (_INSTALLED & {*within.parts} or f"{path}/".startswith(beneath))
 
     files = [path for path in {*footprint.read, *footprint.modules} - known if counts(path)]
-    files += _installed_for_children(footprint, subject)
+    if not (program.starts_command and subject.owners):  # whose libraries are in the spec
+        files += _installed_for_children(footprint, subject)
     methods = {path: "file" for path in files if not Path(path).is_dir()}
     listed = footprint.listed - {str(Path(path).parent) for path in made}
     for folder in filter(os.path.isdir, filter(counts, listed)):  # libraries try many in vain

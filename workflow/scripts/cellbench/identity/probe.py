@@ -5,6 +5,12 @@ library is known by its version. Other code (the user's file, what that imports 
 an editable install) is known by a hash.
 """
 
+import os
+import sys
+
+# Its neighbours are none of the user's modules. Python 3.10 has no flag for this.
+sys.path[:] = [entry for entry in sys.path if os.path.realpath(entry) != os.path.dirname(os.path.realpath(__file__))]  # noqa: PTH120
+
 import ast
 import functools
 import hashlib
@@ -12,10 +18,8 @@ import importlib.machinery
 import importlib.metadata
 import importlib.util
 import json
-import os
 import platform
 import re
-import sys
 import warnings
 from collections.abc import Iterator
 from pathlib import Path

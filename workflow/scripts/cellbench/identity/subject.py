@@ -42,7 +42,7 @@ def read_subject(name: str, program: Program) -> Subject:
             f"{name} needs {', '.join(report['absent'])}, which {program.python} lacks. "
             f"Install it with: {program.install_command}"
         )
-    if report["not_found"]:
+    if report["not_found"] and not program.starts_command:  # whose modules the watch finds
         raise BadInput(
             f"{name} changes sys.path and imports {', '.join(report['not_found'])}, which "
             "cellbench cannot find, so an edit to it would go unnoticed. In place of changing "
@@ -93,7 +93,7 @@ def _probe(name: str, program: Program, wanted: Sequence[str] = ()) -> Json:
             wanted,
         ]
     )
-    command = [program.python, "-P", str(_PROBE), question]
+    command = [program.python, str(_PROBE), question]
     try:
         probe = subprocess.run(
             command,

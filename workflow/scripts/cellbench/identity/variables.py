@@ -1,5 +1,6 @@
 """The environment variables under which a program is probed and measured."""
 
+import json
 import os
 import sys
 from pathlib import Path
@@ -14,6 +15,26 @@ _GPU_TUNING_VARIABLES = (
 )
 
 
+_USERS_THREADS = "CELLBENCH_OWN_THREADS"
+
+
+def keep_users_threads() -> None:
+    """Before Snakemake sets its own for a job."""
+    os.environ.setdefault(_USERS_THREADS, json.dumps(users_threads()))
+
+
+def users_threads() -> dict[str, str]:
+    """The variables for thread counts that the user had set."""
+    now = {name: os.environ[name] for name in THREAD_VARIABLES if name in os.environ}
+    return json.loads(os.environ[_USERS_THREADS]) if _USERS_THREADS in os.environ else now
+
+
+def thread_variables(program: Program) -> dict[str, str]:
+    if program.threads is None:
+        return users_threads()
+    return dict.fromkeys(THREAD_VARIABLES, str(program.threads))
+
+
 def environment(program: Program, gpu_uuid: str | None) -> dict[str, str]:
     variables = {**_inherited(program.conda_prefix), **({} if program.binary else program.env)}
     if activated := _programs_folder(program):
@@ -23,9 +44,9 @@ def environment(program: Program, gpu_uuid: str | None) -> dict[str, str]:
         # A __pycache__ would make the user's tree dirty.
         variables |= {"PYTHONPATH": os.pathsep.join(search_path), "PYTHONDONTWRITEBYTECODE": "1"}
     return {
-        **variables,
+        **{name: value for name, value in variables.items() if name not in THREAD_VARIABLES},
         NEAR_LAST_VARIABLE: "1" if program.near_last else "",
-        **dict.fromkeys(THREAD_VARIABLES, str(program.threads)),
+        **thread_variables(program),
         # By UUID, so that CUDA and NVML mean the same card. A CPU cell sees none.
         "CUDA_VISIBLE_DEVICES": gpu_uuid or "",
         "PYTHONFAULTHANDLER": "1",

@@ -14,6 +14,7 @@ from cellbench.jobs.cache_home import restore_cache_home
 from cellbench.jobs.transcript import copy_output_to
 from cellbench.meters.clock_lock import restore_abandoned_clocks
 from cellbench.plan.run_folder import RunFolder
+from cellbench.plan.short_way import as_job_of_a_short_way
 
 # Each takes the run's folder, and the cell or the name if its rule gives one.
 _JOBS = {
@@ -44,6 +45,7 @@ def main() -> None:
     escape_unprintable_output()
     restore_cache_home()
     with (
+        as_job_of_a_short_way(),
         exit_on_error(options.run),
         copy_output_to(options.log) if options.log else nullcontext(),
         exit_on_error(options.run),  # so that the log has the message too

@@ -10,6 +10,8 @@ from cellbench.core.cell import Cell
 from cellbench.core.errors import CellbenchError, describe_os_error, say
 from cellbench.core.metrics import describe_quantity
 from cellbench.core.record import Record
+from cellbench.core.spec import digest
+from cellbench.storage.atomic import replace_file
 from cellbench.core.speed import measured_apart
 from cellbench.jobs.progress import report_progress
 from cellbench.measure.conversation import log_tail
@@ -23,7 +25,7 @@ from cellbench.plan.run_folder import RunFolder
 from cellbench.plan.task import Task
 from cellbench.storage.lock import machine_lock
 from cellbench.storage.mirror import try_push
-from cellbench.storage.store import Store
+from cellbench.storage.store import NOT_TRIED, Store
 from cellbench.worker.channel import CellFailed
 
 Measured = TypeVar("Measured")
@@ -41,7 +43,26 @@ def measure(run: RunFolder, first: Cell) -> None:
 
     with measuring() as parents:
         for heat in run.read_heats(first):
-            measure_together(list(map(run.read_task, heat)), parents, tell)
+            tasks = list(map(run.read_task, heat))
+            if not tasks[0].demands.fails_with:
+                measure_together(tasks, parents, tell)
+                continue
+            for task in tasks:
+                _measure_unless_doomed(run, task, parents, tell)
+
+
+def _measure_unless_doomed(run: RunFolder, task: Task, parents: Parents, tell: Tell) -> None:
+    """A script that cannot start would fail alike for each of its rows and seeds."""
+    store, cell = task.store, task.cell
+    note = run.path / "first_failures" / digest([cell.family, task.demands.fails_with])
+    if note.exists() and (reason := note.read_text("utf-8")) and not store.has(cell):
+        store.add_attempt(cell, f"{NOT_TRIED}{reason}", {})
+        return
+    measure_together([task], parents, tell)
+    if not note.exists():
+        is_sound = store.has(cell) or task.accept == "valid"  # a refusal may be mere noise
+        reason = "" if is_sound else store.last_failure(cell) or ""
+        replace_file(note, reason.encode(errors="backslashreplace"))
 
 
 def ensure_cell(task: Task, cell: Cell, label: str) -> Record | None:

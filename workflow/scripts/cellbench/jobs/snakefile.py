@@ -11,13 +11,15 @@ import gc
 import os
 import re
 import sys
-from contextlib import ExitStack
+from contextlib import ExitStack, chdir
 from pathlib import Path
 from typing import Any
 
 from cellbench import PACKAGE_ROOT
 from cellbench.core.cell import Cell
 from cellbench.core.errors import BadInput, exit_on_error, suggest
+from cellbench.identity.variables import keep_users_threads
+from cellbench.plan.short_way import users_folder
 from cellbench.jobs import adapter, cluster
 from cellbench.jobs.early_checks import asks_for_a_verdict, before_snakefile, read_command_line
 from cellbench.jobs.withdrawal import withdraw_earlier_verdict
@@ -54,10 +56,12 @@ class Run:
         self._asked = asked = read_command_line()
         paths = [w for w in [*asked.targets, *asked.until] if w not in (*TARGETS, *_INNER_RULES)]
         self.other_targets = ["preflight", *dict.fromkeys(paths)]
-        if on_node := cluster.invocation_on_node():
-            self._invocation, self._request = on_node, on_node.request()
-        else:
-            self._invocation, self._request = self._load()
+        keep_users_threads()
+        with chdir(users_folder()):
+            if on_node := cluster.invocation_on_node():
+                self._invocation, self._request = on_node, on_node.request()
+            else:
+                self._invocation, self._request = self._load()
         self.is_on_cluster = self._invocation.is_on_cluster
         self._store = self._request.matrix.store
         self._run = RunFolder(self._store.root / "logs" / "runs" / unique_stamp())
@@ -130,7 +134,8 @@ class Run:
     def measured(self, checkpoints: Any) -> list[str]:
         """On a cluster, the jobs that loop run on the nodes."""
         loops = {
-            "search": self._request.first_attempts and self._invocation.asks_for(*PUBLISHING),
+            "search": (self._request.first_attempts or self._request.explorers)
+            and self._invocation.asks_for(*PUBLISHING),
             "add_seeds": (self._request.plans and self._invocation.asks_for("gate"))
             or (self._request.races and self._invocation.asks_for(*PUBLISHING)),
         }

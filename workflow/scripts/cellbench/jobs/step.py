@@ -10,6 +10,7 @@ from cellbench.plan.invocation import Invocation
 from cellbench.plan.request import Request
 from cellbench.plan.run_folder import RunFolder
 from cellbench.storage.mirror import push
+from cellbench.storage.store import NOT_TRIED
 
 
 @contextmanager
@@ -40,15 +41,18 @@ def list_failures(request: Request, due: list[Cell]) -> bool:
     """Whether there was any. Nothing vouches for a broken family's cells, stored or not."""
     store, broken = request.matrix.store, request.matrix.broken
     lost = [cell for cell in request.cells if cell.family in broken]
+    absent = [cell for cell in request.sound(due) if not store.has(cell)]
+    tried = [cell for cell in absent if not (store.last_failure(cell) or "").startswith(NOT_TRIED)]
     failures = [
         f"{store.path(cell)}\n    {store.last_failure(cell) or 'its job ended with no result'}"
         f"\n    log: {store.log_path(cell)}"
-        for cell in request.sound(due)
-        if not store.has(cell)
+        for cell in tried
     ]
     failures += [f"{store.path(cell)}\n    {broken[cell.family]}" for cell in lost]
     if failures:
         say("\n  ".join([f"\n{len(failures)} cell(s) failed:", *failures]))
+        if untried := len(absent) - len(tried):
+            say(f"So {untried} more were not tried.")
         say("The same command tries them again, and keeps the rest.")
     # The run that submitted a cluster job answers for families that have no cells.
     empty = [] if request.cluster_job else sorted({*broken} - {cell.family for cell in lost})

@@ -45,6 +45,7 @@ def validate(run: RunFolder) -> None:
         jobs = measuring_jobs(request.matrix, asked.to_measure(request))
         if not asked.is_on_cluster:
             write_heats(inspection, run, jobs)
+            run.save("explored", {f.name: inspection.datasets[f.name] for f in request.explorers})
         firsts = request.sound(request.first_attempts)
         run.write_plan(Plan(broken, jobs, firsts, pairs, races, precision_of(request.matrix)))
 
@@ -74,9 +75,7 @@ def write_tasks(request: Request, run: RunFolder, datasets: Mapping[str, Dataset
     refuse(inspection.obstacles())
     for warning in inspection.warnings():
         say(f"Warning: {warning}.")
-    if inspection.stale:
-        folder = matrix.store.retire(list(inspection.stale))
-        say(f"Moved {len(inspection.stale)} stale or damaged cell(s) to {folder}")
+    _retire_stale(inspection)
     stored = set(filter(matrix.store.has, request.cells))
     due = request.sound([cell for cell in request.cells if cell not in stored])
     for family in request.by_family():
@@ -88,6 +87,22 @@ def write_tasks(request: Request, run: RunFolder, datasets: Mapping[str, Dataset
     push(matrix.store)
     say(f"Device: {matrix.device_kind}. Cells: {len(stored)} stored, {len(due)} to measure.")
     return inspection
+
+
+def task_on_demand(request: Request, cell: Cell, datasets: Mapping[str, Dataset]) -> Task:
+    """For a cell that a search has chosen, and that no earlier job could know."""
+    matrix = request.matrix
+    matrix.supported_cell(matrix.store.path(cell))
+    inspection = Inspection(Request(matrix, [cell], [], [], []), datasets)
+    refuse(inspection.obstacles())
+    _retire_stale(inspection)
+    return _task(cell, inspection, 0, 0)
+
+
+def _retire_stale(inspection: Inspection) -> None:
+    if inspection.stale:
+        folder = inspection.request.matrix.store.retire(list(inspection.stale))
+        say(f"Moved {len(inspection.stale)} stale or damaged cell(s) to {folder}")
 
 
 def _fail_broken_families(request: Request) -> None:
@@ -110,7 +125,7 @@ def _task(
     demands, metrics = family.demands(own), suite_of(cell.family).metrics
     program, subject = inspection.identity(own)
     programs = [inspection.identity(side)[0] for side in sides or [own]]
-    is_watched = any(one.source or one.trees for one in programs) and not program.binary
+    is_watched = any(p.source or p.trees or p.starts_command for p in programs) and not program.binary
     return Task(
         cell=cell,
         spec=inspection.spec(cell),
@@ -132,7 +147,7 @@ def _task(
             "snakemake", "-s", snakefile, "--cores", "1", str(matrix.store.path(cell))
         ),
         results=str(matrix.store.root),
-        takes_turns=matrix.takes_turns and demands.is_timed,
+        takes_turns=matrix.takes_turns and demands.is_timed and not demands.runs_alone,
         address=matrix.store.address,
         # Never `auto`: a GPU that vanishes must fail the cell, not turn it into a CPU cell.
         device=matrix.device_kind if shared.device == "auto" else shared.device,

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
 
-from cellbench.config.layers import DEFAULTS_FILE, PROJECT_FILE, PROJECT_MARK
+from cellbench.config.layers import DEFAULTS_FILE, PROJECT_FILE, project_mark
 from cellbench.config.shared import as_store
 from cellbench.config.yaml_file import MAX_BYTES, parse_yaml, read_yaml
 from cellbench.core.errors import BadInput
@@ -20,7 +20,7 @@ _RESULTS_KEY = re.compile(
 
 def withdraw_earlier_verdict(files: Sequence[Path], overrides: Sequence[str]) -> None:
     """Reads `results` alone, from the same layers as the whole config."""
-    project = [PROJECT_FILE] if PROJECT_MARK.is_file() else []
+    project = [PROJECT_FILE] if project_mark().is_file() else []
     layers = [_results_in(file) for file in (DEFAULTS_FILE, *project, *files)]
     for key, _, value in (override.partition("=") for override in overrides):
         if key == "results":

@@ -54,7 +54,7 @@ class Monitor:
             if is_edge or self._is_external:
                 self._snapshots.append((time.time(), take_snapshot(self.tree)))
         # The process that launches an external program is no part of it.
-        if pids := [member.pid for member in self.tree[self._is_external :]]:
+        if pids := [member.pid for member in self.tree[child.is_launcher :]]:
             parent = child.ancestor_pid if child.is_forked else None
             self.host_memory.sample(pids, is_last=is_last, parent=parent)
             self._gpu_memory.sample(pids)

@@ -117,7 +117,7 @@ def start(
             keeper.stdout,
             Channel(ours),
             log,
-            bool(program.binary),
+            program.is_launcher,
             program.cores,
             temporary,
             ledger,

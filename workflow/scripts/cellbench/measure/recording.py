@@ -143,7 +143,7 @@ def _bare_record(task: Task, circumstances: Circumstances) -> Record:
         "time": datetime.now(UTC).isoformat(timespec="milliseconds"),
         "machine": machine.describe_machine(circumstances.gpu),
         "interpreter": {"executable": program.python},
-        "threads": dict.fromkeys(THREAD_VARIABLES, program.threads),
+        "threads": dict.fromkeys(THREAD_VARIABLES, program.threads) if program.threads else {},
         "data": task.data,
         "schedule": APART,
         **{key: value for key, value in optional.items() if value},

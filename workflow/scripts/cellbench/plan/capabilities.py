@@ -1,6 +1,6 @@
 """What a family may also do. It has a capability by having the method."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Protocol, runtime_checkable
 
 from cellbench.core.capacity import Search
@@ -36,6 +36,23 @@ class Preflights(Protocol):
 class Searches(Protocol):
     def searches(self, dataset: Dataset | None) -> list[Search]:
         """For the largest batch that fits. The first attempt of each is among its cells."""
+
+
+# Gives any supported cell, from the store or measured now. None if it failed.
+Measure = Callable[[Cell], Record | None]
+
+
+@runtime_checkable
+class Explores(Protocol):
+    @property
+    def explores(self) -> bool:
+        """Whether the config asks for it."""
+
+    def explore(self, measure: Measure) -> None:
+        """Ask for cells, each chosen by those before it. It runs after the config's own."""
+
+    def explored_cells(self) -> list[Cell]:
+        """The stored ones that a result may rest on, so that they are checked like any other."""
 
 
 @runtime_checkable

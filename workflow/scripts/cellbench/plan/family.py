@@ -56,6 +56,8 @@ class Family(ABC):
         self.config_problems: list[str] = []  # those that leave the rest of the matrix usable
         self.data_extra = ""  # the extra that reads its files, if it needs one
         self.view: dict[str, float] = {}  # settings that change only how its results are shown
+        # Those of the view that another family measures: key → FAMILY/IMPLEMENTATION/RECIPE.
+        self.measured_view: dict[str, str] = {}
         self.gate_limits: dict[str, float] = {}  # of the gates across cells, by name
         self.seeds: Sequence[int] = settings.seeds
         self.batches: Sequence[int] = getattr(settings, "batch", [1])
@@ -90,6 +92,10 @@ class Family(ABC):
 
     def why_unsupported(self, implementation: str, recipe: str) -> str | None:
         return self._why_not_listed(implementation, self.known_recipes, recipe)
+
+    def admit(self, implementation: str) -> None:
+        """May add an entry for a name that is made up on demand, as a search's are."""
+        return
 
     def prepare(self) -> Dataset:
         """Make the data ready in the cache. Quick when it is there already."""

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import suppress
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import TypeVar
@@ -55,7 +56,8 @@ class Inspection:
         self.datasets = dict(prepared)
         self._identities: dict[_Key, tuple[Program, Subject]] = {}
         self._subjects: dict[str, Subject | None] = {}
-        for family, cells in () if anywhere else request.by_family().items():
+        looked_at = replace(request, cells=[*request.cells, *request.explored()])
+        for family, cells in () if anywhere else looked_at.by_family().items():
             with request.containing(family):
                 self._look_at(family, cells)
         store = self._matrix.store

@@ -42,6 +42,7 @@ class Matrix:
         listed = enumerate(config.shared.families)
         named = (self._named(name, ("families", index)) for index, name in listed)
         self.families = list(dict.fromkeys(family for own in named for family in own))
+        self.families += self._needed_for_views()
         self._compared = [
             (index, entry, family)
             for index, entry in enumerate(config.compare)
@@ -79,6 +80,20 @@ class Matrix:
             refuse([f"{why}." for why in self.broken.values()])
             raise BadInput(f"the config leaves no cell to measure. For one, {self._why_empty()}.")
         return cells
+
+    def _needed_for_views(self) -> list[Family]:
+        needed = []
+        for family in self.families:
+            for key, row in family.measured_view.items():
+                name, implementation, recipe = row.split("/", 2)
+                other = self.family(name)
+                if recipe not in other.recipes or implementation not in other.implementations:
+                    raise BadInput(
+                        f"{family.place(key)}: give a number, or a recipe of {name} whose "
+                        f"{implementation} is measured. {suggest(recipe, other.recipes)}"
+                    )
+                needed += [] if other in (*self.families, *needed) else [other]
+        return needed
 
     def _why_empty(self) -> str:
         if not self.families:
@@ -139,6 +154,7 @@ class Matrix:
 
     def _check_support(self, cell: Cell, path: Path) -> None:
         family = self.family(cell.family)
+        family.admit(cell.implementation)
         for what, name, known in (
             ("implementation", cell.implementation, [*family.entries]),
             ("recipe", cell.recipe, family.known_recipes),

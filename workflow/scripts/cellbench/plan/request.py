@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from contextlib import AbstractContextManager
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import cast
 
 from cellbench.config.arguments import ConfigArguments
 from cellbench.config.shared import load_config
@@ -13,7 +14,7 @@ from cellbench.core.cell import Cell
 from cellbench.core.errors import BadInput, refuse
 from cellbench.core.pairing import PairPlan
 from cellbench.meters.device import device_kind
-from cellbench.plan.capabilities import searches_of
+from cellbench.plan.capabilities import Explores, searches_of
 from cellbench.plan.environments import conda_environment
 from cellbench.plan.family import Family
 from cellbench.plan.faults import contained
@@ -44,13 +45,14 @@ class Request:
     plans: list[PairPlan]
     races: list[Race] = field(default_factory=list)  # to which `precision` adds seeds
     cluster_job: str | None = None  # the one to which it is narrowed
+    is_whole: bool = False  # whether it has the config's cells, and not only named ones
 
     @classmethod
     def of(cls, matrix: Matrix, paths: Sequence[Path], *, with_matrix: bool) -> "Request":
         named = [matrix.supported_cell(path) for path in paths]
         cells = dict.fromkeys([*(matrix.cells() if with_matrix else []), *named])
         plans = matrix.pairing.plans if with_matrix else []
-        request = cls(matrix, list(cells), named, [], plans)
+        request = cls(matrix, list(cells), named, [], plans, is_whole=with_matrix)
         for family, own in request.by_family().items():
             with request.containing(family):
                 family.demands(own[0])  # so that a suite's fault shows here, where it is contained
@@ -95,6 +97,7 @@ class Request:
             [plan for plan in self.plans if plan.first in own],
             [race for race in self.races if own.issuperset(race.firsts)],
             cluster_job,
+            self.is_whole,
         )
 
     def conda_environments(self) -> list[str]:
@@ -104,6 +107,13 @@ class Request:
                 used = {cell.implementation for cell in cells}
                 names.update(conda_environment(family, name) for name in used)
         return sorted(filter(None, names))
+
+    @property
+    def explorers(self) -> list[Family]:
+        """The families that go on to choose cells of their own."""
+        asked = {cell.family for cell in self.sound(self.cells)} if self.is_whole else ()
+        able = (f for f in self.matrix.families if f.name in asked)
+        return [f for f in able if isinstance(f, Explores) and f.explores]
 
     @property
     def leaders(self) -> list[Cell]:
@@ -117,7 +127,10 @@ class Request:
         tried = (cell for first in self.first_attempts for cell in store.attempts_beside(first))
         added = (cell for plan in self.plans for cell in plan.cells(plan.looks[-1]))
         heats = (heat for race in self.races for heat in race.cells(race.looks[-1]))
-        return list(filter(store.has, [*tried, *added, *itertools.chain(*heats)]))
+        return list(filter(store.has, [*tried, *added, *itertools.chain(*heats), *self.explored()]))
+
+    def explored(self) -> list[Cell]:
+        return [cell for one in self.explorers for cell in cast(Explores, one).explored_cells()]
 
     def by_family(self) -> dict[Family, list[Cell]]:
         """Of those that are not broken. A pair cell counts as its two sides."""

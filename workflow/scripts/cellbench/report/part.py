@@ -43,6 +43,10 @@ class Report(Analyst):
         """More CSV files, by name. None removes an earlier one."""
         return {}
 
+    def files(self, analysis: FamilyAnalysis) -> dict[str, bytes]:
+        """Other files in the family's folder, by name."""
+        return {}
+
     def plots(self, analysis: FamilyAnalysis, styles: "Styles", folder: Path) -> "list[Plot]":
         """Draws more plots in the folder."""
         return []

@@ -31,6 +31,8 @@ def write_tables(analysis: FamilyAnalysis, folder: Path) -> None:
             (folder / f"{name}.csv").unlink(missing_ok=True)
         else:
             write_csv(table, folder / f"{name}.csv")
+    for name, content in report.files(analysis).items():
+        replace_file(folder / name, content)
     replace_file(folder / "summary.parquet", analysis.summary.to_parquet(index=False))
     replace_file(folder / "gates.json", encode_json({"format": 1, "gates": analysis.results.gates}))
 

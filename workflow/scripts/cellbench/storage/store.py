@@ -14,6 +14,7 @@ from cellbench.storage.atomic import create_file, encode_json, replace_file
 from cellbench.storage.bucket import Bucket
 from cellbench.storage.record_file import DamagedRecord, read_record
 
+NOT_TRIED = "not tried, after: "  # starts the reason of an attempt that was left out
 _NOT_FAMILIES = ("logs", "scratch", "retired")
 
 

@@ -44,7 +44,10 @@ class AugmentFamily(Family):
         self._kind = kind = base_name(name)
         self._modality = MODALITIES[kind]
         self.data_extra = kind if self._modality.readers else ""
-        self.view = {"model_rate": settings.model_rate} if settings.model_rate else {}
+        if isinstance(settings.model_rate, str):
+            self.measured_view = {"model_rate": f"training/step/{settings.model_rate}"}
+        elif settings.model_rate:
+            self.view = {"model_rate": settings.model_rate}
         for key in ("mean", "std"):
             if len(getattr(settings, key)) not in (1, settings.channel_count):
                 raise BadInput(

@@ -1,16 +1,28 @@
 """The `rgb`, `9ch`, `video` and `volume` sections of the config."""
 
+import math
 import sys
 from dataclasses import replace
 from typing import Annotated, Any, Literal
 
-from pydantic import Field, field_validator
+from pydantic import Field, PlainValidator, field_validator
 
-from cellbench.config.settings import AnyCase, Count, OneOrMore, Seed, Settings, Sha256, ZeroOrMore
+from cellbench.config.settings import AnyCase, Count, OneOrMore, Seed, Settings, Sha256, ZeroOrMore, check_name
 from cellbench.core.spec import Json
 from cellbench.worker.window import Window, steady_window
 
 Deviation = Annotated[float, Field(gt=0)]
+
+
+def _read_rate(value: object) -> float | str:
+    """Samples/s, or the name of a training recipe."""
+    try:
+        rate = float(str(value))
+    except ValueError:
+        return check_name(str(value))
+    if not 0 < rate < math.inf:
+        raise ValueError("it should be greater than 0")
+    return rate
 
 
 class AugmentSettings(Settings):
@@ -35,7 +47,7 @@ class AugmentSettings(Settings):
     mean: ZeroOrMore[float]
     std: ZeroOrMore[Deviation]
 
-    model_rate: Annotated[float, Field(gt=0)] | None
+    model_rate: Annotated[float | str, PlainValidator(_read_rate)] | None
 
     @property
     def channel_count(self) -> int:

@@ -48,6 +48,8 @@ class PipelineReport(Report):
             if rate := analysis.view.get("model_rate"):
                 lines.append(f"  Would it keep a model fed at {rate:,g} samples/s?")
                 lines += [f"    {line}" for line in words.describe_feeding(comparison)]
+            elif row := analysis.results.request.measured_view.get("model_rate"):
+                lines.append(f"  Missing model_rate: {row} has no rate in samples/s.")
         for comparison in analysis.earlier:
             lines.append(
                 f"  From earlier requests, and only in the report: {len(comparison.summary)} "

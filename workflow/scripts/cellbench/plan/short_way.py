@@ -1,0 +1,120 @@
+"""What the short commands share: each writes a config, and runs the workflow on it.
+
+Snakemake then works inside the results folder, so that it leaves nothing in the user's own.
+"""
+
+import argparse
+import os
+import signal
+import subprocess
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from cellbench import WORKFLOW_ROOT
+from cellbench.core.errors import BadInput, CellbenchError
+from cellbench.core.spec import Json
+from cellbench.storage.atomic import replace_file
+from cellbench.storage.lock import file_lock
+from cellbench.storage.writable import why_unwritable
+
+_FOLDER_VARIABLE = "CELLBENCH_FOLDER"
+_STATUS_VARIABLE = "CELLBENCH_STATUS"  # names a file, as Snakemake ends with 1 for any failure
+_HEAD = "# Written by cellbench, which replaces it in each run.\n"
+_IGNORE_ALL = b"# Made by cellbench.\n*\n"
+
+
+def add_short_options(parser: argparse.ArgumentParser) -> None:
+    flag = parser.add_argument
+    flag("--results", metavar="DIR", help="by default a folder under .cellbench/")
+    flag("--device", help="auto, cpu, cuda or cuda:N; auto unless given")
+    flag(
+        "--set",
+        action="append",
+        default=[],
+        metavar="KEY=VALUE",
+        help="any other setting, as snakemake's --config takes it",
+    )
+
+
+def run_short_way(name: str, config: Json, options: argparse.Namespace, target: str = "all") -> None:
+    """`options` has those of `add_short_options`. It exits as the run's last job did."""
+    # Late: every job imports this module.
+    import yaml
+
+    from cellbench.config.arguments import ConfigArguments
+    from cellbench.config.layers import Layers
+    from cellbench.plan.request import load_matrix
+
+    results = _make_results_folder(name, options.results)
+    device = {"device": options.device} if options.device else {}
+    config = Layers.overridden({"on_stale": "retire", **config, **device}, options.set)
+    file, logs = results / "config.yaml", results / "logs"
+    with file_lock(logs / "command.lock", "another command in this results folder"):
+        if file.exists() and not file.read_bytes().startswith(_HEAD.encode()):
+            raise BadInput(f"{file} is yours, and would be replaced. Give --results another folder.")
+        text = yaml.safe_dump({**config, "results": str(results)}, sort_keys=False)
+        replace_file(file, (_HEAD + text).encode())
+        matrix = load_matrix(ConfigArguments((file,)))
+        matrix.cells()
+        # The store is relative only where Snakemake cannot take the whole path.
+        status = _run_workflow(file, target, logs if matrix.store.root.is_absolute() else Path())
+    if status:
+        sys.exit(status)
+
+
+def _make_results_folder(name: str, given: str | None) -> Path:
+    from cellbench.config.layers import PROJECT_MARK
+    from cellbench.config.settings import expand_home
+
+    if given and "://" in given:
+        raise BadInput(f"--results {given}: name a folder on this machine.")
+    usual = Path(f"results-{name}") if PROJECT_MARK.is_file() else PROJECT_MARK / name
+    folder = (expand_home(given) if given else usual).absolute()
+    if why := why_unwritable(folder):
+        raise BadInput(f"a run writes in its results folder, and {why}. Give --results another.")
+    own = folder.parent if not given and folder.parent.name == PROJECT_MARK.name else folder
+    if not (own.exists() and any(own.iterdir())):  # a folder with the user's files stays in git
+        replace_file(own / ".gitignore", _IGNORE_ALL)
+    return folder
+
+
+def _run_workflow(config: Path, target: str, folder: Path) -> int:
+    status = config.parent / "logs" / "status"
+    status.unlink(missing_ok=True)
+    command = [sys.executable, "-P", "-m", "snakemake", "-s", str(WORKFLOW_ROOT / "Snakefile"), target]
+    command += ["--cores", "1", "--profile", "none"]
+    command += ["--workflow-profile", str(WORKFLOW_ROOT / "profiles" / "default")]
+    env = {**os.environ, _FOLDER_VARIABLE: str(Path.cwd()), _STATUS_VARIABLE: str(status)}
+    with subprocess.Popen([*command, "--configfile", str(config)], cwd=folder, env=env) as workflow:
+        earlier = signal.signal(signal.SIGTERM, lambda *_: workflow.terminate())
+        try:
+            has_failed = workflow.wait()
+        except KeyboardInterrupt:  # it has had the signal too, and ends its jobs
+            workflow.wait()
+            raise
+        finally:
+            signal.signal(signal.SIGTERM, earlier)
+    if not has_failed:
+        return 0
+    return int(status.read_text()) if status.exists() else CellbenchError.exit_status
+
+
+def users_folder() -> Path:
+    return Path(os.environ.get(_FOLDER_VARIABLE, "."))
+
+
+@contextmanager
+def as_job_of_a_short_way() -> Iterator[None]:
+    """Under plain Snakemake it does nothing."""
+    if folder := os.environ.pop(_FOLDER_VARIABLE, ""):
+        os.chdir(folder)
+        os.environ["PWD"] = folder
+    status = os.environ.pop(_STATUS_VARIABLE, "")
+    try:
+        yield
+    except SystemExit as end:
+        if status and end.code:
+            replace_file(Path(status), str(end.code).encode())
+        raise

@@ -1,0 +1,1 @@
+"""Whether training waits for its data: the user's own script, run unchanged."""

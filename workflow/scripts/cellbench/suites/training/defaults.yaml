@@ -1,0 +1,10 @@
+training:
+  recipes: {}
+  implementations: [together, step, loader]
+  seeds: [1, 2, 3]
+  batch: [1]
+  warmup_seconds: 1
+  seconds: 3
+  start_seconds: 600
+  tune: false
+  tune_seconds: 300

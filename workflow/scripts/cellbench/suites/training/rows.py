@@ -1,0 +1,28 @@
+"""The names of the rows. One that tries other settings has them in its name."""
+
+import re
+
+from cellbench.core.spec import Json
+
+ROWS = (LOADER, STEP, TOGETHER) = ("loader", "step", "together")
+_NUMBER = r"(0|[1-9][0-9]{0,3})"
+_TUNED = re.compile(
+    rf"workers{_NUMBER}-prefetch(?!0){_NUMBER}-threads(?!0){_NUMBER}(-pinned)?(-persistent)?"
+)
+
+
+def name_of(settings: Json) -> str:
+    name = "workers{num_workers}-prefetch{prefetch_factor}-threads{threads}".format(**settings)
+    return name + "-pinned" * settings["pin_memory"] + "-persistent" * settings["persistent_workers"]
+
+
+def settings_in(name: str) -> Json | None:
+    if not (match := _TUNED.fullmatch(name)):
+        return None
+    return {
+        "num_workers": int(match[1]),
+        "prefetch_factor": int(match[2]),
+        "pin_memory": bool(match[4]),
+        "persistent_workers": bool(match[5]),
+        "threads": int(match[3]),
+    }

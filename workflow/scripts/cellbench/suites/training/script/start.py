@@ -1,0 +1,73 @@
+"""Steps into a Python process as it starts."""
+
+import importlib.abc
+import importlib.util
+import os
+import sys
+from collections.abc import Callable
+from importlib.machinery import ModuleSpec
+from types import ModuleType
+from typing import Any
+
+from cellbench.suites.training.script import link, saves
+from cellbench.worker.sampling import allow_tracing_by
+
+Patch = Callable[[ModuleType], None]
+
+
+def step_in() -> None:
+    link.greeting(link.folder(), os.getpid()).touch()
+    orders = link.orders()
+    if (processes := os.environ.get("WORLD_SIZE", "1")) not in ("", "0", "1"):
+        link.stop_script(
+            f"it runs as {processes} processes (WORLD_SIZE), as under torchrun, and cellbench "
+            "measures one. Start it with python, or with torchrun --nproc-per-node 1"
+        )
+    allow_tracing_by(orders["launcher"])
+    os.register_at_fork(after_in_child=lambda: allow_tracing_by(orders["launcher"]))
+    saves.guard(link.folder() / "saved", orders["scratch"])
+    sys.addaudithook(_audit)
+    sys.meta_path.insert(0, _AfterImport({**saves.NATIVE_WRITERS, "torch": _patch_torch}))
+
+
+def _audit(event: str, arguments: tuple[Any, ...]) -> None:
+    if event == "open":
+        saves.check_open(arguments[0], arguments[2])
+    elif event == "builtins.input":
+        link.stop_script(
+            f"it asks for input ({str(arguments[0] or '').strip()!r}), and nobody is there to "
+            "answer. Give it the answer as an argument"
+        )
+
+
+def _patch_torch(torch: ModuleType) -> None:
+    from cellbench.suites.training.script import finding
+
+    saves.guard_torch(torch)
+    finding.watch_loaders()
+
+
+class _AfterImport(importlib.abc.MetaPathFinder):
+    """The script imports its libraries itself, in its own order."""
+
+    def __init__(self, patches: dict[str, Patch]) -> None:
+        self._patches = patches
+        self._searching: set[str] = set()
+
+    def find_spec(self, name: str, *_: object) -> ModuleSpec | None:  # type: ignore[override]
+        if name not in self._patches or name in self._searching:
+            return None
+        self._searching.add(name)
+        try:
+            spec = importlib.util.find_spec(name)
+        finally:
+            self._searching.discard(name)
+        if spec and spec.loader and spec.origin:
+            run = spec.loader.exec_module
+
+            def run_and_patch(module: ModuleType) -> None:
+                run(module)
+                self._patches[name](module)
+
+            spec.loader.exec_module = run_and_patch  # type: ignore[method-assign]
+        return spec

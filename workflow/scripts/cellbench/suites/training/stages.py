@@ -1,0 +1,109 @@
+"""Where a sample's time goes, from a profile of the loader. It needs only the standard library."""
+
+import linecache
+import re
+import sysconfig
+from collections import Counter
+
+from cellbench import PACKAGE_ROOT
+from cellbench.worker.sampling import Frame, Stacks
+
+READING, DECODING, COLLATION, COPY = "reading", "decoding", "collation", "copy to the device"
+_FETCHER = "torch/utils/data/_utils/fetch.py"
+_DECODERS = re.compile(
+    r"PIL/(ImageFile|\w+ImagePlugin)\.py|torchvision/io/|/(torchcodec|imageio|simplejpeg|av|decord"
+    r"|soundfile|tifffile|nibabel|pydicom|audioread|json)\b"
+)
+_READERS = re.compile(r"/(fsspec|h5py|lmdb|zarr|botocore|urllib3|tarfile|zipfile|pathlib|gzip)\b")
+_READS = re.compile(r"\b(read(_file|_bytes|_text|into|lines?)?|open|(np|numpy|torch)\.load)\(")
+_DECODES = re.compile(r"\b(im(read|decode)|decode_\w+|Image\.open)\(")
+_CALLS = re.compile(r"\.(__call__|forward)$")
+_CONTAINERS = re.compile(r"Compose|Sequential|(One|Some)Of|Random(Apply|Choice|Order)|^Lambda$")
+_ACCESS = re.compile(r"(^|\.)(__getitems?__|__iter__|__next__|<\w+(comp|expr)>)$")
+_MOST_OF_IT, _A_PART = 0.85, 0.03
+_PYTHONS_OWN = sysconfig.get_path("stdlib")
+
+
+def loading_stacks(stacks: Stacks) -> Stacks:
+    """Those that make a batch, each from where that starts, with its stages as its first frame."""
+    has_fetcher = any(frame.file.endswith(_FETCHER) for stack in stacks for frame in stack)
+    found: Counter[tuple[Frame, ...]] = Counter()
+    for stack, count in stacks.items():
+        starts = [
+            at
+            for at, frame in enumerate(stack)
+            if (frame.file.endswith(_FETCHER) if has_fetcher else frame.function == "Feed.draw")
+        ]
+        if starts and (own := stack[starts[0] + (not has_fetcher) :]):
+            found[(Frame(" > ".join(_stages_of(own)), "", 0, 0), *own)] += count
+    return dict(found)
+
+
+def shares(stacks: Stacks) -> dict[str, float]:
+    """Of stacks as `loading_stacks` gives them. The largest first.
+
+    A function that holds nearly all the time, in several parts, gives way to its parts.
+    """
+    paths: Counter[tuple[str, ...]] = Counter()
+    for stack, count in stacks.items():
+        paths[tuple(stack[0].function.split(" > "))] += count
+    total = sum(paths.values())
+    while True:
+        stages = _totals(paths)
+        name, count = stages.most_common(1)[0] if stages else ("", 0)
+        parts = Counter({path[1:]: n for path, n in paths.items() if path[0] == name and path[1:]})
+        large = [n for n in _totals(parts).values() if n >= _A_PART * total]
+        if count < _MOST_OF_IT * total or len(large) < 2:
+            return {name: count / total for name, count in stages.most_common()}
+        paths = Counter({p: n for p, n in paths.items() if p[0] != name or not p[1:]}) + parts
+
+
+def _totals(paths: Counter[tuple[str, ...]]) -> Counter[str]:
+    totals: Counter[str] = Counter()
+    for path, count in paths.items():
+        totals[path[0]] += count
+    return totals
+
+
+def _stages_of(stack: tuple[Frame, ...]) -> list[str]:
+    """The named functions and transforms on the way down."""
+    if stack[0].file.endswith(_FETCHER) and "collate_fn" in _text(stack[0]):
+        return [COLLATION]
+    if plumbing := _plumbing(stack):
+        return [plumbing]
+    names: list[str] = []
+    in_library = False
+    for frame in stack:
+        owner = frame.function.rpartition(".")[0]
+        is_call = bool(_CALLS.search(frame.function))
+        if _CONTAINERS.search(owner):
+            names, in_library = [], False  # what it holds is what the user can name
+        elif _ACCESS.search(frame.function):
+            continue
+        elif _is_users(frame):
+            names.append(owner if is_call else frame.function)
+        elif not in_library and not frame.file.endswith(("nn/modules/module.py", _FETCHER)):
+            names.append(owner if is_call else frame.function)
+            in_library = True
+    accessors = [frame.function for frame in stack if "." in frame.function]
+    return names or accessors[-1:] or [stack[-1].function]
+
+
+def _plumbing(stack: tuple[Frame, ...]) -> str | None:
+    """Native code has no frame, so the line that called it tells."""
+    line = _text(stack[-1])
+    libraries = [frame.file for frame in stack if not _is_users(frame)]
+    if _DECODES.search(line):
+        return DECODING
+    if _READS.search(line) or any(map(_READERS.search, libraries)):
+        return READING
+    return DECODING if any(map(_DECODERS.search, libraries)) else None
+
+
+def _is_users(frame: Frame) -> bool:
+    is_installed = "-packages/" in frame.file or frame.file.startswith((_PYTHONS_OWN, "<"))
+    return not (is_installed or frame.file.startswith(str(PACKAGE_ROOT)))
+
+
+def _text(frame: Frame) -> str:
+    return linecache.getline(frame.file, frame.line)
