@@ -5,12 +5,6 @@ library is known by its version. Other code (the user's file, what that imports 
 an editable install) is known by a hash.
 """
 
-import os
-import sys
-
-# Its neighbours are none of the user's modules. Python 3.10 has no flag for this.
-sys.path[:] = [entry for entry in sys.path if os.path.realpath(entry) != os.path.dirname(os.path.realpath(__file__))]  # noqa: PTH120
-
 import ast
 import functools
 import hashlib
@@ -18,8 +12,10 @@ import importlib.machinery
 import importlib.metadata
 import importlib.util
 import json
+import os
 import platform
 import re
+import sys
 import warnings
 from collections.abc import Iterator
 from pathlib import Path
@@ -219,4 +215,6 @@ def main(
 
 
 if __name__ == "__main__":
+    # Its neighbours are none of the user's modules. Python 3.10 has no flag for this.
+    sys.path[:] = [e for e in sys.path if Path(e).resolve() != Path(__file__).resolve().parent]
     main(*json.loads(sys.argv[1]))

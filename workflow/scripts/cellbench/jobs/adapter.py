@@ -138,6 +138,15 @@ def hide_scheduler(*, keeps_jobs: bool) -> None:
         logger.addFilter(_QuietScheduler())
 
 
+@_nicety()
+def hide_frame() -> None:
+    """A short command's user has not typed `snakemake`, and its jobs have said what failed."""
+    from snakemake.logging import logger
+
+    hidden = ("Using workflow specific profile", "At least one job did not complete")
+    logger.addFilter(lambda record: not any(text in str(record.msg) for text in hidden))
+
+
 class _QuietScheduler(logging.Filter):
     lowest_level = logging.NOTSET
 

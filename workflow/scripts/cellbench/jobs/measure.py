@@ -11,7 +11,6 @@ from cellbench.core.errors import CellbenchError, describe_os_error, say
 from cellbench.core.metrics import describe_quantity
 from cellbench.core.record import Record
 from cellbench.core.spec import digest
-from cellbench.storage.atomic import replace_file
 from cellbench.core.speed import measured_apart
 from cellbench.jobs.progress import report_progress
 from cellbench.measure.conversation import log_tail
@@ -23,6 +22,7 @@ from cellbench.measure.parents import Parents
 from cellbench.measure.pauses import Paused, void_if_paused
 from cellbench.plan.run_folder import RunFolder
 from cellbench.plan.task import Task
+from cellbench.storage.atomic import replace_file
 from cellbench.storage.lock import machine_lock
 from cellbench.storage.mirror import try_push
 from cellbench.storage.store import NOT_TRIED, Store

@@ -9,10 +9,10 @@ from typing import cast
 from cellbench.core.capacity import Search, next_batch
 from cellbench.core.cell import Cell
 from cellbench.core.record import Record
+from cellbench.jobs.measure import ensure_cell
 from cellbench.jobs.validate import task_on_demand
 from cellbench.plan.capabilities import Explores
 from cellbench.plan.family import Dataset
-from cellbench.jobs.measure import ensure_cell
 from cellbench.plan.run_folder import RunFolder
 from cellbench.plan.task import Task
 from cellbench.storage.latest_request import read_latest_request

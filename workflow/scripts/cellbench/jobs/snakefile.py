@@ -19,7 +19,6 @@ from cellbench import PACKAGE_ROOT
 from cellbench.core.cell import Cell
 from cellbench.core.errors import BadInput, exit_on_error, suggest
 from cellbench.identity.variables import keep_users_threads
-from cellbench.plan.short_way import users_folder
 from cellbench.jobs import adapter, cluster
 from cellbench.jobs.early_checks import asks_for_a_verdict, before_snakefile, read_command_line
 from cellbench.jobs.withdrawal import withdraw_earlier_verdict
@@ -28,6 +27,7 @@ from cellbench.plan.heats import measuring_jobs
 from cellbench.plan.invocation import PUBLISHING, TARGETS, Invocation
 from cellbench.plan.request import Request, load_matrix
 from cellbench.plan.run_folder import Plan, RunFolder
+from cellbench.plan.short_way import users_folder
 from cellbench.report.verdict import withdraw_verdict
 from cellbench.storage.lock import file_lock
 from cellbench.storage.store import unique_stamp

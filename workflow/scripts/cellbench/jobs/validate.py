@@ -125,7 +125,9 @@ def _task(
     demands, metrics = family.demands(own), suite_of(cell.family).metrics
     program, subject = inspection.identity(own)
     programs = [inspection.identity(side)[0] for side in sides or [own]]
-    is_watched = any(p.source or p.trees or p.starts_command for p in programs) and not program.binary
+    is_watched = (
+        any(p.source or p.trees or p.starts_command for p in programs) and not program.binary
+    )
     return Task(
         cell=cell,
         spec=inspection.spec(cell),

@@ -82,7 +82,7 @@ class Matrix:
         return cells
 
     def _needed_for_views(self) -> list[Family]:
-        needed = []
+        needed: list[Family] = []
         for family in self.families:
             for key, row in family.measured_view.items():
                 name, implementation, recipe = row.split("/", 2)

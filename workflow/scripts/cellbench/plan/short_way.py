@@ -38,7 +38,9 @@ def add_short_options(parser: argparse.ArgumentParser) -> None:
     )
 
 
-def run_short_way(name: str, config: Json, options: argparse.Namespace, target: str = "all") -> None:
+def run_short_way(
+    name: str, config: Json, options: argparse.Namespace, target: str = "all"
+) -> None:
     """`options` has those of `add_short_options`. It exits as the run's last job did."""
     # Late: every job imports this module.
     import yaml
@@ -53,7 +55,9 @@ def run_short_way(name: str, config: Json, options: argparse.Namespace, target: 
     file, logs = results / "config.yaml", results / "logs"
     with file_lock(logs / "command.lock", "another command in this results folder"):
         if file.exists() and not file.read_bytes().startswith(_HEAD.encode()):
-            raise BadInput(f"{file} is yours, and would be replaced. Give --results another folder.")
+            raise BadInput(
+                f"{file} is yours, and would be replaced. Give --results another folder."
+            )
         text = yaml.safe_dump({**config, "results": str(results)}, sort_keys=False)
         replace_file(file, (_HEAD + text).encode())
         matrix = load_matrix(ConfigArguments((file,)))
@@ -83,7 +87,15 @@ def _make_results_folder(name: str, given: str | None) -> Path:
 def _run_workflow(config: Path, target: str, folder: Path) -> int:
     status = config.parent / "logs" / "status"
     status.unlink(missing_ok=True)
-    command = [sys.executable, "-P", "-m", "snakemake", "-s", str(WORKFLOW_ROOT / "Snakefile"), target]
+    command = [
+        sys.executable,
+        "-P",
+        "-m",
+        "snakemake",
+        "-s",
+        str(WORKFLOW_ROOT / "Snakefile"),
+        target,
+    ]
     command += ["--cores", "1", "--profile", "none"]
     command += ["--workflow-profile", str(WORKFLOW_ROOT / "profiles" / "default")]
     env = {**os.environ, _FOLDER_VARIABLE: str(Path.cwd()), _STATUS_VARIABLE: str(status)}

@@ -99,11 +99,12 @@ def stacks_from_json(content: Json) -> Stacks:
 
 @functools.cache
 def _frame(name: str, file: str, line: int) -> Frame:
-    """py-spy gives a method's name without its class."""
+    """Before Python 3.11, a method's name comes without its class."""
+    name = name.rpartition("<locals>.")[2]
     around = [one for one in _definitions(file) if one.lineno <= line <= (one.end_lineno or 0)]
-    if around and around[-1].name == name:
+    if around and around[-1].name == name.rpartition(".")[2]:
         classes = [one.name for one in around[-2:-1] if isinstance(one, ast.ClassDef)]
-        return Frame(".".join([*classes, name]), file, line, around[-1].lineno)
+        return Frame(".".join([*classes, around[-1].name]), file, line, around[-1].lineno)
     return Frame(name, file, line, 0)
 
 

@@ -7,7 +7,16 @@ from typing import Annotated, Any, Literal
 
 from pydantic import Field, PlainValidator, field_validator
 
-from cellbench.config.settings import AnyCase, Count, OneOrMore, Seed, Settings, Sha256, ZeroOrMore, check_name
+from cellbench.config.settings import (
+    AnyCase,
+    Count,
+    OneOrMore,
+    Seed,
+    Settings,
+    Sha256,
+    ZeroOrMore,
+    check_name,
+)
 from cellbench.core.spec import Json
 from cellbench.worker.window import Window, steady_window
 

@@ -1,5 +1,6 @@
 """What can be told of a command before it runs."""
 
+import itertools
 import re
 import shlex
 import shutil
@@ -29,7 +30,7 @@ def read_command(text: str, folder: Path) -> Command:
         return Command()
     found = shutil.which(folder / Path(words[0]).expanduser() if "/" in words[0] else words[0])
     python = found and str(Path(found).absolute())
-    for before, word in zip(words, words[1:], strict=False):
+    for before, word in itertools.pairwise(words):
         if before == "-m":
             stem = folder.joinpath(*word.split("."))
             files = filter(Path.is_file, (Path(f"{stem}.py"), stem / "__main__.py"))

@@ -18,7 +18,9 @@ CORES = "cores"
 _FED_SHARE = 0.95
 _LEAST_WAIT = 0.08
 _FIGHT_SHARE = 0.85  # of the slower of the two alone
-_LEAST_BUSY_CORES = 0.2
+_FULL_SHARE = 0.8  # of the cores
+# On a full machine even a light loader holds up a step, whose threads wait for each other.
+_LEAST_BUSY_CORES = {True: 0.05, False: 0.2}
 
 
 @dataclass(frozen=True)
@@ -30,7 +32,9 @@ class Tuning:
 
     @property
     def objections(self) -> list[str]:
-        failed = (gate["detail"] for t in self.trials for gate in t.gates.values() if not gate["passed"])
+        failed = (
+            gate["detail"] for t in self.trials for gate in t.gates.values() if not gate["passed"]
+        )
         return list(failed)[:1]
 
     @property
@@ -64,7 +68,9 @@ class Diagnosis:
     @property
     def share(self) -> tuple[float, float, float]:
         """Together ÷ step, and its interval."""
-        rates = ([reading(r, "throughput") or 0 for r in self.rows[row]] for row in (TOGETHER, STEP))
+        rates = (
+            [reading(r, "throughput") or 0 for r in self.rows[row]] for row in (TOGETHER, STEP)
+        )
         ratio, low, high = mean_ratio([a / b for a, b in zip(*rates, strict=True)])
         return float(ratio), float(low), float(high)
 
@@ -88,11 +94,16 @@ class Diagnosis:
     @property
     def bound(self) -> str:
         """Rates of separate launches drift, so each finding also needs a sign from within one."""
-        both_compute = min(map(self.cores_for, (LOADER, STEP))) >= _LEAST_BUSY_CORES
+        is_full = self.cores_for(TOGETHER) >= _FULL_SHARE * self.first.spec.hardware["cores"]
+        both_compute = min(map(self.cores_for, (LOADER, STEP))) >= _LEAST_BUSY_CORES[is_full]
         is_slower = self.rate(TOGETHER) < _FIGHT_SHARE * min(map(self.rate, (LOADER, STEP)))
         if is_slower and both_compute and not self.loads_in_turn:
             return CORES
         return LOADER if self.wait >= _LEAST_WAIT and self.share[0] < _FED_SHARE else STEP
+
+    @property
+    def is_fed(self) -> bool:
+        return self.bound == STEP and self.share[0] >= _FIGHT_SHARE
 
     @property
     def stacks(self) -> Stacks:
@@ -110,7 +121,9 @@ class Diagnosis:
     def stages(self) -> dict[str, float]:
         """Each one's share of a sample's time, the largest first."""
         found = stages.shares(self.stacks)
-        copies = [p["copy_seconds"] / p["batch_seconds"] for p in self._profiles if p["copy_seconds"]]
+        copies = [
+            p["copy_seconds"] / p["batch_seconds"] for p in self._profiles if p["copy_seconds"]
+        ]
         if found and copies:
             found[stages.COPY] = statistics.median(copies)
         in_order = sorted(found.items(), key=lambda item: -item[1])
@@ -168,7 +181,11 @@ def _tuning(results: FamilyResults, plain: Record, seeds: list[int]) -> Tuning:
         return Tuning(trials, {}, None, None)
     name = best.cell.implementation
     fresh = tuning.fresh_seeds(seeds, len(trials))
-    pairs = [(alike[name, s], alike[TOGETHER, s]) for s in fresh if {(name, s), (TOGETHER, s)} <= {*alike}]
+    pairs = [
+        (alike[name, s], alike[TOGETHER, s])
+        for s in fresh
+        if {(name, s), (TOGETHER, s)} <= {*alike}
+    ]
     own = plain.provenance["loader"]["settings"]
     settings = (settings_in(name) or {}).items()
     changes = {key: value for key, value in settings if value != own[key] or key == "num_workers"}

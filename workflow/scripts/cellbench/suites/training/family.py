@@ -88,7 +88,9 @@ class TrainingFamily(Family):
                 tuning.tune(first, self.seeds, limits, measure)
 
     def explored_cells(self) -> list[Cell]:
-        stored = [c for c in self.config.shared.results.cells(self.name) if c.recipe in self.recipes]
+        stored = [
+            c for c in self.config.shared.results.cells(self.name) if c.recipe in self.recipes
+        ]
         for cell in stored:
             self.admit(cell.implementation)
         return [c for c in stored if c.implementation == TOGETHER or settings_in(c.implementation)]

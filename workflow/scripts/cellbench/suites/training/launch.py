@@ -42,6 +42,7 @@ def main(assignment: Json, reporter: Reporter) -> Json:
             result = watch.follow(Channel(watch.wait_for_training(server)))
         finally:
             _kill(script.pid)
+            _remove_empty_folders(folder / link.MADE)
     if assignment["has_own_python"] and result["interpreter"]["prefix"] != sys.prefix:
         raise CellFailed(
             f"it trained in {result['interpreter']['executable']}, not in its implementation's "
@@ -78,6 +79,12 @@ def _kill(root: int) -> None:
     for pid in members:
         with suppress(ProcessLookupError):
             os.kill(pid, signal.SIGKILL)
+
+
+def _remove_empty_folders(listing: Path) -> None:
+    for path in reversed(listing.read_bytes().split(b"\0") if listing.exists() else []):
+        with suppress(OSError):
+            os.rmdir(path)  # noqa: PTH106
 
 
 class _Watch:
@@ -170,7 +177,9 @@ class _Watch:
         if not (status := self._script.poll()):
             return CellFailed(if_it_ended_well)
         how = f"by signal {-status}" if status < 0 else f"with exit status {status}"
-        return CellFailed(f"the script failed {how}{_last_line()}. The log has its output")
+        has_saved = (self._folder / link.SHADOWS).exists()
+        hint = ". If it was saving, turn that off, since saves are diverted" if has_saved else ""
+        return CellFailed(f"the script failed {how}{_last_line()}{hint}. The log has its output")
 
     def _note(self, name: str) -> str:
         file = self._folder / name

@@ -29,7 +29,7 @@ class TrainingReport(Report):
             details += [f"    {line}" for line in words.code_to_paste(found)]
             lines += [f"{found.name}: {words.headline(found)}", *(f"  {text}" for text in details)]
         if not diagnoses:
-            return super().describe(analysis)
+            lines = [line for one in analysis.latest for line in rows.align(rows.tabulate(one))]
         reasons = filter(None, map(rows.count_reasons, analysis.latest))
         return lines + [f"  Diagnostic: {text}." for text in reasons]
 
@@ -40,4 +40,7 @@ class TrainingReport(Report):
             for found in diagnoses
             if found.stacks
         }
-        return {"feed.json": encode_json({one.name: one.to_json() for one in diagnoses}), **profiles}
+        return {
+            "feed.json": encode_json({one.name: one.to_json() for one in diagnoses}),
+            **profiles,
+        }

@@ -13,7 +13,8 @@ _TUNED = re.compile(
 
 def name_of(settings: Json) -> str:
     name = "workers{num_workers}-prefetch{prefetch_factor}-threads{threads}".format(**settings)
-    return name + "-pinned" * settings["pin_memory"] + "-persistent" * settings["persistent_workers"]
+    flags = {"-pinned": settings["pin_memory"], "-persistent": settings["persistent_workers"]}
+    return name + "".join(flag for flag, is_set in flags.items() if is_set)
 
 
 def settings_in(name: str) -> Json | None:

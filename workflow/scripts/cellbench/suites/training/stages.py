@@ -85,6 +85,8 @@ def _stages_of(stack: tuple[Frame, ...]) -> list[str]:
         elif not in_library and not frame.file.endswith(("nn/modules/module.py", _FETCHER)):
             names.append(owner if is_call else frame.function)
             in_library = True
+    if len(names) > 1 and names[0] == stack[0].function:  # a generator, as __iter__ would be
+        del names[0]
     accessors = [frame.function for frame in stack if "." in frame.function]
     return names or accessors[-1:] or [stack[-1].function]
 

@@ -15,8 +15,12 @@ SUITE = Suite(
     metrics={
         "loader_wait": Metric("%", False, "Wait for the loader", "waits", **_SHOWN_ONLY),
         "first_batch_time": Metric("ms", False, "Time to the first batch", "first", **_SHOWN_ONLY),
-        "epoch_start_time": Metric("ms", False, "Stall at an epoch's start", "stall", **_SHOWN_ONLY),
-        "epoch_throughput": Metric("samples/s", True, "Throughput of epochs", "epochs", **_SHOWN_ONLY),
+        "epoch_start_time": Metric(
+            "ms", False, "Stall at an epoch's start", "stall", **_SHOWN_ONLY
+        ),
+        "epoch_throughput": Metric(
+            "samples/s", True, "Throughput of epochs", "epochs", **_SHOWN_ONLY
+        ),
     },
     timing=(
         "Each script ran unchanged. After {warmup_seconds} s of warm-up, whole bursts of batches "

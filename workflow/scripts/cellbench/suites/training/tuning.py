@@ -85,7 +85,9 @@ def fresh_seeds(listed: Sequence[int], trials: int) -> list[int]:
 def tune(first: Cell, seeds: Sequence[int], limits: Limits, measure: Measure) -> None:
     """`first` is the script as it is. A stored cell counts as spent time, so a rerun adds none."""
     rows = {
-        row: [one for seed in seeds if (one := measure(replace(first, implementation=row, seed=seed)))]
+        row: [
+            one for seed in seeds if (one := measure(replace(first, implementation=row, seed=seed)))
+        ]
         for row in (TOGETHER, STEP, LOADER)
     }
     if not all(rows.values()) or "settings" not in rows[TOGETHER][0].provenance["loader"]:
@@ -137,7 +139,9 @@ def _neighbours(best: Record, wanted: int, most_workers: int, cores: int) -> Ite
     if best.spec.work["device"] == "cuda":
         changes.append({"pin_memory": True})
     if workers and threads > 1:
-        changes += [{"threads": n} for n in (max(1, min(threads - 1, cores - workers)), threads // 2)]
+        changes += [
+            {"threads": n} for n in (max(1, min(threads - 1, cores - workers)), threads // 2)
+        ]
     if workers and waits and own["prefetch_factor"] < _MOST_PREFETCH:
         changes.append({"prefetch_factor": 2 * own["prefetch_factor"]})
     if workers:
@@ -152,11 +156,15 @@ def _neighbours(best: Record, wanted: int, most_workers: int, cores: int) -> Ite
 
 def _workers_that_fit(records: list[Record], limits: Limits) -> int:
     """By what each has cost so far. At first, a worker may cost a quarter of the script."""
-    points = {_settings(one)["num_workers"]: reading(one, "peak_host_memory") or 0 for one in records}
+    points = {
+        _settings(one)["num_workers"]: reading(one, "peak_host_memory") or 0 for one in records
+    }
     fewest, most = min(points), max(points)
-    each_mib = (points[most] - points[fewest]) / (most - fewest) if most > fewest else points[most] / 4
+    each_mib = (
+        (points[most] - points[fewest]) / (most - fewest) if most > fewest else points[most] / 4
+    )
     room_mib = _SAFE_SHARE_OF_MEMORY * limits.memory_mib - points[most]
-    return most + max(0, int(room_mib / max(each_mib, 1)))
+    return int(most + max(0, room_mib / max(each_mib, 1)))
 
 
 def _confirm(best: Cell, seeds: list[int], left_seconds: float, measure: Measure) -> None:

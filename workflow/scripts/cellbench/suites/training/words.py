@@ -25,10 +25,17 @@ def cause(found: Diagnosis) -> str:
             "The loader and the model fight for cores: each is faster alone. The loader keeps "
             f"{found.cores_for(LOADER):.1f} of the {found.first.spec.hardware['cores']} cores busy."
         )
-    if found.bound == STEP:
+    if found.is_fed:
         return "The model is the limit: a faster loader would gain little."
+    if found.bound == STEP:
+        return (
+            "The model is the limit, since it seldom waits. It ran faster on batches in memory, "
+            "which may be the machine's drift."
+        )
     if found.loads_in_turn:
-        return "The loader is the limit: it has no workers, so the model stands still while it loads."
+        return (
+            "The loader is the limit: it has no workers, so the model stands still while it loads."
+        )
     return "The loader is the limit: its workers do not keep up."
 
 
@@ -41,13 +48,19 @@ def rates(found: Diagnosis) -> str:
 
 
 def starts(found: Diagnosis) -> str:
-    first_ms, stall_ms = (found.median(TOGETHER, m) for m in ("first_batch_time", "epoch_start_time"))
+    first_ms, stall_ms = (
+        found.median(TOGETHER, m) for m in ("first_batch_time", "epoch_start_time")
+    )
     text = f"The first batch comes after {describe_figure(first_ms and first_ms / 1e3)} s."
     if stall_ms is None:
         return f"{text} The stall at an epoch's start is missing: no second epoch could be started."
     text += f" Each epoch's start loses {describe_quantity(round(stall_ms), 'ms')}"
     whole, steady = (found.median(TOGETHER, m) for m in ("epoch_throughput", "throughput"))
-    return f"{text}, {max(0, 1 - whole / steady):.0%} of the epoch." if whole and steady else f"{text}."
+    return (
+        f"{text}, {max(0, 1 - whole / steady):.0%} of the epoch."
+        if whole and steady
+        else f"{text}."
+    )
 
 
 def shown_stages(found: Diagnosis) -> dict[str, float]:
@@ -67,8 +80,9 @@ def next_step(found: Diagnosis) -> list[str]:
     if "settings" not in found.first.provenance["loader"]:
         return ["Only a torch DataLoader can be tuned."] if found.tuning else []
     if not found.tuning:
-        is_fed = found.bound == STEP
-        return [] if is_fed else ["To try other workers and threads, add --tune, or tune: true."]
+        return (
+            [] if found.is_fed else ["To try other workers and threads, add --tune, or tune: true."]
+        )
     return [_outcome(found.tuning), *(f"Refused: {why}." for why in found.tuning.objections)]
 
 
@@ -80,22 +94,32 @@ def code_to_paste(found: Diagnosis) -> list[str]:
     if not settings["num_workers"]:  # DataLoader refuses these without workers
         settings |= {"prefetch_factor": None, "persistent_workers": False}
     arguments = ", ".join(f"{key}={value}" for key, value in settings.items())
-    return [f"DataLoader(..., {arguments})", *([f"torch.set_num_threads({threads})"] if threads else [])]
+    return [
+        f"DataLoader(..., {arguments})",
+        *([f"torch.set_num_threads({threads})"] if threads else []),
+    ]
 
 
 def remarks(found: Diagnosis) -> list[str]:
     loader = found.first.provenance["loader"]
-    workers = f", with {loader['settings']['num_workers']} worker(s)" if "settings" in loader else ""
+    workers = (
+        f", with {loader['settings']['num_workers']} worker(s)" if "settings" in loader else ""
+    )
     notes = dict.fromkeys(note for record in found.records for note in record.notes)
     seeds = len(found.rows[TOGETHER])
-    return [f"Measured on {loader['label']}{workers}; {seeds} seed(s).", *(f"Note: {n}." for n in notes)]
+    return [
+        f"Measured on {loader['label']}{workers}; {seeds} seed(s).",
+        *(f"Note: {n}." for n in notes),
+    ]
 
 
 def _outcome(tuning: Tuning) -> str:
     tried, gain = f"{len(tuning.trials)} other setting(s)", tuning.gain
     if not gain:
         return f"Nothing helps: of {tried}, none was shown to be faster."
-    figures = f"{gain.ratio:.2f}× as fast ({gain.low:.2f}–{gain.high:.2f}, {gain.seeds} fresh seeds)"
+    figures = (
+        f"{gain.ratio:.2f}× as fast ({gain.low:.2f}–{gain.high:.2f}, {gain.seeds} fresh seeds)"
+    )
     if not gain.is_shown:
         return f"Nothing is shown to help: the best of {tried} ran {figures}, which may be noise."
     memory = "Their memory is missing"

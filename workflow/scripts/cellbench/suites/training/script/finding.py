@@ -103,7 +103,9 @@ def _know(loader: DataLoader[Any]) -> _Known:
 def _users_frames() -> list[tuple[str, int]]:
     """The innermost first."""
     frames = ((frame.f_code.co_filename, line) for frame, line in traceback.walk_stack(None))
-    return [(file, line) for file, line in frames if not any(map(file.__contains__, _NOT_THE_USERS))]
+    return [
+        (file, line) for file, line in frames if not any(map(file.__contains__, _NOT_THE_USERS))
+    ]
 
 
 def _label(loader: DataLoader[Any]) -> str:
@@ -123,7 +125,7 @@ def _merit(loader: DataLoader[Any]) -> tuple[bool, int]:
     """Training data is shuffled, and there is more of it."""
     is_iterable = isinstance(loader.dataset, IterableDataset)
     is_shuffled = not (is_iterable or isinstance(loader.sampler, SequentialSampler))
-    return is_shuffled, len(loader.dataset) if hasattr(loader.dataset, "__len__") else 0  # type: ignore[arg-type]
+    return is_shuffled, len(loader.dataset) if hasattr(loader.dataset, "__len__") else 0
 
 
 class _Pass:

@@ -15,6 +15,7 @@ from cellbench.worker.channel import Channel
 
 FOLDER_VARIABLE = "CELLBENCH_TRAINING"
 ORDERS, SOCKET, OBJECTION, LOADERS = "orders.json", "socket", "objection", "loaders"
+MADE, SHADOWS = "made", "shadows"
 
 
 @functools.cache
@@ -36,6 +37,12 @@ def greeting(within: Path, pid: int) -> Path:
 def leave_note(name: str, text: str) -> None:
     (staged := folder() / f"{name}-{os.getpid()}").write_text(text, "utf-8", "backslashreplace")
     staged.replace(folder() / name)
+
+
+def note_folder(path: str) -> None:
+    """The launcher removes it again if it stays empty."""
+    with (folder() / MADE).open("ab") as listing:
+        listing.write(os.fsencode(path) + b"\0")
 
 
 def stop_script(why: str) -> NoReturn:

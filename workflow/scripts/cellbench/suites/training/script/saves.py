@@ -3,7 +3,7 @@
 Until it trains, it may make new files, such as a download. A file that was there is never changed.
 """
 
-# ruff: noqa: PTH (pathlib calls the functions that are replaced here)
+# ruff: noqa: PTH100, PTH103, PTH113, PTH115, PTH118, PTH120 (pathlib calls what is replaced here)
 
 import builtins
 import errno
@@ -34,15 +34,15 @@ _moved: dict[str, str] = {}  # where a path now leads. A removed one leads to an
 def guard(shadows: pathlib.Path, scratch: list[str]) -> None:
     global _shadows, _free
     _shadows, _free = str(shadows), (*(f"{path}/" for path in scratch), "/dev/", "/proc/", "/sys/")
-    wrappers: dict[str, Callable[..., Any]] = {
+    kinds: dict[str, Callable[..., Any]] = {
         "open": _os_open,
         "mkdir": _make_folder,
-        **dict.fromkeys(("stat", "lstat", "access", "listdir", "scandir", "readlink"), _look),
-        **dict.fromkeys(("chmod", "utime", "listxattr"), _look),
-        **dict.fromkeys(("remove", "unlink", "rmdir"), _remove),
-        **dict.fromkeys(("rename", "replace"), _rename),
-        **dict.fromkeys(("link", "symlink"), _link),
+        "stat lstat access listdir scandir readlink chmod utime listxattr": _look,
+        "remove unlink rmdir": _remove,
+        "rename replace": _rename,
+        "link symlink": _link,
     }
+    wrappers = {name: wrapper for names, wrapper in kinds.items() for name in names.split()}
     # Python 3.10's pathlib has taken the functions already.
     accessor = getattr(pathlib, "_NormalAccessor", None)
     for name in filter(functools.partial(hasattr, os), wrappers):
@@ -95,6 +95,7 @@ def _guard_hdf5(h5py: ModuleType) -> None:
 
 NATIVE_WRITERS: dict[str, Callable[[ModuleType], None]] = {
     "safetensors": lambda module: _divert_argument(module, "serialize_file", 1, "filename"),
+    "tokenizers": lambda module: _divert_argument(module.Tokenizer, "save", 1, "path"),
     "h5py": _guard_hdf5,
 }
 
@@ -191,6 +192,8 @@ def _make_folder(original: Any, /, path: Any, *rest: Any, **named: Any) -> None:
     if not _is_protected(whole):
         original(path, *rest, **named)
         _made.add(whole)
+        if not f"{whole}/".startswith(_free):
+            link.note_folder(whole)
         if watch := sys.modules.get("_cellbench_watch"):  # so its parent's listing is no input
             watch._enter_path("write", whole)
     elif _exists(_moved.get(whole, whole)):
@@ -214,8 +217,12 @@ def _rename(original: Any, /, src: Any, dst: Any, **named: Any) -> None:
     if not (_is_protected(source) or _is_protected(target)):
         original(src, dst, **named)
         _made.add(target)
-    elif now.startswith(_shadows) or not _is_protected(source):
+    elif now.startswith(_shadows):
         original(now, _shadow(target))
+        for path in [path for path in _moved if path.startswith(f"{source}/")]:
+            _shadow(target + path.removeprefix(source))
+    elif not _is_protected(source):
+        shutil.move(now, _shadow(target))  # perhaps to another disk
     else:  # the user's own file stays, and only seems to have moved
         _stat(now)
         _shadow(source)

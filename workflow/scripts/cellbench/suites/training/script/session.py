@@ -104,7 +104,10 @@ class Session:
     def _hand_over(self) -> Phase[Timed]:
         cpu_before, started = clock.thread_seconds(), self._mark
         batch, samples = self._draw()
-        wait_seconds, own_seconds = clock.wall_seconds() - started, clock.thread_seconds() - cpu_before
+        wait_seconds, own_seconds = (
+            clock.wall_seconds() - started,
+            clock.thread_seconds() - cpu_before,
+        )
         self._handed += 1
         self._other_loader = ""
         yield batch
@@ -155,7 +158,9 @@ class Session:
                 self._notes[f"each step's time includes its wait for {self._other_loader}"] = None
             if not len(stretch) % burst and self._is_enough(seconds):
                 _wait_for_device()
-                stretch[-1] = timed._replace(seconds=timed.seconds + clock.wall_seconds() - self._mark)
+                stretch[-1] = timed._replace(
+                    seconds=timed.seconds + clock.wall_seconds() - self._mark
+                )
                 return
         unsure = burst if self._has_restarted and self._feed.miscounts_tail else 0
         del stretch[max(0, len(stretch) - unsure) // burst * burst :]

@@ -25,7 +25,7 @@ def step_in() -> None:
         )
     allow_tracing_by(orders["launcher"])
     os.register_at_fork(after_in_child=lambda: allow_tracing_by(orders["launcher"]))
-    saves.guard(link.folder() / "saved", orders["scratch"])
+    saves.guard(link.folder() / link.SHADOWS, orders["scratch"])
     sys.addaudithook(_audit)
     sys.meta_path.insert(0, _AfterImport({**saves.NATIVE_WRITERS, "torch": _patch_torch}))
 
@@ -54,7 +54,7 @@ class _AfterImport(importlib.abc.MetaPathFinder):
         self._patches = patches
         self._searching: set[str] = set()
 
-    def find_spec(self, name: str, *_: object) -> ModuleSpec | None:  # type: ignore[override]
+    def find_spec(self, name: str, *_: object) -> ModuleSpec | None:
         if name not in self._patches or name in self._searching:
             return None
         self._searching.add(name)

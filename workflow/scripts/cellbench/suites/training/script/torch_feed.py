@@ -58,7 +58,8 @@ class _Endless:
         epochs = itertools.chain.from_iterable(itertools.repeat(self._sampler))
         for indices in itertools.takewhile(lambda _: self.goes_on, epochs):
             is_list = isinstance(indices, Sized) and not isinstance(indices, (str, tuple))
-            self.sizes.append(len(indices) if is_list and getattr(indices, "ndim", 1) else None)
+            is_scalar = getattr(indices, "ndim", None) == 0
+            self.sizes.append(len(indices) if is_list and not is_scalar else None)
             yield indices
 
 

@@ -1,0 +1,169 @@
+"""The diagnosis and the search, on records with chosen figures."""
+
+import itertools
+import json
+import random
+from dataclasses import replace
+from pathlib import Path
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from cellbench.analysis.results import load_family
+from cellbench.core.cell import Cell
+from cellbench.core.errors import BadInput
+from cellbench.storage.latest_request import LatestRequest, Row, write_latest_request
+from cellbench.storage.store import Store
+from cellbench.suites.training import tuning, words
+from cellbench.suites.training.command import keeping_search_path, read_command
+from cellbench.suites.training.diagnosis import diagnose
+from cellbench.suites.training.rows import ROWS, name_of, settings_in
+from support import jobs
+from support.records import make_record
+
+PLAIN = settings_in("workers0-prefetch2-threads1")
+
+
+def record(row, rate, seed=1, *, wait=0.0, busy=0.0, settings=PLAIN, gates=None, counts="samples"):
+    samples = {"busy_cores": busy, "own_loading_cores": 0, "launch_seconds": 5}
+    memory = 300 + 20 * settings["num_workers"]
+    made = make_record(
+        row,
+        "mine",
+        seed,
+        rate,
+        family="training",
+        batch=1,
+        memory=memory,
+        samples=samples,
+        readings={"loader_wait": wait},
+    )
+    loader = {"label": "loader 1", "settings": settings, "changes_by_epoch": False}
+    provenance = made.provenance | {"loader": loader, "counts": counts}
+    return replace(made, gates=gates or {}, provenance=provenance)
+
+
+def diagnosis(records, view=(), folder="results"):
+    store = Store(Path(folder))
+    for one in records:
+        store.add(one)
+    rows = [Row(row, "mine", [[1, 1]], None) for row in ROWS]
+    write_latest_request(store, "training", LatestRequest(rows, view=dict(view)))
+    [found] = diagnose(load_family(store, "training"))
+    return found
+
+
+@pytest.mark.parametrize(
+    ("workers", "loader", "step", "together", "wait", "busy", "bound"),
+    [
+        (1, 100, 400, 98, 74, (1, 1), "loader"),
+        (0, 100, 100, 50, 50, (1, 1), "loader"),  # slower than either, but in turn
+        (2, 900, 100, 99, 1, (2, 2), "step"),
+        (2, 9000, 100, 80, 1, (2, 1), "step"),  # drift, as the loader hardly computes
+        (2, 100, 100, 66, 20, (2, 1), "cores"),
+        (1, 100, 900, 80, 88, (1, 0), "loader"),  # drift, as the step does not compute
+    ],
+)
+def test_the_bound(workers, loader, step, together, wait, busy, bound):
+    used = busy[0] * together / loader + busy[1] * together / step
+    found = diagnosis(
+        [
+            record("loader", loader, busy=busy[0]),
+            record("step", step, busy=busy[1]),
+            record(
+                "together",
+                together,
+                wait=wait,
+                busy=used,
+                settings=PLAIN | {"num_workers": workers},
+            ),
+        ]
+    ).to_json()
+    assert (found["bound"], found["share"]) == (bound, pytest.approx(together / step))
+
+
+def tuned(rate_of, folder="results", seconds=300, gate_of=lambda settings: None):
+    """The model can do 400 samples/s."""
+    records = {}
+
+    def measure(cell):
+        settings = settings_in(cell.implementation) or PLAIN
+        rate = 400 if cell.implementation == "step" else rate_of(settings)
+        own = {"wait": max(0, 100 - rate / 4), "settings": settings, "gates": gate_of(settings)}
+        return records.setdefault(cell, record(cell.implementation, rate, cell.seed, **own))
+
+    tuning.tune(
+        Cell("training", "together", "mine", 1, 1), [1], tuning.Limits(2, 9999, seconds), measure
+    )
+    return diagnosis(records.values(), {"tune": 1}, folder), records
+
+
+def waiting(settings):
+    workers = settings["num_workers"]
+    return min(400, 100 * workers) if workers else 80
+
+
+def test_the_search_finds_enough_workers_and_confirms_them_on_fresh_seeds():
+    found, records = tuned(waiting)
+    advice = found.to_json()["advice"]
+    assert advice["settings"] == {"num_workers": 7} and advice["added_mib"] == 7 * 20
+    assert advice["gain"] == pytest.approx(400 / 80) and len(records) < 15
+    assert words.code_to_paste(found) == ["DataLoader(..., num_workers=7)"]
+    fresh = [
+        {c.seed for c in records if c.implementation.startswith(n)}
+        for n in ("together", "workers7")
+    ]
+    assert fresh[0] == fresh[1] and len(fresh[0]) == 1 + 3
+
+
+def test_the_winner_of_a_noisy_search_is_seldom_believed():
+    noise = random.Random(1)
+    runs = [tuned(lambda _: 200 * noise.lognormvariate(0, 0.1), f"r{n}")[0] for n in range(60)]
+    assert sum(bool(run.tuning.gain) for run in runs) > 15  # so many had a winner
+    assert sum(bool(run.tuning.advice) for run in runs) <= 3
+
+
+def test_settings_that_repeat_samples_are_never_advised():
+    failed = {"same_samples": {"passed": False, "detail": "Stream repeats"}}
+    found, _ = tuned(waiting, gate_of=lambda own: failed if own["num_workers"] > 1 else None)
+    assert found.tuning.advice["settings"] == {"num_workers": 1}
+    assert "Refused: Stream repeats." in words.next_step(found)
+
+
+def test_no_trial_starts_once_the_budget_is_spent():
+    assert len(tuned(waiting, seconds=1)[0].tuning.trials) == 1
+
+
+@given(st.integers(0, 999), st.integers(1, 99), st.integers(1, 99), st.booleans(), st.booleans())
+def test_a_rows_name_holds_its_settings(workers, prefetch, threads, pinned, persistent):
+    settings = {"num_workers": workers, "prefetch_factor": prefetch, "threads": threads}
+    settings |= {"pin_memory": pinned, "persistent_workers": persistent}
+    assert settings_in(name_of(settings)) == settings
+
+
+def test_a_commands_script_is_known_only_after_its_own_python(tmp_path):
+    jobs.write("pack/train.py", "")
+    for text in ("A='b c' python3 -u pack/train.py x.py", "python -m pack.train"):
+        assert read_command(text, tmp_path).script == str(tmp_path / "pack/train.py")
+    assert read_command("uv run python pack/train.py", tmp_path).script is None
+    assert keeping_search_path("A=1 PYTHONPATH=. python") == 'A=1 PYTHONPATH="$PYTHONPATH":. python'
+
+
+@pytest.mark.parametrize(("counts", "view"), [("samples", {"model_rate": 300}), ("batches", {})])
+def test_a_model_rate_is_that_of_a_recipes_step(counts, view):
+    store = Store(Path("results"))
+    for row, (seed, rate) in itertools.product(ROWS, enumerate((200, 300, 700))):
+        store.add(record(row, rate * (1 if row == "step" else 9), seed, counts=counts))
+    request = LatestRequest(measured_view={"model_rate": "training/step/mine"})
+    write_latest_request(store, "rgb", request)
+    assert load_family(store, "rgb").request.view == view
+
+
+def test_a_model_rate_brings_its_recipe_into_the_matrix():
+    config = {"device": "cpu", "training": {"recipes": {"mine": {"command": "true"}}}}
+    jobs.write("my.yaml", json.dumps({**config, "rgb": {"model_rate": "mine"}}))
+    assert Cell("training", "step", "mine", 1, 1) in jobs.request().cells
+    jobs.write("my.yaml", json.dumps({**config, "rgb": {"model_rate": "mien"}}))
+    with pytest.raises(BadInput, match=r"rgb\.model_rate: give a number.*Did you mean mine"):
+        jobs.request()

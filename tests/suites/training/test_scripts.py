@@ -1,0 +1,261 @@
+"""Real scripts, through the jobs of a run. Steps sleep, so that their cost is known."""
+
+import json
+import os
+import textwrap
+from pathlib import Path
+
+import pytest
+
+from support import jobs
+from support.project import BIN
+
+pytestmark = pytest.mark.heavy
+
+HEAD = """
+import os, sys, time, torch
+from torch.utils.data import DataLoader, Dataset, IterableDataset
+weight = torch.ones(1, requires_grad=True)
+def step(seconds=0.004):
+    weight.sum().backward()
+    time.sleep(seconds)
+"""
+LOOP = "for batch in loader: step()\n"
+
+
+@pytest.fixture(autouse=True)
+def own_python(monkeypatch):
+    monkeypatch.setenv("PATH", str(BIN), prepend=os.pathsep)
+
+
+def measure(script, rows=("together",), command="python train.py", recipe=(), shared=(), **own):
+    jobs.write("train.py", HEAD + textwrap.dedent(script))
+    section = {"seeds": [1], "seconds": 0.1, "warmup_seconds": 0, "implementations": rows, **own}
+    section = {"recipes": {"mine": {"command": command, **dict(recipe)}}, **section}
+    config = {"device": "cpu", "busy_limit": 1, "families": ["training"], "training": section}
+    jobs.write("my.yaml", json.dumps(config | dict(shared)))
+    return jobs.measure()
+
+
+def samples_in_a_batch(record):
+    return record.samples["sample_count"] / record.samples["batch_count"]
+
+
+def files():
+    own = (p for p in Path().rglob("*") if p.parts[0] not in ("results", "cache", "machine.lock"))
+    return {str(path): path.is_file() and path.read_bytes() for path in own}
+
+
+def test_the_training_loader_is_found_among_several_and_its_samples_are_counted():
+    record = measure("""
+        class Box:
+            def __init__(self, samples): self.samples = samples
+        statistics = DataLoader(range(900), batch_size=3, shuffle=True)
+        loader = DataLoader(range(30), batch_size=5, collate_fn=Box, num_workers=1)
+        for batch in statistics: pass
+        next(iter(statistics))
+        for batch in loader: step()
+        sys.exit("its iterator ended")
+    """).record
+    assert record.provenance["loader"]["label"].startswith("loader 2 (range, made at train.py:")
+    assert samples_in_a_batch(record) == 5 and record.samples["batch_count"] >= 10 > 30 / 5
+    assert record.metrics["throughput"]["value"] < 5 / 0.004
+    assert record.spec.subject["libraries"]["torch"]
+    assert not jobs.stale()
+
+
+def test_a_loader_is_named_by_its_variable():
+    script = """
+        loader, other = DataLoader(range(90), 3), DataLoader(range(90), 9)
+        for batch in other: time.sleep(0.004)
+        for batch in loader: step()
+    """
+    assert samples_in_a_batch(measure(script, recipe={"loader": "other"}).record) == 9
+
+
+def test_with_no_backward_pass_the_shuffled_loader_is_taken_and_that_is_said():
+    jobs.write(
+        "plain.py",
+        """
+        import time
+        from torch.utils.data import DataLoader
+        check, loader = DataLoader(range(90), 9), DataLoader(range(90), 3, shuffle=True)
+        for batch in check: pass
+        for batch in loader: time.sleep(0.004)
+        """,
+    )
+    record = measure("", command="PYTHONPATH=. python plain.py").record
+    assert samples_in_a_batch(record) == 3 and "no backward pass was seen" in record.notes[0]
+
+
+def test_no_file_of_the_users_changes_whichever_way_the_script_saves():
+    for name in ("last.pt", "log.txt", "old/model.pt", "best.safetensors", "traced.pt"):
+        jobs.write(name, "real")
+    script = """
+        import pathlib, pickle, shutil, numpy, safetensors.torch
+        shutil.rmtree("old"); os.mkdir("old"); os.makedirs("runs/1")
+        log, loader = open("log.txt", "w"), DataLoader(range(60), 10)
+        traced = torch.jit.trace(torch.nn.ReLU(), torch.ones(1))
+        for epoch in range(999):
+            for _, batch in zip(range(len(loader)), loader):  # as a trainer counts its steps
+                step()
+                print("loss", file=log, flush=True)
+                torch.save(weight, "new.pt"); os.replace("new.pt", "last.pt")
+                assert torch.load("last.pt") == 1
+            os.mkdir("staged"); numpy.save("staged/w.npy", [7]); os.rename("staged", f"at{epoch}")
+            assert numpy.load(f"at{epoch}/w.npy") == 7
+            shutil.copy2("last.pt", "old/model.pt")
+            os.rename("log.txt", "earlier.txt"); open("log.txt", "a").close()
+            pathlib.Path("state").write_bytes(pickle.dumps(1))
+            safetensors.torch.save_file({"w": weight}, "best.safetensors")
+            traced.save("traced.pt")
+            os.remove("last.pt")
+    """
+    before = files()
+    assert measure(script, ["step"], "python train.py; echo after > last.pt").record
+    assert {k: v for k, v in files().items() if k not in ("train.py", "my.yaml")} == before
+
+
+def test_time_between_epochs_is_in_no_window_and_the_stall_is_measured():
+    record = measure("""
+        loader = DataLoader(range(16), 2, num_workers=1, worker_init_fn=lambda _: time.sleep(0.4))
+        while True:
+            for _, batch in zip(range(len(loader)), loader): step()
+            time.sleep(0.5)
+    """).record
+    assert max(record.samples["loop_seconds"]) < 0.4
+    assert record.metrics["epoch_start_time"]["value"] > 350
+    assert record.metrics["epoch_throughput"]["value"] < 16 / 0.35
+
+
+def test_a_step_that_changes_its_batch_gets_it_fresh():
+    script = """
+        loader = DataLoader([{"x": torch.ones(2), "y": 1}] * 40, 4)
+        for batch in loader:
+            assert batch.pop("y")[0] == 1 and batch["x"].div_(2)[0, 0] == 0.5
+            step()
+    """
+    assert "the step changes its batch" in measure(script, ["step"]).record.notes[0]
+
+
+def test_batches_whose_samples_cannot_be_counted_are_counted_as_batches():
+    record = measure("""
+        class Stream(IterableDataset):
+            def __iter__(self): return iter([[torch.ones(2), torch.ones(3)]] * 7)
+        loader = DataLoader(Stream(), None)
+        for batch in loader: step()
+    """).record
+    assert record.counts == "batches" and samples_in_a_batch(record) == 1
+    assert record.provenance["loader"]["batches_in_an_epoch"] == 7
+
+
+def test_the_profile_names_a_transform_and_not_the_helper_that_it_shares():
+    from cellbench.suites.training.stages import shares
+    from cellbench.worker.sampling import stacks_from_json
+
+    script = """
+        def wait(seconds): time.sleep(seconds)
+        class Slow:
+            def __call__(self, x): wait(0.03)
+        def quick(x): wait(0.005)
+        class Data(Dataset):
+            def __len__(self): return 99
+            def __getitem__(self, index): return self.prepare(index)
+            def prepare(self, index): Slow()(index); quick(index); return index
+        loader = DataLoader(Data(), 1, num_workers=2)
+        for batch in loader: step()
+    """
+    profile = measure(script, ["loader"]).record.samples["profile"]
+    assert [*shares(stacks_from_json(profile))][:2] == ["Slow", "quick"]
+
+
+@pytest.mark.parametrize(
+    ("script", "command", "words"),
+    [
+        ("1 / 0", "python train.py", "exit status 1: ZeroDivisionError: division by zero"),
+        ("input('Go on? ')", "python train.py", "asks for input ('Go on?')"),
+        ("", "python train.py", "has iterated no torch DataLoader"),
+        (f"loader = DataLoader(range(4), 2)\n{LOOP}", "python train.py", "an epoch has 2"),
+        (
+            "for _, batch in zip(range(6), DataLoader(range(99))): step()",
+            "python train.py",
+            "too few batches for a steady window: it ended after 5 more",
+        ),
+        ("", "WORLD_SIZE=2 python train.py", "torchrun"),
+        ("time.sleep(99)", "python -E train.py", "cannot step in"),
+        (
+            "import io\nfor b in DataLoader(range(99)): step(); b and io.FileIO('my.yaml', 'w')",
+            "python train.py",
+            "my.yaml, which cellbench cannot divert",
+        ),
+    ],
+)
+def test_a_script_that_cannot_be_measured_is_tried_once_and_gets_one_message(
+    script, command, words
+):
+    first, second = measure(script, ["together", "step"], command).failures
+    assert words in first and second == f"not tried, after: {first}"
+
+
+def test_the_scripts_threads_are_left_as_the_user_had_them(monkeypatch):
+    monkeypatch.setenv("CELLBENCH_OWN_THREADS", '{"MKL_NUM_THREADS": "1"}')
+    monkeypatch.setenv("OMP_NUM_THREADS", "7")  # as Snakemake sets it
+    script = "assert 'OMP_NUM_THREADS' not in os.environ and os.environ['MKL_NUM_THREADS'] == '1'"
+    record = measure(f"{script}\nloader = DataLoader(range(99))\n{LOOP}").record
+    assert record.spec.work["settings"]["thread_variables"] == {"MKL_NUM_THREADS": "1"}
+
+
+def test_a_pair_runs_each_sides_own_script():
+    jobs.write("main/train.py", f"{HEAD}for batch in DataLoader(range(99)): step(0.002)")
+    shared = {
+        "families": [],
+        "implementations": {"before": {"backend": "together", "source": "main"}},
+        "compare": [{"family": "training", "baseline": "before", "candidate": "together"}],
+    }
+    record = measure("for batch in DataLoader(range(99)): step(0.05)", shared=shared).record
+    assert record.samples["ratios"]["throughput"] < 0.5
+
+
+@pytest.mark.parametrize(
+    ("samples", "words"),
+    [
+        ("range(60)", "an epoch gives 120 samples in place of 60"),
+        ("iter(lambda: time.sleep(0.001) or time.time(), 0)", "never asks which worker"),
+        ("range(60)[info.id :: info.num_workers] if info else range(60)", None),
+    ],
+)
+def test_an_iterable_data_set_that_repeats_with_more_workers_is_named(samples, words):
+    from cellbench.core.cell import Cell
+    from cellbench.jobs.measure import ensure_cell
+    from cellbench.jobs.validate import task_on_demand
+
+    asks = "info = torch.utils.data.get_worker_info()" if "info" in samples else "pass"
+    script = f"""
+        class Stream(IterableDataset):
+            def __iter__(self):
+                {asks}
+                return iter({samples})
+        for batch in DataLoader(Stream(), 2): step()
+    """
+    jobs.write("train.py", HEAD + textwrap.dedent(script))
+    section = {"seconds": 0, "warmup_seconds": 0, "recipes": {"m": {"command": "python train.py"}}}
+    jobs.write(
+        "my.yaml", json.dumps({"device": "cpu", "families": "training", "training": section})
+    )
+    cell = Cell("training", "workers2-prefetch2-threads1", "m", 1, 1)
+    gate = ensure_cell(task_on_demand(jobs.request(), cell, {}), cell, "").gates["same_samples"]
+    assert gate["passed"] == (not words) and (words or "") in gate["detail"]
+
+
+def test_a_jax_step_is_waited_for():
+    jobs.write(
+        "bench.py",
+        """
+        import time, jax, numpy
+        def build(context):
+            slow = lambda x: jax.pure_callback(lambda x: time.sleep(0.02) or x, x, x)
+            return [numpy.ones((6, 2), "float32")] * 9, jax.jit(slow)
+        """,
+    )
+    record = measure("", ["step"], recipes={"mine": "bench.py:build"}).record
+    assert samples_in_a_batch(record) == 6 and record.metrics["throughput"]["value"] < 6 / 0.018

@@ -1,0 +1,70 @@
+"""`cellbench feed`, through Snakemake."""
+
+import json
+import subprocess
+import sys
+
+import pytest
+
+from support.project import BIN
+
+SCRIPT = """
+    import time, torch
+    class Slow(torch.utils.data.Dataset):
+        def __len__(self): return 9999
+        def __getitem__(self, index): return nap(index)
+    def nap(index):
+        time.sleep(0.02)
+        return index
+    weight = torch.ones(1, requires_grad=True)
+    for batch in torch.utils.data.DataLoader(Slow(), 2):
+        weight.sum().backward()
+        time.sleep(0.02)
+    torch.save(weight, "model.pt")
+"""
+BRIEF = "--set=training={seeds: [1], seconds: 0, warmup_seconds: 0, tune_seconds: 1}"
+
+
+def feed(project, *flags, status=0):
+    words = ["feed", "--device=cpu", BRIEF, *flags, "--", sys.executable, "my train.py"]
+    return project.run([BIN / "cellbench", *words], status)
+
+
+@pytest.mark.slow
+def test_a_starved_script_gets_its_answer_and_its_remedy(project):
+    project.write("my train.py", SCRIPT)
+    project.commit()
+    output = feed(project, "--tune")
+    assert "started several times" in output and "The loader is the limit" in output
+    results = project.root / ".cellbench/feed"
+    found = json.loads((results / "training/feed.json").read_bytes())["train"]
+    assert (found["bound"], found["stages"][0]["name"]) == ("loader", "nap")
+    assert "3 fresh seeds" in output
+    profile = json.loads((results / "training/train.speedscope.json").read_bytes())
+    assert "nap" in [frame["name"] for frame in profile["shared"]["frames"]]
+    assert 'href="training/train.speedscope.json"' in (results / "report.html").read_text()
+    assert {p.name for p in project.root.iterdir()} == {
+        ".git",
+        ".cellbench",
+        "my.yaml",
+        "my train.py",
+    }
+    assert not subprocess.check_output(["git", "status", "--porcelain"], cwd=project.root)
+
+    again = feed(project, "--tune")
+    assert "0 to measure" in again and "[search]" not in again
+
+    project.write("my train.py", "raise SystemExit('no data')")
+    output = feed(project, "--tune", status=4)
+    assert "Moved 10 stale" in output and "So 2 more were not tried" in output
+    assert json.loads((results / "training/feed.json").read_bytes()) == {}
+
+
+def test_bad_input_ends_with_its_own_status_and_replaces_nothing(project):
+    output = feed(project, status=2)
+    assert "my train.py does not exist" in output and "WorkflowError" not in output
+    project.write("config.yaml", "mine")
+    assert "is yours" in feed(project, "--results=.", status=2)
+    assert (project.root / "config.yaml").read_text() == "mine"
+    project.cellbench("init", ".")
+    assert (project.root / ".cellbench/project").is_file()
