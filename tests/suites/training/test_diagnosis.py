@@ -60,6 +60,7 @@ def diagnosis(records, view=(), folder="results"):
         (1, 100, 400, 98, 74, (1, 1), "loader"),
         (0, 100, 100, 50, 50, (1, 1), "loader"),  # slower than either, but in turn
         (2, 900, 100, 99, 1, (2, 2), "step"),
+        (1, 500, 100, 91, 9, (1, 0), "step"),  # it only takes each batch over
         (2, 9000, 100, 80, 1, (2, 1), "step"),  # drift, as the loader hardly computes
         (2, 100, 100, 66, 20, (2, 1), "cores"),
         (1, 100, 900, 80, 88, (1, 0), "loader"),  # drift, as the step does not compute

@@ -17,6 +17,7 @@ from cellbench.worker.sampling import Frame, Stacks, stacks_from_json
 CORES = "cores"
 _FED_SHARE = 0.95
 _LEAST_WAIT = 0.08
+_AMPLE, _AMPLE_WAIT = 2, 0.2
 _FIGHT_SHARE = 0.85  # of the slower of the two alone
 _FULL_SHARE = 0.8  # of the cores
 # On a full machine even a light loader holds up a step, whose threads wait for each other.
@@ -99,7 +100,10 @@ class Diagnosis:
         is_slower = self.rate(TOGETHER) < _FIGHT_SHARE * min(map(self.rate, (LOADER, STEP)))
         if is_slower and both_compute and not self.loads_in_turn:
             return CORES
-        return LOADER if self.wait >= _LEAST_WAIT and self.share[0] < _FED_SHARE else STEP
+        # Taking a batch from a worker is a wait too, but no faster loader would shorten it.
+        keeps_up = not self.loads_in_turn and self.rate(LOADER) >= _AMPLE * self.rate(STEP)
+        waits = self.wait >= (_AMPLE_WAIT if keeps_up else _LEAST_WAIT)
+        return LOADER if waits and self.share[0] < _FED_SHARE else STEP
 
     @property
     def is_fed(self) -> bool:

@@ -36,6 +36,8 @@ def cause(found: Diagnosis) -> str:
         return (
             "The loader is the limit: it has no workers, so the model stands still while it loads."
         )
+    if found.rate(LOADER) > found.rate(STEP):
+        return "The loader is the limit: its workers are fast enough alone, but its batches come late."
     return "The loader is the limit: its workers do not keep up."
 
 
