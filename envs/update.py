@@ -11,10 +11,17 @@ from packaging.utils import canonicalize_name
 
 from cellbench.plan.family import USERS_ENVIRONMENT
 from cellbench.storage.extras import requirements
+from cellbench.suites.augment.decoders.table import DECODERS
+from cellbench.suites.augment.formats.table import FORMATS
 from cellbench.suites.augment.modalities import MODALITIES
 
 TOOLS = ("dev", "slurm", "bleu", "gcs", "cloud")
-NOT_BACKENDS = ("", "jax-cuda", USERS_ENVIRONMENT, *TOOLS, *MODALITIES)
+READERS = {*(one.module for one in DECODERS.values()), *FORMATS} - {
+    "pillow",
+    "torchvision",
+    "kornia",
+}
+NOT_BACKENDS = ("", "jax-cuda", USERS_ENVIRONMENT, *TOOLS, *READERS, *MODALITIES)
 HEAD = """\
 # Written by envs/update.py, with the pins of constraints.txt.
 channels: [conda-forge]

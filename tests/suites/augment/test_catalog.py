@@ -117,6 +117,7 @@ def test_a_users_chain_runs_on_every_library_that_has_its_operations(tmp_path):
         ("Mine: [RandomCrop, Invert: {p: 50}]", "less than or equal to 1"),
         ("Mine: [RandomCrop: {p: 0.5}]", "must have p: 1"),
         ("Mine: [{RandomCrop: null, Invert: null}]", "a stage is one operation"),
+        ("Mine: [RandomCrop, Mixup, Invert]", "Put them last"),
         ("Mine: RandomCrop", "a recipe is a list"),
         ("resize: [Resize]", "name is taken"),
         ("../x: [Resize]", "single dots"),
@@ -125,3 +126,36 @@ def test_a_users_chain_runs_on_every_library_that_has_its_operations(tmp_path):
 def test_a_wrong_chain_is_refused_at_its_line(tmp_path, entry, message):
     with pytest.raises(BadInput, match=f"my.yaml, line 5: rgb.recipes.*{message}"):
         family_of(tmp_path, f"\n    - Rotate\n    - {entry}")
+
+
+def test_later_parameters_leave_earlier_specs_as_they_were(tmp_path):
+    chains = """
+      - Plain: [Resize: {interpolation: Bilinear}, GaussianBlur: {sigma: 1}]
+      - Drawn: [Resize: {interpolation: bicubic}, Affine: {scale: [1, 2], shift: [[-3, 3], 0]}]
+    """
+    family = family_of(tmp_path, chains)
+    plain, drawn = ([s["params"] for s in family.work(c)["recipe"]] for c in family.cells()[:6:3])
+    assert plain == [{"antialias": False}, {"sigma": 1, "kernel": 5}]
+    assert drawn[0] == {"antialias": False, "interpolation": "bicubic"}
+    assert {key: ends for key, ends in drawn[1].items() if any(ends)} == {
+        "scale": [1, 2],
+        "shift_x": [-3, 3],
+    }
+
+
+def test_a_users_recipe_keeps_a_name_that_was_built_in_later(tmp_path):
+    family = family_of(tmp_path, " [mixup: [Resize], all]")
+    assert len(family.recipes) == 57 + 1 and "Mixup" not in family.known_recipes
+
+
+def test_torchvisions_spelling_gets_the_range_that_was_meant(tmp_path):
+    family = family_of(tmp_path, " [Mine: [Resize, ColorJitter: {brightness: 0.4, hue: 0.1}]]")
+    first, second = family.warnings()
+    assert first.endswith("write brightness: [0.6, 1.4]") and second.endswith("hue: [-36, 36]")
+
+
+def test_a_size_may_be_oblong_and_a_list_stays_a_sweep(tmp_path):
+    arguments = ConfigArguments((), ("device=cpu", "rgb={size: [64, 64x32, 32X32]}"))
+    families = load_matrix(arguments).families
+    assert [family.name for family in families] == ["rgb@size64", "rgb@size-64x32", "rgb@size32"]
+    assert "not square" in families[1].why_unsupported("pillow_cpu", "Transpose")

@@ -11,7 +11,7 @@ import pytest
 from PIL import Image
 
 from cellbench.core.errors import BadInput
-from cellbench.suites.augment.data.manifest import read_manifest, reading_order, warm_page_cache
+from cellbench.suites.augment.data.manifest import check_unchanged, read_manifest, reading_order
 from support.images import prepare, prepared_files, write_odd_images
 
 
@@ -144,10 +144,10 @@ def test_a_seed_is_one_permutation_which_cycles():
 
 def test_a_file_that_changes_during_a_run_is_not_measured():
     files = prepared_files(numbered_folder(2))
-    assert warm_page_cache(files * 3) == 2
+    check_unchanged(files * 3)
     Path(files[1].path).write_bytes(b"other")
     with pytest.raises(RuntimeError, match=r"01\.png changed"):
-        warm_page_cache(files)
+        check_unchanged(files)
 
 
 @pytest.mark.parametrize("side", [10_000, 15_000])  # below and above Pillow's own limit

@@ -2,6 +2,7 @@
 
 import random
 import sys
+from dataclasses import replace
 from pathlib import Path
 from unittest.mock import Mock
 
@@ -210,3 +211,36 @@ def test_a_near_way_to_antialias_is_similar_and_says_how_near(implementation, op
     [finding] = findings_of(Loader(implementation), [recipe]).values()
     gate = finding.gates["same_work"]
     assert gate["mark"] == "similar" and "of 255 from torchvision_cpu: " in gate["detail"], gate
+
+
+BICUBIC = {"interpolation": "bicubic"}
+TODAYS = [
+    [{"SmallestMaxSize": {"pixels": 256, "antialias": True, **BICUBIC}}, "CenterCrop"],
+    [{"Resize": BICUBIC}, {"GaussianBlur": {"sigma": [0.5, 2]}}],
+    [{"RandomResizedCrop": {"antialias": True, **BICUBIC}}, "RandAugment", "TrivialAugment"],
+    ["RandomCrop", {"Affine": {"degrees": [-20, 30], "scale": [0.8, 1.2], "shift": [[-9, 5], 7]}}],
+    ["RandomCrop", {"Affine": {"degrees": 5, "shear": [[-10, 5], [0, 15]]}}],
+    ["RandomCrop", "Mixup", "CutMix"],
+]
+
+
+@pytest.mark.parametrize("implementation", [name for name in LIBRARIES if name.endswith("_cpu")])
+def test_todays_operations_pass_on_every_library_that_has_them(implementation):
+    recipes = [replace(chain(*stages), name=f"R{at}") for at, stages in enumerate(TODAYS)]
+    able = [one for one in recipes if not LIBRARIES[implementation].why_unsupported(one)]
+    findings = findings_of(Loader(implementation), able)
+    assert len(findings) >= 3
+    assert {name: finding.faults() for name, finding in findings.items() if finding.faults()} == {}
+    assert findings["R3"].gates["same_work"]["mark"] == "same"
+
+
+@pytest.mark.parametrize(
+    ("operation", "builder"),
+    [("Mixup", lambda o: v2.Identity()), ("CutMix", lambda o: v2.MixUp(alpha=o.alpha))],
+)
+def test_the_gate_catches_a_wrong_mixture(operation, builder):
+    patch = (torchvision.OPERATIONS, operation, builder)
+    [finding] = findings_of(
+        Loader("torchvision_cpu"), [chain("RandomCrop", operation)], patch
+    ).values()
+    assert finding.gates["same_work"]["passed"] is False

@@ -29,6 +29,7 @@ class FamilyAnalysis:
     latest: list[Comparison]  # of the rows that the latest run asked for
     earlier: list[Comparison]  # of the rest
     contests: dict[str, list[Contest]]  # by the name of one of the latest
+    rule: Rule
 
 
 def analyse_family(results: FamilyResults, view: dict[str, float] | None = None) -> FamilyAnalysis:
@@ -44,7 +45,7 @@ def analyse_family(results: FamilyResults, view: dict[str, float] | None = None)
     latest, earlier = _split_by_request(results, groups)
     found = {comparison.name: contests(comparison, rule) for comparison in latest}
     return FamilyAnalysis(
-        results, summary, coverage(results), groups, ratios, view, latest, earlier, found
+        results, summary, coverage(results), groups, ratios, view, latest, earlier, found, rule
     )
 
 

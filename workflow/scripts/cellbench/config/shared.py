@@ -3,7 +3,7 @@
 import os
 import re
 from collections.abc import Collection, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Annotated, Literal
 
@@ -122,6 +122,7 @@ class Config:
     paper: PaperSettings
     sections: Json  # by family; each suite checks its own
     backends: Mapping[str, type[Implementation]]
+    memo: Json = field(default_factory=dict, compare=False)  # what a job's families work out once
 
 
 def _is_unknown(entry: Json, backends: Collection[str]) -> bool:

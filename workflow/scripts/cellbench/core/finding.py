@@ -10,7 +10,7 @@ RowName = tuple[str, str]  # an implementation and a recipe
 
 
 # How like the reference's a row's work is, from worst to best, each with the gate's verdict.
-MARKS = {"different": False, "not assessed": None, "similar": None, "same": True}
+MARKS = {"different": False, "not assessed": None, "reduced": None, "similar": None, "same": True}
 
 
 def worst_mark(marks: Iterable[str]) -> str:

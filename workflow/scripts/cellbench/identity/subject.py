@@ -54,6 +54,7 @@ def read_subject(name: str, program: Program) -> Subject:
         "python": report["python"],
         "libraries": dict(sorted(report["libraries"].items())),
         "sources": report["sources"],
+        **program.variant,
         "env": program.env,
     }
     folders = sorted({str(Path(file).parent) for file in report["source_files"]})

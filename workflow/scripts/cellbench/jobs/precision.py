@@ -10,7 +10,7 @@ from cellbench.core.errors import say
 from cellbench.core.looks import Precision
 from cellbench.core.record import failed_work_gates
 from cellbench.jobs.measure import measure_together, measuring
-from cellbench.plan.heats import Race
+from cellbench.plan.heats import Race, in_parts
 from cellbench.plan.run_folder import RunFolder
 from cellbench.plan.task import Task
 from cellbench.storage.store import Store
@@ -33,7 +33,9 @@ def narrow_rankings(run: RunFolder, races: list[Race], precision: Precision) -> 
                     continue
                 if time.monotonic() >= deadline:
                     return
-                measure_together(_rotated(heat, count), parents, _tell)
+                by_cell = {task.cell: task for task in _rotated(heat, count)}
+                for part in in_parts(sorted(by_cell, key=store.has), store):
+                    measure_together([by_cell[cell] for cell in part], parents, _tell)
 
 
 def _sound_rows(store: Store, race: Race) -> list[Cell]:
@@ -51,7 +53,9 @@ def _is_open(store: Store, race: Race, count: int, precision: Precision) -> bool
     if count not in race.looks:
         return True
     rows = {
-        row[0].implementation: speeds_by_seed(map(store.read, filter(store.has, row)))
+        f"{row[0].family}/{row[0].implementation}": speeds_by_seed(
+            map(store.read, filter(store.has, row))
+        )
         for row in zip(*heats, strict=True)
     }
     has_rounds = not analyst_of(race.firsts[0].family).ranks_recipes_together

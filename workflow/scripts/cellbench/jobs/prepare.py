@@ -18,7 +18,8 @@ from cellbench.storage.lock import machine_lock
 
 def prepare(run: RunFolder) -> None:
     with step(run, "prepare") as (_, request), machine_lock(exclusive=False):
-        run.save("datasets", _prepare_families(request, run))
+        run.save("datasets", datasets := _prepare_families(request, run))
+        run.save("excluded", {name: one.excluded for name, one in datasets.items() if one.excluded})
 
 
 def note_environment(_: RunFolder, name: str) -> None:
@@ -26,14 +27,19 @@ def note_environment(_: RunFolder, name: str) -> None:
 
 
 def _prepare_families(request: Request, run: RunFolder) -> dict[str, Dataset]:
-    datasets, listing = {}, run.path / "data.json"
+    datasets: dict[str, Dataset] = {}
+    listing = run.path / "data.json"
     for family, cells in request.by_family().items():
         with request.containing(family):
             if isinstance(family, Fetches) and not request.cluster_job:  # a node may be offline
                 family.refresh()
             dataset = prepare_data(family, cells)
-            say(f"{family.name}: {dataset.description}")
-            if dataset.left_out:
+            is_new = all(dataset.manifest != other.manifest for other in datasets.values())
+            if is_new or family.contest == family.name:
+                say(f"{family.contest}: {dataset.description}")
+            for name in dataset.excluded.keys() & {cell.implementation for cell in cells}:
+                say(f"{family.name}: {name} is left out, as {dataset.excluded[name]}.")
+            if dataset.left_out and is_new:
                 say(f"Left out for every implementation (all are listed in {listing}):")
                 say(indented_list([f"{name!r}: {why}" for name, why in dataset.left_out.items()]))
             datasets[family.name] = dataset

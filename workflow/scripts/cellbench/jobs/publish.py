@@ -8,7 +8,8 @@ from cellbench.config.paper import PaperSettings
 from cellbench.jobs.step import step
 from cellbench.plan.matrix import Matrix
 from cellbench.plan.run_folder import RunFolder
-from cellbench.report.tables import write_tables
+from cellbench.report.part import by_suite
+from cellbench.report.tables import write_csv, write_tables
 from cellbench.report.text import describe_families
 from cellbench.storage.lock import machine_lock
 from cellbench.storage.mirror import pull, push
@@ -54,6 +55,9 @@ def publish_tables(store: Store, views: dict[str, dict[str, float]]) -> list[Fam
     analyses = analyse_folder(store, views)
     for analysis in analyses:
         write_tables(analysis, store.root / analysis.results.name)
+    for report, own in by_suite(analyses):
+        for name, table in report.overview_tables(own).items():
+            write_csv(table, store.root / f"{name}.csv")
     return analyses
 
 

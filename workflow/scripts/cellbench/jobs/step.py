@@ -19,6 +19,8 @@ def step(run: RunFolder, name: str) -> Iterator[tuple[Invocation, Request]]:
     request = asked.request()
     store, is_last = request.matrix.store, name == asked.last_step
     request.matrix.broken.update(run.read_broken())
+    for family, whys in run.read_excluded().items():
+        request.exclude(request.matrix.family(family), whys)
     try:
         yield asked, request
         run.write_broken(request.matrix.broken)

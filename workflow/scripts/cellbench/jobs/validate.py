@@ -16,7 +16,14 @@ from cellbench.jobs.preflight import preflight
 from cellbench.jobs.step import step
 from cellbench.plan.capabilities import needs_preflight
 from cellbench.plan.family import Dataset
-from cellbench.plan.heats import in_heats, measuring_jobs, precision_of, ranked, stored_rivals
+from cellbench.plan.heats import (
+    in_heats,
+    in_parts,
+    measuring_jobs,
+    precision_of,
+    ranked,
+    stored_rivals,
+)
 from cellbench.plan.inspection import Inspection
 from cellbench.plan.latest_request import note_unchecked, update_latest_request
 from cellbench.plan.request import Request
@@ -54,7 +61,7 @@ def write_heats(inspection: Inspection, run: RunFolder, jobs: dict[Cell, list[Ce
     """A heat with a stored cell gets one such cell as its yardstick."""
     matrix = inspection.request.matrix
     own = (cells for cells in jobs.values() if matrix.takes_turns and ranked(matrix, cells[:1]))
-    heats = {cells[0]: in_heats(cells) for cells in own}
+    heats = {cells[0]: in_heats(matrix, cells) for cells in own}
     rivals = {heat[0]: stored_rivals(matrix, heat[0]) for heat in itertools.chain(*heats.values())}
     stored = list(itertools.chain(*rivals.values()))
     if not set(inspection.cells).issuperset(stored):  # as for a cell that is asked for alone
@@ -64,7 +71,9 @@ def write_heats(inspection: Inspection, run: RunFolder, jobs: dict[Cell, list[Ce
             if yardstick := next(filter(inspection.can_run_again, rivals[heat[0]]), None):
                 run.write_task(_task(yardstick, inspection, 0, 0))
                 heat.append(yardstick)
-        run.write_heats(first, its_heats)
+        run.write_heats(
+            first, [part for heat in its_heats for part in in_parts(heat, matrix.store)]
+        )
 
 
 def write_tasks(request: Request, run: RunFolder, datasets: Mapping[str, Dataset]) -> Inspection:
@@ -78,7 +87,8 @@ def write_tasks(request: Request, run: RunFolder, datasets: Mapping[str, Dataset
     _retire_stale(inspection)
     stored = set(filter(matrix.store.has, request.cells))
     due = request.sound([cell for cell in request.cells if cell not in stored])
-    for family in request.by_family():
+    emptied = [f for f in matrix.families if f.excluded and f.name in inspection.datasets]
+    for family in dict.fromkeys([*request.by_family(), *emptied]):
         with request.containing(family):
             update_latest_request(family, inspection)
             for cell in dict.fromkeys([*due, *request.leaders]):

@@ -203,6 +203,7 @@ class _Row:
 
 def observe_heat(entrants: Sequence[Entrant], parents: Parents) -> list[Observation | Unfit]:
     with ExitStack() as stack:
+        parents.make_room([(one.name, one.program) for one in entrants])
         for one in entrants:
             parents.prepare(one.name, one.program, one.log)
         rows = [

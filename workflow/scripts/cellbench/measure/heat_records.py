@@ -44,10 +44,11 @@ def measure_heat(
             path.parent.mkdir(parents=True, exist_ok=True)
         seen = observe_tasks(runners, [stack.enter_context(p.open("wb")) for p in paths], parents)
     in_turns = [t for t, one in zip(runners, seen, strict=True) if getattr(one, "turns", 0)]
+    spans = len({task.cell.family for task in runners}) > 1
     schedule = {
         "method": "turns",
         "heat": unique_stamp(),
-        "rows": [task.cell.implementation for task in in_turns],
+        "rows": [task.row_name if spans else task.cell.implementation for task in in_turns],
         "turn_seconds": TURN_SECONDS,
     }
     if yardstick and yardstick in in_turns and isinstance(seen[-1], Observation):
@@ -70,7 +71,7 @@ def observe_tasks(
     """As in `launch.undisturbed`, code that the watch slows is timed in a second launch."""
     time.sleep(max(task.demands.settle_seconds for task in tasks))
     entrants = [
-        Entrant(task.cell.implementation, task.program, task.whole_assignment, log, limits)
+        Entrant(task.row_name, task.program, task.whole_assignment, log, limits)
         for task, log, limits in zip(tasks, logs, map(launch.limits_of, tasks), strict=True)
     ]
     seen = observe_heat(entrants, parents)

@@ -43,7 +43,7 @@ def measure_alone(
         uuids = ",".join(gpu.uuid for gpu in gpus)
         start = partial(process.start, program, uuids, log, lock_descriptor)
         if parents and task.takes_turns:
-            start = partial(parents.start, task.cell.implementation, program, log)
+            start = partial(parents.start, task.row_name, program, log)
         return [observe(start, program, task.whole_assignment, gpus, limits)]
 
     try:

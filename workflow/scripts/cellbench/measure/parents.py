@@ -20,6 +20,7 @@ from cellbench.worker.channel import Channel
 _IMPORT_SECONDS = 120.0
 _GRACE_SECONDS = 2.0
 _KILL_ROUNDS = 600
+_MOST_KEPT = 16
 
 
 @dataclass
@@ -33,6 +34,11 @@ class Parents:
     def close(self) -> None:
         self._parents.clear()
         self._stack.close()
+
+    def make_room(self, rows: list[tuple[str, Program]]) -> None:
+        """Each holds its imports in memory, and a sweep has dozens."""
+        if len({*self._parents, *((name, repr(program)) for name, program in rows)}) > _MOST_KEPT:
+            self.close()
 
     def prepare(self, name: str, program: Program, log: IO[bytes]) -> None:
         """It does not wait, so that several parents import at once."""

@@ -4,7 +4,7 @@ import itertools
 import math
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, ClassVar
 
@@ -31,6 +31,7 @@ class Dataset:
     description: str
     manifest: Path
     left_out: dict[str, str]  # file → why
+    excluded: dict[str, str] = field(default_factory=dict)  # implementation → why it cannot read it
 
     @classmethod
     def without_files(cls, description: str) -> "Dataset":
@@ -54,6 +55,8 @@ class Family(ABC):
         self.name, self.settings, self.config = name, settings, config
         self.device_kind = device_kind
         self.config_problems: list[str] = []  # those that leave the rest of the matrix usable
+        self.contest = name  # the rows of families with one such name do the same work
+        self.excluded: dict[str, str] = {}  # as its data set says, once that is prepared
         self.data_extra = ""  # the extra that reads its files, if it needs one
         self.view: dict[str, float] = {}  # settings that change only how its results are shown
         # Those of the view that another family measures: key → FAMILY/IMPLEMENTATION/RECIPE.
@@ -159,6 +162,8 @@ class Family(ABC):
 
     def _why_not_listed(self, implementation: str, known: list[str], *names: str) -> str | None:
         """`names` are those of one recipe. A listed name that is not `known` is refused."""
+        if why := self.excluded.get(implementation):
+            return why
         entry = self.entries[implementation]
         listed = entry.listed_recipes(implementation, known, self.config.layers.locate)
         if listed and not {*listed} & {*names}:

@@ -2,12 +2,18 @@
 
 import functools
 import math
+import random
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 
 from cellbench.core.cell import Cell
 from cellbench.core.looks import Precision, first_seeds, looks_after
+from cellbench.meters.memory import available_mib
 from cellbench.plan.matrix import Matrix
+from cellbench.storage.store import Store
+
+MOST_ROWS = 13
+_ROW_MIB = 1200  # with its workers and its parent
 
 
 @dataclass(frozen=True)
@@ -41,22 +47,41 @@ def measuring_jobs(matrix: Matrix, due: Sequence[Cell]) -> dict[Cell, list[Cell]
     together = set(ranked(matrix, due) if matrix.takes_turns else ())
     jobs: dict[object, list[Cell]] = {}
     for cell in due:
-        jobs.setdefault((cell.family, cell.seed) if cell in together else cell, []).append(cell)
+        jobs.setdefault(
+            (matrix.family(cell.family).contest, cell.seed) if cell in together else cell, []
+        ).append(cell)
     return {cells[0]: cells for cells in jobs.values()}
 
 
-def in_heats(cells: Iterable[Cell]) -> list[list[Cell]]:
+def in_heats(matrix: Matrix, cells: Iterable[Cell]) -> list[list[Cell]]:
     heats: dict[Cell, list[Cell]] = {}
     for cell in cells:
-        heats.setdefault(replace(cell, implementation=""), []).append(cell)
+        contest = matrix.family(cell.family).contest
+        heats.setdefault(replace(cell, family=contest, implementation=""), []).append(cell)
     return list(heats.values())
+
+
+def in_parts(heat: list[Cell], store: Store) -> list[list[Cell]]:
+    """The rows of a sweep may not fit in memory together. One cell then links all the parts."""
+    most = max(3, min(MOST_ROWS, int(available_mib()) // _ROW_MIB))
+    if len(heat) <= most or len({cell.family for cell in heat}) == 1:
+        return [heat]
+    link = heat[-1] if store.has(heat[-1]) else heat[0]
+    others = [cell for cell in heat if cell != link]
+    count = math.ceil(len(others) / (most - 1))
+    random.Random(link.seed).shuffle(others)  # so that a link's error falls on other rows each time
+    return [[link, *others[at::count]] for at in range(count)]
 
 
 def stored_rivals(matrix: Matrix, cell: Cell) -> list[Cell]:
     """Of the config's other implementations, in the same heat."""
-    family = matrix.family(cell.family)
-    names = (n for n in family.implementations if not family.why_unsupported(n, cell.recipe))
-    rivals = (replace(cell, implementation=name) for name in names)
+    own = matrix.family(cell.family)
+    rivals = (
+        replace(cell, family=family.name, implementation=name)
+        for family in dict.fromkeys([own, *matrix.rivals_of(own)])
+        for name in family.implementations
+        if not family.why_unsupported(name, cell.recipe)
+    )
     return list(filter(matrix.store.has, rivals))
 
 
@@ -65,7 +90,7 @@ def races(matrix: Matrix, cells: Iterable[Cell]) -> list[Race]:
     if not matrix.config.shared.precision:
         return []
     firsts = (c for c in ranked(matrix, cells) if c.seed == matrix.family(c.family).seeds[0])
-    heats = (heat for heat in in_heats(firsts) if len(heat) > 1)
+    heats = (heat for heat in in_heats(matrix, firsts) if len(heat) > 1)
     return [Race(heat, [*matrix.family(heat[0].family).seeds]) for heat in heats]
 
 

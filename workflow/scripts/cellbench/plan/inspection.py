@@ -138,7 +138,9 @@ class Inspection:
         prepare = partial(prepare_data, family, cells)
         if dataset := self.datasets.get(family.name) or self._find(prepare):
             self.datasets[family.name] = dataset
-        for cell in {cell.row: cell for cell in cells}.values():
+            self._find(partial(self.request.exclude, family, dataset.excluded))
+        own = (cell for cell in cells if cell.implementation not in family.excluded)
+        for cell in {cell.row: cell for cell in own}.values():
             self._find(partial(self._identify, family, cell, dataset))
 
     def _key(self, cell: Cell) -> _Key:

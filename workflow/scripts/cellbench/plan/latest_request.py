@@ -69,6 +69,7 @@ def _describe(family: Family, inspection: Inspection) -> LatestRequest:
         left_out=dataset.left_out,
         device=family.device_kind,
         view=family.view,
+        contest=[family.contest, *(other.name for other in request.matrix.rivals_of(family))],
         measured_view=family.measured_view,
         metrics={name: asdict(one) for name, one in suite_of(family.name).metrics.items()},
         recipes={

@@ -81,6 +81,10 @@ class Matrix:
             raise BadInput(f"the config leaves no cell to measure. For one, {self._why_empty()}.")
         return cells
 
+    def rivals_of(self, family: Family) -> list[Family]:
+        """The config's families that are ranked with it, itself included."""
+        return [other for other in self.families if other.contest == family.contest]
+
     def _needed_for_views(self) -> list[Family]:
         needed: list[Family] = []
         for family in self.families:

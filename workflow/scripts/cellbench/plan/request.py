@@ -65,6 +65,26 @@ class Request:
         """Around a call of a suite's code. If that raises, its family is broken from then on."""
         return contained(family.name, self.matrix.broken)
 
+    def exclude(self, family: Family, whys: dict[str, str]) -> None:
+        """Drops the rows that cannot read the family's data. One that was named is refused."""
+        if not (new := {k: why for k, why in whys.items() if k not in family.excluded}):
+            return
+        family.excluded |= new
+
+        def stays(cell: Cell) -> bool:
+            return cell.family != family.name or cell.implementation not in new
+
+        for cell in (cell for cell in self.cells if cell.is_pair):
+            if not all(map(stays, cell.sides)):
+                self.matrix.supported_cell(self.matrix.store.path(cell))
+
+        for cell in itertools.filterfalse(stays, self.named):
+            self.matrix.supported_cell(self.matrix.store.path(cell))
+        if not any(map(stays, self.cells)) and not self.cluster_job:
+            self.matrix.cells()  # which says why
+        self.cells[:] = filter(stays, self.cells)
+        self.races[:] = races(self.matrix, self.sound(self.cells)) if self.races else ()
+
     def sound(self, cells: Sequence[Cell]) -> list[Cell]:
         """Those whose family is not broken."""
         return [cell for cell in cells if cell.family not in self.matrix.broken]
@@ -78,12 +98,13 @@ class Request:
     def cluster_jobs(self) -> dict[str, list[Cell]]:
         jobs: dict[str, list[Cell]] = {}
         for cell in self.sound(self.cells):
-            own = self.matrix.family(cell.family).demands(cell.sides[-1]).cluster_job
+            family = self.matrix.family(cell.family)
+            own, name = family.demands(cell.sides[-1]).cluster_job, family.contest
             if own and cell.is_pair:
                 own = cell.implementation
             elif own and (self.matrix.takes_turns or self.matrix.config.shared.precision):
                 own = cell.recipe  # rows that are measured together need one node
-            jobs.setdefault(f"{cell.family}-{own}" if own else cell.family, []).append(cell)
+            jobs.setdefault(f"{name}-{own}" if own else name, []).append(cell)
         return jobs
 
     def narrowed(self, cluster_job: str) -> "Request":

@@ -77,6 +77,11 @@ class RunFolder:
         is_known = self._file("broken").exists()
         return cast(dict[str, str], self.load("broken")) if is_known else {}
 
+    def read_excluded(self) -> dict[str, dict[str, str]]:
+        """By family, as `Dataset.excluded`."""
+        is_known = self._file("excluded").exists()
+        return cast(dict[str, dict[str, str]], self.load("excluded")) if is_known else {}
+
     def save(self, name: str, content: object) -> None:
         """Only this run's own jobs read it, and no bucket gets it."""
         replace_file(self._file(name), pickle.dumps(content))

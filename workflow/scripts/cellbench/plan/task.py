@@ -49,6 +49,11 @@ class Task:
         return Store(Path(self.results), self.address)
 
     @property
+    def row_name(self) -> str:
+        """Within a heat, which may span families."""
+        return f"{self.cell.family}/{self.cell.implementation}"
+
+    @property
     def whole_assignment(self) -> Json:
         return {**self.assignment, "seed": self.cell.seed, "batch": self.cell.batch}
 

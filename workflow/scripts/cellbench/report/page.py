@@ -29,7 +29,8 @@ def styles_of(analyses: list[FamilyAnalysis]) -> Styles:
 
 def write_report(analyses: list[FamilyAnalysis], store: Store, history: Path | None) -> Path:
     styles, plots, own_plots = styles_of(analyses), {}, {}
-    for analysis in analyses:
+    alone = [one for one in analyses if report_of(one.results.name).is_shown_alone(one)]
+    for analysis in alone:
         family = analysis.results.name
         folder = store.root / family / "plots"
         plots[family] = write_plots(analysis.comparisons, styles, folder)
@@ -39,6 +40,7 @@ def write_report(analyses: list[FamilyAnalysis], store: Store, history: Path | N
         say(f"Warning: the report has no trends: {trends['problem']}")
     page = _template().render(
         analyses=analyses,
+        alone=[analysis.results.name for analysis in alone],
         styles=styles,
         plots=plots,
         own_plots=own_plots,

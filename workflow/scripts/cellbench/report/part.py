@@ -27,6 +27,10 @@ class Report(Analyst):
     samples_are_alike: ClassVar[bool] = False  # so that recipes' throughputs share a plot's axis
     shows_each_cell: ClassVar[bool] = False  # in `cellbench show` of a folder
 
+    def is_shown_alone(self, analysis: FamilyAnalysis) -> bool:
+        """Or else only in the overview, with no words, plots or details of its own."""
+        return True
+
     def describe(self, analysis: FamilyAnalysis) -> list[str]:
         """The terminal's lines."""
         return [line for one in analysis.comparisons for line in _describe_rows(analysis, one)]
@@ -41,6 +45,10 @@ class Report(Analyst):
 
     def tables(self, analysis: FamilyAnalysis) -> dict[str, pd.DataFrame | None]:
         """More CSV files, by name. None removes an earlier one."""
+        return {}
+
+    def overview_tables(self, analyses: list[FamilyAnalysis]) -> dict[str, pd.DataFrame]:
+        """CSV files on all its families together, by their paths in the results folder."""
         return {}
 
     def files(self, analysis: FamilyAnalysis) -> dict[str, bytes]:

@@ -8,11 +8,13 @@ from cellbench.report.verdict import describe_check
 
 def describe_families(analyses: list[FamilyAnalysis], *, with_pairs: bool = True) -> str:
     overviews = [line for report, own in by_suite(analyses) for line in report.overview(own)]
-    return "\n".join([*(_describe_family(one, with_pairs) for one in analyses), *overviews])
+    families = filter(None, (_describe_family(one, with_pairs) for one in analyses))
+    return "\n".join([*families, *overviews])
 
 
 def _describe_family(analysis: FamilyAnalysis, with_pairs: bool) -> str:
-    lines = report_of(analysis.results.name).describe(analysis)
+    report = report_of(analysis.results.name)
+    lines = report.describe(analysis) if report.is_shown_alone(analysis) else []
     lines += [
         f"{analysis.results.name}: {describe_capacity(one)}" for one in analysis.results.capacities
     ]
@@ -21,7 +23,8 @@ def _describe_family(analysis: FamilyAnalysis, with_pairs: bool) -> str:
     tally = ", ".join(f"{count} {state}" for state, count in counts.items())
     unsupported = (analysis.coverage["state"] == "unsupported").sum()
     rest = f"; {unsupported} unsupported row(s), see coverage.csv" if unsupported else ""
-    lines.append(f"{analysis.results.name} cells: {tally}{rest}")
+    if report.is_shown_alone(analysis) or counts[["failed", "missing"]].any():
+        lines.append(f"{analysis.results.name} cells: {tally}{rest}")
     lines += [
         f"  left out, as damaged: {cell.path}: {why}"
         for cell, why in analysis.results.damaged.items()

@@ -26,7 +26,7 @@ def for_device(extra: str, device_kind: str) -> str:
 def install_command(python: str, *extras: str) -> str:
     """It names the libraries, as no index has cellbench."""
     needs = (text for extra in extras for text in needs_of(extra))
-    return shlex.join([python, "-m", "pip", "install", *needs])
+    return shlex.join([python, "-m", "pip", "install", *dict.fromkeys(needs)])
 
 
 def environment_pins(file: Path) -> list[str]:

@@ -40,6 +40,7 @@ class LatestRequest:
     searches: dict[str, int] = field(default_factory=dict)  # the first attempt's path → ceiling
     plans: list[Json] = field(default_factory=list)  # each a PairPlan
     precision: Json | None = None  # a Precision
+    contest: list[str] = field(default_factory=list)  # its name, and the families ranked in it
     measured_view: dict[str, str] = field(default_factory=dict)  # key → a row of another family
 
     def cells(self, family: str) -> list[Cell]:

@@ -11,7 +11,7 @@ from cellbench.config.settings import Locate, Settings, check_name, match_name, 
 from cellbench.config.yaml_file import KeyPath, read_yaml
 from cellbench.core.errors import BadInput
 from cellbench.core.spec import Json
-from cellbench.suites.augment.context import Recipe, Stage
+from cellbench.suites.augment.context import BATCH_OPERATIONS, USUAL_OPTIONS, Recipe, Stage
 from cellbench.suites.augment.modalities import MODALITIES
 from cellbench.suites.augment.operations import OPERATIONS
 from cellbench.suites.augment.parameters import range_of
@@ -27,9 +27,14 @@ def builtin_recipes(family: str = "rgb") -> dict[str, Recipe]:
     }
 
 
+def more_recipes(family: str) -> dict[str, Recipe]:
+    """They came later than users' own, so they take no name from those, and are not among `all`."""
+    return _read_catalog("rgb", "-more") if family == "rgb" else {}
+
+
 @functools.cache
-def _read_catalog(family: str) -> dict[str, Recipe]:
-    document = read_yaml(WORKFLOW_ROOT / "config" / "recipes" / f"{family}.yaml")
+def _read_catalog(family: str, part: str = "") -> dict[str, Recipe]:
+    document = read_yaml(WORKFLOW_ROOT / "config" / "recipes" / f"{family}{part}.yaml")
 
     def locate(keys: KeyPath) -> str:
         return f"{document.place(keys)}: {'.'.join(key for key in keys if isinstance(key, str))}"
@@ -42,7 +47,8 @@ def _read_catalog(family: str) -> dict[str, Recipe]:
 
 def default_params(family: str = "rgb") -> Json:
     """For each operation, its parameters in the first recipe that uses it."""
-    stages = [stage for recipe in builtin_recipes(family).values() for stage in recipe.stages]
+    recipes = builtin_recipes(family) | more_recipes(family)
+    stages = [stage for recipe in recipes.values() for stage in recipe.stages]
     return {stage.name: stage.params for stage in reversed(stages)}
 
 
@@ -81,7 +87,29 @@ def parse_recipe(
             f"{locate(keys)}: its samples would differ in size. "
             f"The last change of size must be one of {', '.join(able)}."
         )
-    return Recipe(name, stages)
+    recipe = Recipe(name, stages)
+    if any(stage.name not in BATCH_OPERATIONS for stage in recipe.batch_stages):
+        raise BadInput(f"{locate(keys)}: Mixup and CutMix work on a whole batch. Put them last.")
+    return recipe
+
+
+def torchvision_spellings(recipe: Recipe) -> list[str]:
+    """Values that torchvision would read otherwise, each with what was probably meant."""
+    found = []
+    for stage in (one for one in recipe.stages if "hue" in one.params):
+        meant = {}
+        for key in ("brightness", "contrast", "saturation"):
+            low, high = stage.params[key]
+            if low == high < 1:
+                meant[key] = (f"a fixed factor of {low:g}", f"[{1 - low:g}, {1 + low:g}]")
+        if 0 < (turn := max(map(abs, stage.params["hue"]))) <= 0.5:
+            meant["hue"] = (f"{turn:g} of a degree", f"[{-360 * turn:g}, {360 * turn:g}]")
+        found += [
+            f"in {recipe.name}, {stage.name}'s {key} means {now}. "
+            f"For what torchvision means by it, write {key}: {written}"
+            for key, (now, written) in meant.items()
+        ]
+    return found
 
 
 def _parse_stage(
@@ -97,18 +125,42 @@ def _parse_stage(
     if written.casefold() in ("normalize", "totensor"):
         raise BadInput(f"{locate(keys)}: leave {written} out, as every recipe ends with it.")
     name = match_name(written, known, "operation", locate(keys))
+    if isinstance(given, dict) and OPERATIONS[name].with_ranges in known and _has_range(given):
+        name, given = OPERATIONS[name].with_ranges, _as_ranges(name, given)
     operation = OPERATIONS[name]
     if isinstance(given, dict | None):
         given = {**defaults.get(name, {}), **(given or {})}
     parsed = parse_settings(_stage_model(name), given, (*keys, written), locate)
     params = parsed.model_dump(mode="json")
     p = params.pop("p")
+    params = {
+        k: v for k, v in params.items() if k not in operation.options or v != USUAL_OPTIONS[k]
+    }
     if operation.changes_size and p != 1:
         raise BadInput(f"{locate((*keys, written, 'p'))}: a change of size must have p: 1.")
-    has_open_range = any(params[key][0] != params[key][1] for key in operation.ranges)
-    return Stage(
-        name, params, p, operation.draws or has_open_range or p < 1, operation.changes_size
-    )
+    return Stage(name, params, p, operation.is_random(params, p), operation.changes_size)
+
+
+def _has_range(given: Json) -> bool:
+    """A shift or a shear is already a list, of x and y."""
+    pairs = [given[key] for key in ("shift", "shear") if isinstance(given.get(key), list)]
+    ends = [
+        *map(given.get, ("degrees", "scale", "sigma")),
+        *(end for pair in pairs for end in pair),
+    ]
+    return any(isinstance(end, list) for end in ends)
+
+
+def _as_ranges(name: str, given: Json) -> Json:
+    """What a drawn Affine leaves out is neutral."""
+    ranges: Json = {"degrees": 0} if name == "Affine" else {}
+    for key, value in given.items():
+        if key in ("shift", "shear") and name == "Affine":
+            is_pair = isinstance(value, list) and len(value) == 2
+            ranges[f"{key}_x"], ranges[f"{key}_y"] = value if is_pair else (value, value)
+        else:
+            ranges[key] = value
+    return ranges
 
 
 @functools.cache
@@ -118,5 +170,6 @@ def _stage_model(name: str) -> type[Settings]:
     fields: dict[str, Any] = {
         key: (kind, ...) for key, kind in {**ranges, **operation.parameters}.items()
     }
+    fields |= {key: (kind, USUAL_OPTIONS[key]) for key, kind in operation.options.items()}
     fields["p"] = (Annotated[float, pydantic.Field(gt=0, le=1)], 1.0)
     return pydantic.create_model(name, __base__=Settings, **fields)

@@ -6,6 +6,10 @@ from typing import Any
 
 from cellbench.core.spec import Json
 
+BATCH_OPERATIONS = ("Mixup", "CutMix")  # they end a recipe, and run after Normalize
+# Parameters that a stage holds only where they are off these values, as older cells have none.
+USUAL_OPTIONS = {"interpolation": "bilinear", "antialias": False}
+
 
 @dataclass(frozen=True)
 class Stage:
@@ -24,7 +28,15 @@ class Recipe:
     def split_for_device(self) -> tuple[tuple[Stage, ...], tuple[Stage, ...]]:
         """The stages that give all samples one size, and the rest, which can run on a batch."""
         cut = 1 + max((at for at, s in enumerate(self.stages) if s.changes_size), default=-1)
-        return self.stages[:cut], self.stages[cut:]
+        return self.stages[:cut], self.sample_stages[cut:]
+
+    @property
+    def sample_stages(self) -> tuple[Stage, ...]:
+        return tuple(stage for stage in self.stages if stage.name not in BATCH_OPERATIONS)
+
+    @property
+    def batch_stages(self) -> tuple[Stage, ...]:
+        return self.stages[len(self.sample_stages) :]
 
 
 @dataclass(frozen=True)
@@ -48,11 +60,20 @@ class Context:
     bands: str = ""
     frames: int = 0  # of a clip
     value_range: list[float] = field(default_factory=list)  # of a volume; empty for its own
+    width: int = 0  # where it differs from the height, which is then `size`
+    decoder: str = "own"
+    own_decoder: str = ""  # stands in for a library's, where that is gone
+    stream: Json = field(default_factory=dict)  # unless it reads files: see formats/__init__.py
+    is_cold: bool = False
+
+    @property
+    def plane(self) -> tuple[int, int]:
+        return self.size, self.width or self.size
 
     @property
     def sample_shape(self) -> tuple[int, ...]:
         depth = [self.frames] if self.frames else [self.size] * (self.family == "volume")
-        return len(self.mean), *depth, self.size, self.size
+        return len(self.mean), *depth, *self.plane
 
     @property
     def is_float(self) -> bool:
@@ -67,6 +88,5 @@ class Context:
     def arguments(self, stage: Stage) -> SimpleNamespace:
         """A stage's parameters with `p` and some of the context, as builders take them."""
         params = {k: tuple(v) if isinstance(v, list) else v for k, v in stage.params.items()}
-        return SimpleNamespace(
-            **params, p=stage.p, size=self.size, is_float=self.is_float, device=self.device
-        )
+        own = {"size": self.size, "shape": self.plane, "is_float": self.is_float}
+        return SimpleNamespace(**USUAL_OPTIONS | params, **own, p=stage.p, device=self.device)

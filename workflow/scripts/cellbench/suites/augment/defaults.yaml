@@ -13,7 +13,13 @@ rgb:
     measured_batches: null
 
     model_rate: null
+    include: []
+    exclude: []
   limit: 1000
+  format: null
+  decoder: own
+  page_cache: warm
+  image_column: null
   implementations: [pillow_cpu, torchvision_cpu, torchvision_gpu, kornia_cpu, kornia_gpu]
   recipes: [Resize, HorizontalFlip, Rotate]
   batch: [32]

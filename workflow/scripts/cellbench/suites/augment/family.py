@@ -19,7 +19,12 @@ from cellbench.plan.environments import conda_environment, find_prefix
 from cellbench.plan.family import Dataset, Family
 from cellbench.storage.extras import is_installed, need_extra
 from cellbench.suites.augment import host
-from cellbench.suites.augment.catalog import builtin_recipes, user_recipes
+from cellbench.suites.augment.catalog import (
+    builtin_recipes,
+    more_recipes,
+    torchvision_spellings,
+    user_recipes,
+)
 from cellbench.suites.augment.context import Context
 from cellbench.suites.augment.data.manifest import read_manifest
 from cellbench.suites.augment.implementations import Loader
@@ -55,10 +60,22 @@ class AugmentFamily(Family):
                     f"{settings.channel_count} channel(s)."
                 )
         own = user_recipes(settings.recipes, lambda keys: self.place("recipes", *keys), kind)
-        self._recipes = builtin_recipes(kind) | own
+        taken = set(map(str.casefold, own))
+        more = {key: one for key, one in more_recipes(kind).items() if key.casefold() not in taken}
+        self._recipes = builtin_recipes(kind) | own | more
         self.known_recipes = list(self._recipes)
+        self._spellings = [text for one in own.values() for text in torchvision_spellings(one)]
         self._loaders = {}
         for own_name, entry in self.entries.items():
+            if (
+                kind != "rgb"
+                and getattr(entry, "decoder", None)
+                and own_name in self.implementations
+            ):
+                place = config.layers.locate(("implementations", own_name, "decoder"))
+                raise BadInput(
+                    f"{place}: only rgb has a choice of decoders. Take it out of {kind}."
+                )
             source, backend = entry.function or (None, entry.backend)
             self._loaders[own_name] = Loader(
                 backend, source, entry.interpreter, entry.env, entry.trees, kind
@@ -68,7 +85,9 @@ class AugmentFamily(Family):
             for index, entry in enumerate(settings.recipes)
             for name in ([entry] if isinstance(entry, str) else entry)
         ]
-        self.recipes = self.choose("recipes", named, self.known_recipes)
+        self.recipes = self.choose(
+            "recipes", named, self.known_recipes, [*builtin_recipes(kind), *own]
+        )
 
     def cells(self) -> list[Cell]:
         axes = (self.implementations, self.recipes, self.settings.seeds, self.settings.batch)
@@ -108,7 +127,7 @@ class AugmentFamily(Family):
 
     def program(self, cell: Cell, dataset: Dataset | None) -> Program:
         return self._loaders[cell.implementation].program(
-            _kinds(dataset.manifest) if dataset else ()
+            kinds_of(dataset.manifest) if dataset else ()
         )
 
     def environment(self, implementation: str) -> str:
@@ -123,7 +142,7 @@ class AugmentFamily(Family):
             "backend": row.backend_json(),
             "context": asdict(self._context(cell, dataset)),
             "manifest": str(dataset.manifest),
-            "notes": [*self.warnings(), *row.describe_decoding(_kinds(dataset.manifest))],
+            "notes": [*self.warnings(), *row.describe_decoding(kinds_of(dataset.manifest))],
         }
 
     def preflight(
@@ -157,7 +176,7 @@ class AugmentFamily(Family):
     def warnings(self) -> list[str]:
         settings = self.settings
         biases = window_biases(settings.window(), settings.workers, settings.prefetch)
-        return biases + host.crowding(settings.workers)
+        return biases + host.crowding(settings.workers) + self._spellings
 
     def _references(self) -> list[str]:
         """Those of the same_work gate that can run here."""
@@ -170,7 +189,7 @@ class AugmentFamily(Family):
         return list(filter(is_ready, self._modality.references))
 
     def _context(self, cell: Cell, dataset: Dataset | None) -> Context:
-        kinds = _kinds(dataset.manifest) if dataset else Counter()
+        kinds = kinds_of(dataset.manifest) if dataset else Counter()
         return Context(
             self._recipes[cell.recipe],
             cell.seed,
@@ -181,10 +200,6 @@ class AugmentFamily(Family):
             **self.settings.work(),
             **self.settings.of_the_data(),
         )
-
-
-class RgbFamily(AugmentFamily):
-    settings_model, backends = AugmentSettings, tuple(MODALITIES["rgb"].libraries)
 
 
 class MultichannelFamily(AugmentFamily):
@@ -200,5 +215,5 @@ class VolumeFamily(AugmentFamily):
 
 
 @functools.cache
-def _kinds(manifest: Path) -> Counter[str]:
+def kinds_of(manifest: Path) -> Counter[str]:
     return Counter(file.kind for file in read_manifest(manifest).files)

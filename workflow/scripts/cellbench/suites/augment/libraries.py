@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from cellbench.core.spec import Json
-from cellbench.suites.augment.context import Recipe
+from cellbench.suites.augment.context import USUAL_OPTIONS, Recipe
 
 
 @dataclass(frozen=True)
@@ -35,7 +35,7 @@ class Library:
                 detail = self.table("UNSUPPORTED").get(stage.name)
                 return f"{self.name} has no {stage.name}{f': {detail}' if detail else ''}"
             for key, allowed in self.table("ONLY_WITH").get(stage.name, {}).items():
-                if stage.params[key] not in allowed:
+                if {**USUAL_OPTIONS, **stage.params, "p": stage.p}[key] not in allowed:
                     choices = " or ".join(str(value).lower() for value in allowed)
                     return f"{self.name} has {stage.name} only with {key}: {choices}"
         of_any_size, of_one_size = recipe.split_for_device()
@@ -67,6 +67,7 @@ class Library:
         return _constants(self.module).get(name, {})
 
 
+_OF_RGB_ALONE = ("FORM", "DECODER", "FALLBACK", "CANNOT_READ")
 _BACKENDS = Path(__file__).with_name("backends")
 _AX = ("albumentations", "albucore", "cv2", "simplejpeg")
 _KORNIA = ("kornia", "kornia_rs")
@@ -110,7 +111,7 @@ def _constants(module: str) -> dict[str, Any]:
                 constants[name] = ast.literal_eval(value)
     if "EXTENDS" not in constants:
         return constants
-    base = _constants(constants["EXTENDS"])
+    base = {k: v for k, v in _constants(constants["EXTENDS"]).items() if k not in _OF_RGB_ALONE}
     return {
         **base,
         **constants,

@@ -1,7 +1,8 @@
 """The pipeline that every implementation shares: workers, collation, the copy and Normalize."""
 
+import functools
 import gc
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import nullcontext
 from typing import Any
 
@@ -11,6 +12,9 @@ from torch.utils.data import DataLoader, Dataset, get_worker_info
 from cellbench.suites.augment.backends.interface import Backend, SampleFunction
 from cellbench.suites.augment.context import Context
 from cellbench.suites.augment.data.manifest import ImageFile
+from cellbench.suites.augment.formats.table import FORMATS
+from cellbench.suites.augment.loader_settings import torch_settings
+from cellbench.suites.augment.normalize import Normalize
 from cellbench.worker import heat
 
 _PROBED_BATCH = 2  # in the warm-up, and after any lazy import
@@ -50,28 +54,21 @@ class Samples(Dataset[torch.Tensor]):
             raise RuntimeError(f"{cause} (on {self._files[index].path})") from error
 
 
-class Normalize:
-    """To float16, then (x − mean) / std, on the device that holds the batch.
+class Encoded:
+    """Makes a stream's samples. Each comes with its length in bytes, in place of its label."""
 
-    Each result overwrites the last. A new tensor for every batch would fragment the heap, and add
-    up to 200 MiB of noise to the peak.
-    """
+    def __init__(self, backend: Backend, context: Context) -> None:
+        self._backend, self._context = backend, context
 
-    def __init__(self, context: Context) -> None:
-        def per_channel(values: list[float], full_scale: int) -> torch.Tensor:
-            scaled = [value * full_scale for value in values]
-            shape = (-1, *[1] * (len(context.sample_shape) - 1))
-            return torch.tensor(scaled, dtype=torch.float16, device=context.device).view(shape)
+    @functools.cached_property
+    def _load(self) -> Callable[[bytes], torch.Tensor]:
+        """Built in the process that uses it."""
+        load = self._backend.build_load(self._context)
+        _exempt_imports_from_collection()
+        return load
 
-        self._output = torch.empty(0)
-        self._mean = {scale: per_channel(context.mean, scale) for scale in (1, 255)}
-        self._std = {scale: per_channel(context.std, scale) for scale in (1, 255)}
-
-    def __call__(self, batch: torch.Tensor) -> torch.Tensor:
-        scale = 255 if batch.dtype == torch.uint8 else 1
-        if self._output.shape != batch.shape:
-            self._output = torch.empty(batch.shape, dtype=torch.float16, device=batch.device)
-        return self._output.copy_(batch).sub_(self._mean[scale]).div_(self._std[scale])
+    def __call__(self, content: bytes, label: object) -> tuple[torch.Tensor, int]:
+        return self._load(content), len(content)
 
 
 def has_workers(backend: Backend, context: Context) -> bool:
@@ -79,24 +76,42 @@ def has_workers(backend: Backend, context: Context) -> bool:
 
 
 def open_batches(
-    backend: Backend, context: Context, files: list[ImageFile]
+    backend: Backend, context: Context, files: list[ImageFile], lengths: list[int] | None = None
 ) -> Iterator[torch.Tensor]:
-    """Build the pipeline and start its workers. Each batch is normalised and on the device."""
+    """Build the pipeline and start its workers. Each batch is normalised and on the device.
+
+    A stream does not read `files`. It adds each sample's length in bytes to `lengths`.
+    """
     if own_loader := getattr(backend.load(), "build_batches", None):
         _exempt_imports_from_collection()
         batches: Iterator[torch.Tensor] = own_loader(context, files, backend.on_device)
         return batches
-    device_stages, normalize = backend.build_batch(context), Normalize(context)
+    device_stages, mix = backend.build_batch(context), backend.build_mixing(context)
+    normalize = Normalize(context.mean, context.std, context.device)
 
     def finish(batch: torch.Tensor) -> torch.Tensor:
-        return normalize(device_stages(batch.to(context.device, non_blocking=True)))
+        return mix(normalize(device_stages(batch.to(context.device, non_blocking=True))))
 
     # One-off device set-up comes first. During the warm-up it would let the queue fill.
     noise = torch.randint(256, context.sample_shape, dtype=torch.uint8)
     finish(torch.stack([noise.half() / 255 if context.is_float else noise] * context.batch))
     synchronize(context.device)
     _exempt_imports_from_collection()
-    return map(finish, _loader(Samples(backend, context, files), context))
+    if not context.stream:
+        return map(finish, _loader(Samples(backend, context, files), context))
+
+    def note_and_finish(batch: list[torch.Tensor]) -> torch.Tensor:
+        if lengths is not None:
+            lengths.extend(batch[1].tolist())
+        return finish(batch[0])
+
+    return map(note_and_finish, open_stream(context, Encoded(backend, context)))
+
+
+def open_stream(context: Context, prepare: Callable[[bytes, Any], Any]) -> Any:
+    name, epochs = context.stream["format"], context.stream["epochs"]
+    open_loader = getattr(FORMATS[name].load(), f"open_{name}")
+    return open_loader(context.stream, prepare, context.seed, epochs, **torch_settings(context))
 
 
 def synchronize(device: str) -> None:
@@ -105,20 +120,13 @@ def synchronize(device: str) -> None:
 
 
 def _loader(samples: Samples, context: Context) -> DataLoader[torch.Tensor]:
-    parallel: dict[str, Any] = {
-        "num_workers": context.workers,
-        "prefetch_factor": context.prefetch,
-        "multiprocessing_context": context.start_method,
-        "worker_init_fn": _build_in_worker,
-    }
     if not context.workers:
         samples.build()
     return DataLoader(
         samples,
-        batch_size=context.batch,
-        pin_memory=context.device == "cuda",
         generator=torch.Generator().manual_seed(context.seed),
-        **(parallel if context.workers else {}),
+        worker_init_fn=_build_in_worker,
+        **torch_settings(context),
     )
 
 

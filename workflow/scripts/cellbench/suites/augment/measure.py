@@ -8,13 +8,15 @@ import numpy as np
 import torch
 
 from cellbench.core.spec import Json, digest
+from cellbench.suites.augment import page_cache
 from cellbench.suites.augment.backends.interface import Backend
 from cellbench.suites.augment.context import Context
 from cellbench.suites.augment.contract import Form, shape_gate
-from cellbench.suites.augment.data.manifest import read_manifest, reading_order, warm_page_cache
+from cellbench.suites.augment.data.manifest import check_unchanged, read_manifest, reading_order
+from cellbench.suites.augment.formats.table import FORMATS
 from cellbench.suites.augment.loader import has_workers, open_batches, synchronize
 from cellbench.suites.torch_start import start_torch
-from cellbench.worker.channel import Reporter
+from cellbench.worker.channel import CellFailed, Reporter
 from cellbench.worker.user_code import exempt_from_watch
 from cellbench.worker.window import Window, time_window
 
@@ -25,39 +27,73 @@ def main(assignment: Json, reporter: Reporter) -> Json:
     window = Window(
         context.warmup_batches, context.measured_batches, context.workers * context.prefetch
     )
-    manifest = read_manifest(Path(assignment["manifest"]))
-    files = reading_order(manifest.files, context.seed, window.total_batches * context.batch)
-    exempt_from_watch(file.path for file in files)
-    backend.load()
-    warmed_files = warm_page_cache(files)
+    files = []
+    if not context.stream:
+        manifest = read_manifest(Path(assignment["manifest"]))
+        files = reading_order(manifest.files, context.seed, window.total_batches * context.batch)
+        check_unchanged(files)
+    paths = context.stream.get("shards") or list(dict.fromkeys(file.path for file in files))
+    exempt_from_watch(paths)
+    import_libraries(backend, context)
+    if context.is_cold:
+        page_cache.drop_pages(paths)
+    else:
+        page_cache.read_through(paths)
     set_up(context)
-
     reporter.imports_done()
-    batches = open_batches(backend, context, files)
+    lengths = [file.size_bytes for file in files]
+    counts = [page_cache.storage_bytes()]
+    batches = open_batches(backend, context, files, lengths)
     forms: set[Form] = set()
-    last = torch.empty(0)
+    last, taken = torch.empty(0), 0
 
     def step() -> None:
-        nonlocal last
-        last = next(batches)
+        nonlocal last, taken
+        if context.is_cold and taken == window.warmup_batches:
+            counts.append(page_cache.storage_bytes())
+        try:
+            last = next(batches)
+        except StopIteration:
+            raise CellFailed("its stream ended within the window; raise limit") from None
         synchronize(context.device)
         forms.add(Form.of(last))
+        taken += 1
+        if context.is_cold and taken == window.warmup_batches + window.measured_batches:
+            counts.append(page_cache.storage_bytes())
 
     batch_seconds = time_window(step, window, reporter, has_workers=has_workers(backend, context))
+    del lengths[taken * context.batch :]
+    cold: Json = {}
+    reasons: list[str] = []
+    if context.is_cold:
+        timed = lengths[window.warmup_batches * context.batch :]
+        cold, reasons = page_cache.judge_cold(counts, sum(lengths), sum(timed))
+    how = "emptied of" if context.is_cold else "warmed by reading"
     return {
         "metrics": {"throughput": context.batch * len(batch_seconds) / math.fsum(batch_seconds)},
         "samples": {"batch_seconds": batch_seconds},
         "gates": {"shape": shape_gate(forms, last, context, is_users=backend.library is None)},
+        "reasons": reasons,
         "notes": [
-            f"the page cache was warmed by reading the {warmed_files:,} files before timing",
+            f"the page cache was {how} the {len(paths):,} files before timing",
             *assignment["notes"],
         ],
         "threads": {"consumer": torch.get_num_threads(), "each_worker": 1},
         "provenance": {
-            "file_order": digest([file.sha256 for file in files]),
-            "files_read": warmed_files,
+            "file_order": digest([file.sha256 for file in files] or lengths),
+            **({"files_read": len(paths)} if files else {}),
+            **({"cold_reads": cold} if cold else {}),
+            **({"reading": assignment["reading"]} if assignment.get("reading") else {}),
         },
     }
+
+
+def import_libraries(backend: Backend, context: Context) -> None:
+    """Before any worker is forked, and before memory is read."""
+    if backend.takes_decoders:
+        backend.build_decode(context)
+    if context.stream:
+        FORMATS[context.stream["format"]].load()
 
 
 def set_up(context: Context) -> None:

@@ -1,8 +1,9 @@
 """The operations. Each has one meaning, which every backend puts into its own arguments."""
 
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Annotated, Any, Literal
 
+from cellbench.config.settings import AnyCase
 from cellbench.suites.augment.parameters import (
     Degrees,
     Factor,
@@ -27,6 +28,11 @@ class Operation:
     gives_output_size: bool = False
     is_only_an_idea: bool = False  # each library has its own algorithm, so none is `same`
     limit_levels: float | None = None  # for the same_work gate, where the usual one cannot hold
+    options: dict[str, Any] = field(default_factory=dict)  # name → type; see USUAL_OPTIONS
+    with_ranges: str = ""  # the operation that it becomes where a parameter is given a range
+
+    def is_random(self, params: dict[str, Any], p: float) -> bool:
+        return self.draws or p < 1 or any(params[key][0] != params[key][1] for key in self.ranges)
 
 
 def _idea(meaning: str, parameters: dict[str, Any] | None = None, **ranges: Any) -> Operation:
@@ -34,20 +40,28 @@ def _idea(meaning: str, parameters: dict[str, Any] | None = None, **ranges: Any)
 
 
 _COLOUR_RANGES = {"brightness": Factor, "contrast": Factor, "saturation": Factor, "hue": HueDegrees}
+_INTERPOLATION = {"interpolation": Annotated[Literal["bilinear", "bicubic"], AnyCase]}
+_SCALING = {**_INTERPOLATION, "antialias": bool}
+_SHIFT = whole(-10_000, 10_000)
 _GAIN = between(0.01, 0.2)
 
 PICTURE_OPERATIONS = {
     "Resize": Operation(
-        "Bilinear resize to size × size, with pixel centres at half-integers. "
-        "The aspect ratio is not kept.",
+        "Resizes to `size`, with pixel centres at half-integers. The aspect ratio is not kept.",
         {"antialias": bool},
+        options=_INTERPOLATION,
         changes_size=True,
         gives_output_size=True,
     ),
     "RandomCrop": Operation(
-        "A size × size window at a random place. A shorter side is first padded with black, "
+        "A window of `size` at a random place. A shorter side is first padded with black, "
         "equally at both ends.",
         draws=True,
+        changes_size=True,
+        gives_output_size=True,
+    ),
+    "CenterCrop": Operation(
+        "RandomCrop's window, at the centre. Half a pixel may go either way.",
         changes_size=True,
         gives_output_size=True,
     ),
@@ -56,6 +70,7 @@ PICTURE_OPERATIONS = {
         "to height (drawn on a log scale), then Resize.",
         {"antialias": bool},
         {"area": Fraction, "ratio": Positive},
+        options=_INTERPOLATION,
         draws=True,
         changes_size=True,
         gives_output_size=True,
@@ -70,10 +85,22 @@ PICTURE_OPERATIONS = {
         "About the centre: shears along x and then y, scales, turns counter-clockwise, and "
         "shifts right and down by whole pixels. Bilinear, with black outside.",
         {"degrees": Degrees, "shift": pair_of(int), "scale": Positive, "shear": pair_of(Slant)},
+        with_ranges="RandomAffine",
+    ),
+    "RandomAffine": Operation(
+        "Affine, with each parameter drawn.",
+        ranges={
+            **{"degrees": Degrees, "scale": Positive, "shift_x": _SHIFT, "shift_y": _SHIFT},
+            **{"shear_x": Slant, "shear_y": Slant},
+        },
     ),
     "GaussianBlur": Operation(
         "A Gaussian cut off at kernel × kernel, with the border reflected.",
         {"sigma": Positive, "kernel": Kernel},
+        with_ranges="RandomGaussianBlur",
+    ),
+    "RandomGaussianBlur": Operation(
+        "GaussianBlur, with its sigma drawn.", {"kernel": Kernel}, {"sigma": Positive}
     ),
     "Equalize": Operation("Flattens each channel's histogram, as Pillow does."),
     "Brightness": Operation("Multiplies by the factor, and clips.", ranges={"factor": Factor}),
@@ -85,13 +112,15 @@ PICTURE_OPERATIONS = {
         "Adds a black border of that many pixels.", {"pixels": whole(1, 100)}, changes_size=True
     ),
     "LongestMaxSize": Operation(
-        "Bilinear resize without antialiasing, so that the longer side has that many pixels.",
+        "Resizes so that the longer side has that many pixels.",
         {"pixels": whole(8, 2048)},
+        options=_SCALING,
         changes_size=True,
     ),
     "SmallestMaxSize": Operation(
-        "Bilinear resize without antialiasing, so that the shorter side has that many pixels.",
+        "Resizes so that the shorter side has that many pixels.",
         {"pixels": whole(8, 2048)},
+        options=_SCALING,
         changes_size=True,
     ),
     "Shear": Operation(
@@ -198,6 +227,21 @@ PICTURE_OPERATIONS = {
     "PlasmaShadow": _idea("Shadows that follow a plasma fractal.", {"roughness": Fraction}),
     "Rain": _idea("Streaks of rain.", {"drop_width": whole(1, 100), "drop_height": whole(1, 100)}),
     "Snow": _idea("Whitens part of the image.", {"snow_point": Fraction}),
+    "RandAugment": _idea(
+        "That many operations from the library's own list, at a magnitude out of 30.",
+        {"operations": whole(1, 10), "magnitude": whole(1, 29)},
+    ),
+    "TrivialAugment": _idea("One operation from the library's own list, at a random magnitude."),
+    "Mixup": Operation(
+        "Blends each sample of a batch with another, by a share drawn from Beta(alpha, alpha).",
+        {"alpha": Positive},
+        draws=True,
+    ),
+    "CutMix": Operation(
+        "Pastes into each sample of a batch a rectangle of another, of a share drawn likewise.",
+        {"alpha": Positive},
+        draws=True,
+    ),
 }
 
 # A volume's axes are 0, 1 and 2 as its file stores them, and lengths are in voxels.

@@ -1,12 +1,15 @@
 """The `rgb`, `9ch`, `video` and `volume` sections of the config."""
 
 import math
+import re
 import sys
+from collections.abc import Collection
 from dataclasses import replace
 from typing import Annotated, Any, Literal
 
-from pydantic import Field, PlainValidator, field_validator
+from pydantic import AfterValidator, Field, PlainValidator, field_validator
 
+from cellbench.config.implementation import Implementation
 from cellbench.config.settings import (
     AnyCase,
     Count,
@@ -17,10 +20,14 @@ from cellbench.config.settings import (
     ZeroOrMore,
     check_name,
 )
+from cellbench.core.errors import suggest
 from cellbench.core.spec import Json
+from cellbench.suites.augment.decoders.table import CHOICES, OWN
+from cellbench.suites.augment.formats.table import FORMATS
 from cellbench.worker.window import Window, steady_window
 
 Deviation = Annotated[float, Field(gt=0)]
+_MORE_FORMATS = {"tif": "TIFF", "bmp": "BMP", "avif": "AVIF"}
 
 
 def _read_rate(value: object) -> float | str:
@@ -53,6 +60,8 @@ class AugmentSettings(Settings):
     measured_batches: Annotated[int, Field(ge=1, le=10**5)] | None
 
     size: Annotated[int, Field(ge=8, le=8192)]
+    include: ZeroOrMore[str]
+    exclude: ZeroOrMore[str]
     mean: ZeroOrMore[float]
     std: ZeroOrMore[Deviation]
 
@@ -61,6 +70,12 @@ class AugmentSettings(Settings):
     @property
     def channel_count(self) -> int:
         return 3
+
+    @property
+    def more_formats(self) -> list[str]:
+        """Of images, beyond the usual. Reading them unasked would change what a folder holds."""
+        named = " ".join(self.include).lower()
+        return [name for word, name in _MORE_FORMATS.items() if word in named]
 
     def of_the_data(self) -> Json:
         """The settings that decide which files can be used."""
@@ -91,6 +106,44 @@ class AugmentSettings(Settings):
             "mean": list(self.mean) * (self.channel_count // len(self.mean)),
             "std": list(self.std) * (self.channel_count // len(self.std)),
         }
+
+
+def _read_size(value: object) -> int | str:
+    """A side, or HEIGHTxWIDTH."""
+    match = re.fullmatch(r"\s*([0-9]{1,4})\s*(?:[xX×]\s*([0-9]{1,4})\s*)?", str(value))
+    sides = [int(side) for side in match.groups(match[1])] if match else [0]
+    if not all(8 <= side <= 8192 for side in sides):
+        raise ValueError("give a side from 8 to 8192, or a height and a width such as 512x256")
+    return sides[0] if sides[0] == sides[1] else f"{sides[0]}x{sides[1]}"
+
+
+def one_of(names: Collection[str]) -> Any:
+    def check(name: str) -> str:
+        if name not in names:
+            raise ValueError(f"it is unknown. {suggest(name, names)}".rstrip(".?"))
+        return name
+
+    return Annotated[str, AnyCase, AfterValidator(check)]
+
+
+DecoderName: Any = one_of([OWN, *CHOICES])
+FormatName: Any = one_of(FORMATS)
+
+
+class RgbSettings(AugmentSettings):
+    size: Annotated[int | str, PlainValidator(_read_size)]  # type: ignore[assignment]
+    format: FormatName | None  # none stands for that of the data
+    decoder: DecoderName
+    page_cache: Annotated[Literal["warm", "cold"], AnyCase]
+    image_column: str | None
+
+    def work(self) -> Json:
+        height, _, width = str(self.size).partition("x")
+        return {**super().work(), "size": int(height), **({"width": int(width)} if width else {})}
+
+
+class DecodingEntry(Implementation):
+    decoder: DecoderName | None = None
 
 
 class MultichannelSettings(AugmentSettings):

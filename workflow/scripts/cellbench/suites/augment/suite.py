@@ -5,8 +5,11 @@ from pathlib import Path
 
 from cellbench.plan.suites import Suite, registry
 from cellbench.storage.extras import install_command, is_installed
-from cellbench.suites.augment.family import MultichannelFamily, RgbFamily, VideoFamily, VolumeFamily
+from cellbench.suites.augment.code.command import add_commands
+from cellbench.suites.augment.family import MultichannelFamily, VideoFamily, VolumeFamily
 from cellbench.suites.augment.libraries import LIBRARIES
+from cellbench.suites.augment.rgb_family import RgbFamily
+from cellbench.suites.augment.settings import DecodingEntry
 
 
 def _starter() -> tuple[str, str]:
@@ -24,11 +27,14 @@ SUITE = Suite(
     {"rgb": RgbFamily, "9ch": MultichannelFamily, "video": VideoFamily, "volume": VolumeFamily},
     Path(__file__).with_name("defaults.yaml"),
     timing=(
-        "Each sample was read from a file in the page cache, decoded, transformed, collated and "
+        "Each sample was read, from the page cache unless page_cache was cold, decoded, "
+        "transformed, collated and "
         "normalised on the device, with {workers} loader worker(s). After {warmup_batches} batches "
         "of warm-up, {measured_batches} were timed."
     ),
     report="cellbench.suites.augment.report:PipelineReport",
+    add_commands=add_commands,
+    entries=dict.fromkeys(LIBRARIES, DecodingEntry),
     starter=_starter,
     has_own_code=lambda cell: False,
     summary_columns=("feeds_model",),

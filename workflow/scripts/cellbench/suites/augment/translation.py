@@ -1,15 +1,16 @@
 """Arithmetic that several backends need, to put one meaning into their own arguments."""
 
 import math
+import random
 from types import SimpleNamespace
 
 import numpy as np
 from numpy.typing import NDArray
 
 
-def centred_padding(height: int, width: int, size: int) -> tuple[int, int, int, int]:
-    """Left, top, right and bottom, to bring both sides up to `size`."""
-    across, down = max(size - width, 0), max(size - height, 0)
+def centred_padding(height: int, width: int, shape: tuple[int, int]) -> tuple[int, int, int, int]:
+    """Left, top, right and bottom, to bring the height and width up to `shape`."""
+    across, down = max(shape[1] - width, 0), max(shape[0] - height, 0)
     return across // 2, down // 2, across - across // 2, down - down // 2
 
 
@@ -28,6 +29,16 @@ def affine_matrix(affine: SimpleNamespace, centre_x: float, centre_y: float) -> 
     matrix[:2, :2] = affine.scale * counter_clockwise(affine.degrees) @ shear
     matrix[:2, 2] = centre + affine.shift - matrix[:2, :2] @ centre
     return matrix
+
+
+def draw_affine(o: SimpleNamespace) -> SimpleNamespace:
+    """One Affine from the ranges of a RandomAffine."""
+    return SimpleNamespace(
+        degrees=random.uniform(*o.degrees),
+        scale=random.uniform(*o.scale),
+        shift=(random.randint(*o.shift_x), random.randint(*o.shift_y)),
+        shear=(random.uniform(*o.shear_x), random.uniform(*o.shear_y)),
+    )
 
 
 def in_turns(degrees: tuple[float, float]) -> tuple[float, float]:

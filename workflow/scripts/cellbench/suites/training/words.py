@@ -37,7 +37,9 @@ def cause(found: Diagnosis) -> str:
             "The loader is the limit: it has no workers, so the model stands still while it loads."
         )
     if found.rate(LOADER) > found.rate(STEP):
-        return "The loader is the limit: its workers are fast enough alone, but its batches come late."
+        return (
+            "The loader is the limit: its workers are fast enough alone, but its batches come late."
+        )
     return "The loader is the limit: its workers do not keep up."
 
 

@@ -2,27 +2,31 @@
 
 import math
 from collections.abc import Callable, Sequence
-from pathlib import Path
 from types import SimpleNamespace
 from typing import Any
 
 import albumentations as ax
 import cv2
 import numpy as np
-import simplejpeg
 import torch
 
-from cellbench.suites.augment.backends.interface import SampleFunction
 from cellbench.suites.augment.context import Context, Stage
-from cellbench.suites.augment.data.manifest import ImageFile
 from cellbench.suites.augment.translation import affine_matrix, colour_ranges, counter_clockwise
 
 REVISION = 1
 DECODES = ("JPEG RGB", "JPEG L", "JPEG CMYK")
+FORM = "array"
+DECODER = "simplejpeg"
+FALLBACK = "opencv"
+STEPS_HAVE_P = True
+# It shears in another order, which only one fixed matrix can make up for.
+ONLY_WITH = {"RandomAffine": {"shear_x": [[0, 0]], "shear_y": [[0, 0]]}}
 OTHER_DECODER = ("OpenCV", "cv2")
 ANTIALIASES = {
     "Resize": "AlbumentationsX shrinks with OpenCV's INTER_AREA",
     "RandomResizedCrop": "AlbumentationsX shrinks with OpenCV's INTER_AREA",
+    "LongestMaxSize": "AlbumentationsX shrinks with OpenCV's INTER_AREA",
+    "SmallestMaxSize": "AlbumentationsX shrinks with OpenCV's INTER_AREA",
 }
 
 QUARTER_TURNS = ("e", "r90", "r180", "r270")
@@ -66,8 +70,9 @@ def _erasing(o: SimpleNamespace) -> Any:
     return ax.Erasing(o.area, (low, high), p=o.p)
 
 
-def _area(o: SimpleNamespace) -> str | None:
-    return "image" if o.antialias else None
+def _resampling(interpolation: str, antialias: bool) -> dict[str, Any]:
+    kernel = cv2.INTER_CUBIC if interpolation == "bicubic" else cv2.INTER_LINEAR
+    return {"interpolation": kernel, "area_for_downscale": "image" if antialias else None}
 
 
 def _minus_one(factors: tuple[float, float]) -> tuple[float, float]:
@@ -75,18 +80,31 @@ def _minus_one(factors: tuple[float, float]) -> tuple[float, float]:
 
 
 OPERATIONS: dict[str, Callable[[SimpleNamespace], Any]] = {
-    "Resize": lambda o: ax.Resize(o.size, o.size, area_for_downscale=_area(o)),
-    "RandomCrop": lambda o: ax.RandomCrop(o.size, o.size, pad_if_needed=True),
+    "Resize": lambda o: ax.Resize(*o.shape, **_resampling(o.interpolation, o.antialias)),
+    "RandomCrop": lambda o: ax.RandomCrop(*o.shape, pad_if_needed=True),
+    "CenterCrop": lambda o: ax.CenterCrop(*o.shape, pad_if_needed=True),
     "RandomResizedCrop": lambda o: ax.RandomResizedCrop(
-        (o.size, o.size), o.area, o.ratio, area_for_downscale=_area(o)
+        o.shape, o.area, o.ratio, **_resampling(o.interpolation, o.antialias)
     ),
     "Pad": lambda o: ax.Pad(o.pixels),
-    "LongestMaxSize": lambda o: ax.LongestMaxSize(o.pixels),
-    "SmallestMaxSize": lambda o: ax.SmallestMaxSize(o.pixels),
+    "LongestMaxSize": lambda o: ax.LongestMaxSize(
+        o.pixels, **_resampling(o.interpolation, o.antialias)
+    ),
+    "SmallestMaxSize": lambda o: ax.SmallestMaxSize(
+        o.pixels, **_resampling(o.interpolation, o.antialias)
+    ),
     "HorizontalFlip": lambda o: ax.HorizontalFlip(p=o.p),
     "VerticalFlip": lambda o: ax.VerticalFlip(p=o.p),
     "Rotate": lambda o: ax.Rotate(o.degrees, cv2.INTER_NEAREST, p=o.p),
     "Affine": _affine,
+    "RandomAffine": lambda o: ax.Affine(
+        scale=o.scale,
+        keep_ratio=True,
+        rotate=o.degrees,
+        translate_px={"x": o.shift_x, "y": o.shift_y},
+        p=o.p,
+    ),
+    "RandomGaussianBlur": lambda o: ax.GaussianBlur(_only(o.kernel), o.sigma, p=o.p),
     "Shear": lambda o: ax.Affine(shear={"x": o.degrees, "y": (0, 0)}, p=o.p),
     "Transpose": lambda o: ax.Transpose(p=o.p),
     "Rotate90": lambda o: ax.RandomRotate90(
@@ -151,30 +169,25 @@ OPERATIONS: dict[str, Callable[[SimpleNamespace], Any]] = {
 }
 
 
-def build_sample(stages: Sequence[Stage], context: Context, on_device: bool) -> SampleFunction:
-    transform = compose(stages, context, OPERATIONS, "image")
-    return lambda file: transform(_read_image(file))
+def build_step(stage: Stage, context: Context) -> Any:
+    return OPERATIONS[stage.name](context.arguments(stage))
+
+
+def chain(steps: list[Any], seed: int, target: str = "image") -> Callable[[Any], torch.Tensor]:
+    """From an array with its channels last, to a tensor with them first."""
+    cv2.setNumThreads(0)  # OpenCV ignores the thread variables
+    transform = ax.Compose(steps, seed=seed, telemetry=False)
+
+    def apply(values: Any) -> torch.Tensor:
+        values = np.require(transform(**{target: values})[target], requirements=["C", "W"])
+        return torch.from_numpy(values).movedim(-1, 0)
+
+    return apply
 
 
 def compose(
     stages: Sequence[Stage], context: Context, operations: dict[str, Any], target: str
 ) -> Callable[[Any], torch.Tensor]:
-    """From an array with its channels last, to a tensor with them first."""
-    cv2.setNumThreads(0)  # OpenCV ignores the thread variables
     steps = [operations[stage.name](context.arguments(stage)) for stage in stages]
-    transform = ax.Compose(steps, seed=context.seed, telemetry=False)
-
-    def apply(values: Any) -> torch.Tensor:
-        values = np.require(transform(**{target: values})[target], requirements=["C", "W"])
-        sample = torch.from_numpy(values).movedim(-1, 0)
-        return sample.half() if context.is_float else sample
-
-    return apply
-
-
-def _read_image(file: ImageFile) -> Any:
-    content = Path(file.path).read_bytes()
-    if file.kind in DECODES:
-        return simplejpeg.decode_jpeg(content, colorspace="RGB")
-    flags = cv2.IMREAD_COLOR_RGB | cv2.IMREAD_IGNORE_ORIENTATION
-    return cv2.imdecode(np.frombuffer(content, np.uint8), flags)
+    transform = chain(steps, context.seed, target)
+    return (lambda values: transform(values).half()) if context.is_float else transform

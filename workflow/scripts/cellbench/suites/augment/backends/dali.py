@@ -7,6 +7,7 @@ import itertools
 import math
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 from types import SimpleNamespace
 from typing import Any
 
@@ -14,11 +15,14 @@ import numpy as np
 import torch
 from nvidia.dali import fn, pipeline_def, types
 from nvidia.dali import math as graph_math
+from nvidia.dali.auto_aug.rand_augment import rand_augment
+from nvidia.dali.auto_aug.trivial_augment import trivial_augment_wide
 from nvidia.dali.pipeline import do_not_convert
 from nvidia.dali.plugin.pytorch import DALIGenericIterator
 
 from cellbench.suites.augment.context import Context, Stage
 from cellbench.suites.augment.data.manifest import ImageFile
+from cellbench.suites.augment.loader_settings import graph_settings
 from cellbench.suites.augment.translation import affine_matrix
 
 REVISION = 1
@@ -29,13 +33,17 @@ UNSUPPORTED = {
 SIMILAR = {
     "Hue": "DALI turns the hue of YIQ, not of HSV",
     "ColorJitter": "DALI's color_twist is one matrix in YIQ, with contrast about level 128",
+    "RandAugment": "DALI draws from 15 operations, with repeats, and fills with gray",
+    "TrivialAugment": "DALI draws from 14 operations, and fills with gray",
 }
+OTHER_CUBIC = "without antialiasing, DALI's cubic kernel is not torchvision's"
+CANNOT_READ = ("AVIF *",)
 LIMITS = {"Equalize": 5.0}  # it maps the darkest level to 0 as OpenCV does, not as Pillow does
 
 Node = Any
 Reader = Callable[[Context, list[ImageFile], bool], Node]
 
-_LINEAR = types.INTERP_LINEAR
+Step = Callable[[Node], Node]
 
 
 def _draw(bounds: tuple[float, float]) -> Node:
@@ -54,19 +62,24 @@ def _sides(images: Node) -> tuple[Node, Node]:
 
 
 def _random_crop(images: Node, o: SimpleNamespace) -> Node:
-    def position(side: Node) -> Node:
-        is_short = fn.cast(side < o.size, dtype=types.FLOAT)
+    def position(side: Node, length: int) -> Node:
+        is_short = fn.cast(side < length, dtype=types.FLOAT)
         return 0.5 * is_short + (1 - is_short) * fn.random.uniform(range=(0, 1))
 
     height, width = _sides(images)
     return fn.crop(
         images,
-        crop=(o.size, o.size),
-        crop_pos_y=position(height),
-        crop_pos_x=position(width),
+        crop=o.shape,
+        crop_pos_y=position(height, o.shape[0]),
+        crop_pos_x=position(width, o.shape[1]),
         rounding="truncate",
         out_of_bounds_policy="pad",
     )
+
+
+def _resampling(interpolation: str, antialias: bool) -> dict[str, Any]:
+    kernel = types.INTERP_CUBIC if interpolation == "bicubic" else types.INTERP_LINEAR
+    return {"interp_type": kernel, "antialias": antialias}
 
 
 def _pad(images: Node, o: SimpleNamespace) -> Node:
@@ -84,6 +97,20 @@ def _warp_about_centre(images: Node, matrix: Node) -> Node:
 
 def _affine(images: Node, o: SimpleNamespace) -> Node:
     return _warp_about_centre(images, types.Constant(affine_matrix(o, 0, 0)[:2].astype(np.float32)))
+
+
+def _random_affine(images: Node, o: SimpleNamespace) -> Node:
+    across, down = (types.Constant(np.array(axis, np.float32)) for axis in ([1, 0], [0, 1]))
+    matrix = fn.transforms.combine(
+        fn.transforms.shear(angles=-_draw(o.shear_x) * across),
+        fn.transforms.shear(angles=-_draw(o.shear_y) * down),
+        fn.transforms.scale(scale=_draw(o.scale) * (across + down)),
+        fn.transforms.rotation(angle=-_draw(o.degrees)),
+        fn.transforms.translation(
+            offset=_draw_whole(o.shift_x) * across + _draw_whole(o.shift_y) * down
+        ),
+    )
+    return _warp_about_centre(images, matrix)
 
 
 def _shear(images: Node, o: SimpleNamespace) -> Node:
@@ -112,25 +139,33 @@ def _contrast(images: Node, o: SimpleNamespace) -> Node:
     return fn.contrast(images, contrast=_draw(o.factor), contrast_center=mean)
 
 
-OPERATIONS: dict[str, Callable[[Node, SimpleNamespace], Node]] = {
+OPERATIONS: dict[str, Callable[..., Node]] = {
     "Resize": lambda images, o: fn.resize(
-        images, size=(o.size, o.size), interp_type=_LINEAR, antialias=o.antialias
+        images, size=o.shape, **_resampling(o.interpolation, o.antialias)
     ),
     "RandomCrop": _random_crop,
+    "CenterCrop": lambda images, o: fn.crop(
+        images, crop=o.shape, rounding="truncate", out_of_bounds_policy="pad"
+    ),
     "RandomResizedCrop": lambda images, o: fn.random_resized_crop(
         images,
-        size=(o.size, o.size),
+        size=o.shape,
         random_area=o.area,
         random_aspect_ratio=o.ratio,
-        interp_type=_LINEAR,
-        antialias=o.antialias,
+        **_resampling(o.interpolation, o.antialias),
     ),
     "Pad": _pad,
     "LongestMaxSize": lambda images, o: fn.resize(
-        images, resize_longer=o.pixels, antialias=False, subpixel_scale=False
+        images,
+        resize_longer=o.pixels,
+        subpixel_scale=False,
+        **_resampling(o.interpolation, o.antialias),
     ),
     "SmallestMaxSize": lambda images, o: fn.resize(
-        images, resize_shorter=o.pixels, antialias=False, subpixel_scale=False
+        images,
+        resize_shorter=o.pixels,
+        subpixel_scale=False,
+        **_resampling(o.interpolation, o.antialias),
     ),
     "HorizontalFlip": lambda images, o: fn.flip(images, horizontal=1),
     "VerticalFlip": lambda images, o: fn.flip(images, horizontal=0, vertical=1),
@@ -138,6 +173,14 @@ OPERATIONS: dict[str, Callable[[Node, SimpleNamespace], Node]] = {
         images, angle=_draw(o.degrees), interp_type=types.INTERP_NN, keep_size=True, fill_value=0
     ),
     "Affine": _affine,
+    "RandomAffine": _random_affine,
+    "RandomGaussianBlur": lambda images, o: fn.gaussian_blur(
+        images, sigma=_draw(o.sigma), window_size=o.kernel
+    ),
+    "RandAugment": lambda images, o: rand_augment(
+        images, o.operations, o.magnitude, shape=images.shape()
+    ),
+    "TrivialAugment": lambda images, o: trivial_augment_wide(images, shape=images.shape()),
     "Shear": _shear,
     "Transpose": lambda images, o: fn.transpose(images, perm=(1, 0, 2), transpose_layout=False),
     "Rotate90": lambda images, o: fn.rotate(
@@ -187,16 +230,28 @@ def build_pipeline(
     device_id: int | None,
     read: Reader | None = None,
 ) -> Any:
-    define = pipeline_def(enable_conditionals=any(stage.p < 1 for stage in context.recipe.stages))
-    return define(_graph)(
-        context,
-        do_not_convert(lambda: (read or _read_images)(context, files, on_device)),
-        batch_size=context.batch,
-        num_threads=max(context.workers, 1),
-        prefetch_queue_depth=context.prefetch,
+    stages = context.recipe.stages
+    return define_pipeline(
+        lambda: ((read or _read_images)(context, files, on_device),),
+        [(build_step(stage, context), stage.p) for stage in stages],
+        **graph_settings(context),
         device_id=device_id,
-        seed=context.seed,
     )
+
+
+def build_step(stage: Stage, context: Context) -> Step:
+    return partial(OPERATIONS[stage.name], o=context.arguments(stage))
+
+
+def define_pipeline(
+    read: Callable[[], tuple[Node, ...]],
+    steps: list[tuple[Step, float]],
+    normalize: dict[str, Any],
+    to_gpu: bool,
+    **settings: Any,
+) -> Any:
+    """`read` gives the images, and any labels. Each step comes with its probability."""
+    return pipeline_def(_graph, **settings)(do_not_convert(read), steps, normalize, to_gpu)
 
 
 def encoded(files: list[ImageFile]) -> Node:
@@ -214,8 +269,12 @@ def from_python(
 
 
 def _read_images(context: Context, files: list[ImageFile], on_device: bool) -> Node:
+    return decode_dali(encoded(files), on_device)
+
+
+def decode_dali(content: Node, on_device: bool) -> Node:
     return fn.decoders.image(
-        encoded(files),
+        content,
         device="mixed" if on_device else "cpu",
         output_type=types.RGB,
         adjust_orientation=False,  # the other libraries ignore EXIF
@@ -223,24 +282,14 @@ def _read_images(context: Context, files: list[ImageFile], on_device: bool) -> N
     )
 
 
-def _graph(context: Context, read: Callable[[], Node]) -> Node:
-    images, full_scale = read(), 1 if context.is_float else 255
-    for stage in context.recipe.stages:
-        if stage.p == 1:
-            images = _apply(images, stage, context)
+def _graph(read: Any, steps: list[tuple[Step, float]], normalize: Any, to_gpu: bool) -> Node:
+    images, *labels = read()
+    for step, p in steps:
+        if p == 1:
+            images = step(images)
         else:
-            is_chosen = fn.random.coin_flip(probability=stage.p, dtype=types.BOOL)
+            is_chosen = fn.random.coin_flip(probability=p, dtype=types.BOOL)
             if is_chosen:  # DALI turns this into a branch for each sample
-                images = _apply(images, stage, context)
-    return fn.crop_mirror_normalize(
-        images.gpu() if context.device == "cuda" else images,
-        dtype=types.FLOAT16,
-        output_layout="CFHW" if context.frames else "CHW",
-        mean=[full_scale * value for value in context.mean],
-        std=[full_scale * value for value in context.std],
-    )
-
-
-@do_not_convert  # type: ignore[untyped-decorator]
-def _apply(images: Node, stage: Stage, context: Context) -> Node:
-    return OPERATIONS[stage.name](images, context.arguments(stage))
+                images = step(images)
+    images = images.gpu() if to_gpu else images
+    return fn.crop_mirror_normalize(images, dtype=types.FLOAT16, **normalize), *labels

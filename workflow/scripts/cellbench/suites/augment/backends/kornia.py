@@ -1,35 +1,46 @@
-"""Kornia: the kornia-rs decoders, and its augmentation modules on float32 tensors."""
+"""Kornia: its augmentation modules on float32 tensors."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import replace
-from pathlib import Path
 from types import SimpleNamespace
 from typing import Any
 
 import kornia
 import kornia.augmentation as ka
-import kornia_rs
 import numpy as np
 import torch
 
-from cellbench.suites.augment.backends.interface import BatchFunction, SampleFunction
+from cellbench.suites.augment.backends.interface import BatchFunction
 from cellbench.suites.augment.context import Context, Stage
-from cellbench.suites.augment.data.manifest import ImageFile
 from cellbench.suites.augment.translation import (
     affine_matrix,
     centred_padding,
     colour_ranges,
+    draw_affine,
     in_turns,
 )
 
 REVISION = 1
 GPU_REVISION = 1
 DECODES = ("JPEG RGB", "JPEG L", "PNG RGB", "PNG RGBA", "PNG L", "WEBP RGB", "WEBP RGBA")
+FORM = "tensor"
+DECODER = "kornia"
+FALLBACK = "pillow"
+STEPS_HAVE_P = True
+DEVICE_DETAIL = "name"
+ONLY_WITH = {"RandAugment": {"p": [1]}, "TrivialAugment": {"p": [1]}}
+SIMILAR = {
+    "RandAugment": "Kornia draws from its own list, without repeats, and once for a whole batch",
+    "TrivialAugment": "Kornia draws from its own list, and once for a whole batch",
+    "Mixup": "Kornia draws a share for each sample, evenly from 0 to 1, and has no alpha",
+    "CutMix": "Kornia draws a rectangle for each sample, where torchvision draws one for all",
+}
 OTHER_DECODER = ("Pillow", "PIL")
 UNSUPPORTED = {"Pad": "it pads to a given size or inside its crop, not by a border"}
 ANTIALIASES = {
     "Resize": "Kornia antialiases with a Gaussian blur before the resize",
     "RandomResizedCrop": "Kornia's has no antialiasing, so it runs without",
+    "LongestMaxSize": "Kornia's has no antialiasing, so it runs without",
+    "SmallestMaxSize": "Kornia's has no antialiasing, so it runs without",
 }
 SQUARE_ONLY = ("Rotate90", "Jigsaw")
 
@@ -48,11 +59,13 @@ class _Function(ka.IntensityAugmentationBase2D):  # type: ignore[misc]
 
 
 def random_crop(o: SimpleNamespace, same_on_batch: bool = False) -> Transform:
-    crop: Transform = ka.RandomCrop((o.size, o.size), same_on_batch=same_on_batch)
+    return _padded(ka.RandomCrop(o.shape, same_on_batch=same_on_batch), o.shape)
 
+
+def _padded(crop: Transform, shape: tuple[int, int]) -> Transform:
     # pad_if_needed would put a small image at a random offset.
     def pad_and_crop(images: torch.Tensor) -> torch.Tensor:
-        left, top, right, bottom = centred_padding(images.shape[-2], images.shape[-1], o.size)
+        left, top, right, bottom = centred_padding(images.shape[-2], images.shape[-1], shape)
         if right or bottom:
             images = torch.nn.functional.pad(images, (left, right, top, bottom))
         return crop(images)
@@ -60,14 +73,26 @@ def random_crop(o: SimpleNamespace, same_on_batch: bool = False) -> Transform:
     return pad_and_crop
 
 
+def _clipped(resize: Transform, interpolation: str) -> Transform:
+    """A cubic overshoots."""
+    return resize if interpolation == "bilinear" else lambda images: resize(images).clamp(0, 1)
+
+
 def _affine(o: SimpleNamespace) -> Transform:
     # RandomAffine can only draw its shift, so the fixed matrix goes to the function beneath it.
-    def warp(images: torch.Tensor) -> Any:
-        count, _, height, width = images.shape
-        matrix = images.new_tensor(affine_matrix(o, (width - 1) / 2, (height - 1) / 2)[:2])
-        return kornia.geometry.warp_affine(images, matrix.expand(count, 2, 3), (height, width))
+    return _Function(lambda images: _warp(images, [o]), o.p)
 
-    return _Function(warp, o.p)
+
+def _random_affine(o: SimpleNamespace) -> Transform:
+    # RandomAffine draws its shift only as a share of the sides, and evenly about zero.
+    return _Function(lambda images: _warp(images, [draw_affine(o) for _ in images]), o.p)
+
+
+def _warp(images: torch.Tensor, affines: list[SimpleNamespace]) -> Any:
+    count, _, height, width = images.shape
+    matrices = [affine_matrix(one, (width - 1) / 2, (height - 1) / 2)[:2] for one in affines]
+    matrix = images.new_tensor(np.array(matrices)).expand(count, 2, 3)
+    return kornia.geometry.warp_affine(images, matrix, (height, width))
 
 
 def _gaussian_noise(o: SimpleNamespace) -> Transform:
@@ -81,22 +106,33 @@ def _fisheye(o: SimpleNamespace) -> Any:
 
 
 OPERATIONS: dict[str, Callable[[SimpleNamespace], Transform]] = {
-    "Resize": lambda o: ka.Resize((o.size, o.size), align_corners=False, antialias=o.antialias),
+    "Resize": lambda o: _clipped(
+        ka.Resize(o.shape, resample=o.interpolation, align_corners=False, antialias=o.antialias),
+        o.interpolation,
+    ),
     "RandomCrop": random_crop,
-    "RandomResizedCrop": lambda o: ka.RandomResizedCrop(
-        (o.size, o.size), o.area, o.ratio, align_corners=False
+    "CenterCrop": lambda o: _padded(ka.CenterCrop(o.shape), o.shape),
+    "RandomResizedCrop": lambda o: _clipped(
+        ka.RandomResizedCrop(o.shape, o.area, o.ratio, o.interpolation, align_corners=False),
+        o.interpolation,
     ),
     "HorizontalFlip": lambda o: ka.RandomHorizontalFlip(p=o.p),
     "VerticalFlip": lambda o: ka.RandomVerticalFlip(p=o.p),
     "Rotate": lambda o: ka.RandomRotation(o.degrees, resample="nearest", p=o.p),
     "Affine": _affine,
+    "RandomAffine": _random_affine,
+    "RandomGaussianBlur": lambda o: ka.RandomGaussianBlur(o.kernel, o.sigma, p=o.p),
     "GaussianBlur": lambda o: ka.RandomGaussianBlur(o.kernel, (o.sigma, o.sigma), p=o.p),
     "Equalize": lambda o: ka.RandomEqualize(p=o.p),
     # RandomBrightness and RandomContrast use other formulas. `order` skips the unused steps.
     "Brightness": lambda o: ka.ColorJitter(brightness=o.factor, order=[0], p=o.p),
     "Contrast": lambda o: ka.ColorJitter(contrast=o.factor, order=[1], p=o.p),
-    "LongestMaxSize": lambda o: ka.LongestMaxSize(o.pixels, align_corners=False),
-    "SmallestMaxSize": lambda o: ka.SmallestMaxSize(o.pixels, align_corners=False),
+    "LongestMaxSize": lambda o: _clipped(
+        ka.LongestMaxSize(o.pixels, o.interpolation, align_corners=False), o.interpolation
+    ),
+    "SmallestMaxSize": lambda o: _clipped(
+        ka.SmallestMaxSize(o.pixels, o.interpolation, align_corners=False), o.interpolation
+    ),
     "Shear": lambda o: ka.RandomShear((*o.degrees, 0, 0), p=o.p),
     "Rotate90": lambda o: ka.RandomRotation90(o.turns, resample="nearest", p=o.p),
     "Jigsaw": lambda o: ka.RandomJigsaw((o.grid, o.grid), p=o.p),
@@ -139,36 +175,61 @@ OPERATIONS: dict[str, Callable[[SimpleNamespace], Transform]] = {
         drop_height=(o.drop_height,) * 2, drop_width=(o.drop_width,) * 2, p=o.p
     ),
     "Snow": lambda o: ka.RandomSnow((o.snow_point,) * 2, p=o.p),
+    "RandAugment": lambda o: ka.auto.RandAugment(o.operations, o.magnitude),
+    "TrivialAugment": lambda o: ka.auto.TrivialAugment(),
+    "Mixup": lambda o: ka.RandomMixUpV2(p=o.p, data_keys=["input", "class"]),
+    "CutMix": lambda o: ka.RandomCutMixV2(
+        beta=o.alpha, p=o.p, data_keys=["input", "class"], use_correct_lambda=True
+    ),
 }
-
-
-def build_sample(stages: Sequence[Stage], context: Context, on_device: bool) -> SampleFunction:
-    transform = build_batch(stages, replace(context, device="cpu"))
-
-    def sample(file: ImageFile) -> torch.Tensor:
-        return to_send(transform(_read_image(file)[None])[0], context, on_device)
-
-    return sample
-
-
-def to_send(sample: torch.Tensor, context: Context, on_device: bool) -> torch.Tensor:
-    """float16 would shift levels that later stages count, as Equalize does."""
-    return (sample * 255).round_().byte() if on_device and not context.is_float else sample.half()
-
-
-def build_batch(stages: Sequence[Stage], context: Context) -> BatchFunction:
-    return compose(stages, context, build_step)
 
 
 def build_step(stage: Stage, context: Context) -> Transform:
     return OPERATIONS[stage.name](context.arguments(stage))
 
 
+def chain(steps: list[Transform], on_device: bool = False) -> Transform:
+    transform = _in_order(steps)
+    return lambda image: _for_sending(transform(image[None])[0], as_bytes=on_device)
+
+
+def chain_on_device(steps: list[tuple[Transform, str]], device: str) -> Transform:
+    return _in_order([_placed(step, operation, device) for step, operation in steps])
+
+
+def chain_mixing(steps: list[Any]) -> Any:
+    """It takes the images and their labels, as a share for each class, and gives both."""
+
+    def mix(images: torch.Tensor, labels: torch.Tensor) -> tuple[torch.Tensor, torch.Tensor]:
+        for step in steps:
+            images, drawn = step(images, torch.arange(len(images), device=images.device))
+            _, other, share = drawn.reshape(len(images), 3).unbind(1)
+            labels = labels.lerp(labels[other.long()], share[:, None].to(labels.dtype))
+        return images, labels
+
+    return mix
+
+
+def to_send(sample: torch.Tensor, context: Context, on_device: bool) -> torch.Tensor:
+    return _for_sending(sample, as_bytes=on_device and not context.is_float)
+
+
+def _for_sending(sample: torch.Tensor, *, as_bytes: bool) -> torch.Tensor:
+    """float16 would shift levels that later stages count, as Equalize does."""
+    return (sample * 255).round_().byte() if as_bytes else sample.half()
+
+
+def build_batch(stages: Sequence[Stage], context: Context) -> BatchFunction:
+    return compose(stages, context, build_step)
+
+
 def compose(
     stages: Sequence[Stage], context: Context, build: Callable[[Stage, Context], Transform]
 ) -> BatchFunction:
-    steps = [_placed(build(stage, context), stage.name, context.device) for stage in stages]
+    return chain_on_device([(build(one, context), one.name) for one in stages], context.device)
 
+
+def _in_order(steps: list[Transform]) -> Transform:
     @torch.inference_mode()
     def transform(batch: torch.Tensor) -> torch.Tensor:
         batch = batch.float() if batch.is_floating_point() else batch.float().div_(255)
@@ -195,17 +256,3 @@ def _placed(step: Transform, operation: str, device: str) -> Transform:
         return noisy
 
     return with_masks_on_device
-
-
-def _read_image(file: ImageFile) -> torch.Tensor:
-    """By content. kornia.io.load_image wraps the same decoders, but goes by the file's ending."""
-    if file.kind not in DECODES:
-        from cellbench.suites.augment.backends.pillow import read_image
-
-        pixels = np.array(read_image(file))
-    elif file.kind.startswith("JPEG"):
-        pixels = kornia_rs.io.decode_image_jpegturbo(Path(file.path).read_bytes(), "rgb")
-    else:
-        mode = file.kind.split()[1]
-        pixels = np.array(kornia_rs.image.Image.decode(Path(file.path).read_bytes(), mode).data)
-    return torch.from_numpy(pixels).permute(2, 0, 1)[:3].expand(3, -1, -1)

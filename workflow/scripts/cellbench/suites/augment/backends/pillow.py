@@ -3,7 +3,8 @@
 import io
 import math
 import random
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
+from functools import partial
 from types import SimpleNamespace
 from typing import Any
 
@@ -11,13 +12,17 @@ import numpy as np
 import torch
 from PIL import Image, ImageEnhance, ImageFilter, ImageOps
 
-from cellbench.suites.augment.backends.interface import SampleFunction
 from cellbench.suites.augment.context import Context, Stage
-from cellbench.suites.augment.data.manifest import ImageFile
-from cellbench.suites.augment.translation import affine_matrix, centred_padding
+from cellbench.suites.augment.translation import affine_matrix, centred_padding, draw_affine
 
 REVISION = 1
-SIMILAR = {"GaussianBlur": "Pillow's Gaussian is made of box blurs, and has no cut-off"}
+FORM = "image"
+DECODER = "pillow"
+SIMILAR = {
+    "GaussianBlur": "Pillow's Gaussian is made of box blurs, and has no cut-off",
+    "RandomGaussianBlur": "Pillow's Gaussian is made of box blurs, and has no cut-off",
+}
+OTHER_CUBIC = "without antialiasing, Pillow's cubic kernel is not torchvision's"
 UNUSUAL_RESIZE = (
     ("Resize", "RandomResizedCrop", "LongestMaxSize", "SmallestMaxSize"),
     "to match the others' pixels it resizes with Image.transform. The usual Image.resize "
@@ -26,28 +31,28 @@ UNUSUAL_RESIZE = (
 
 _BILINEAR = Image.Resampling.BILINEAR
 
+Step = Callable[[Image.Image], Image.Image]
 
-def _resize(image: Image.Image, o: SimpleNamespace) -> Image.Image:
+
+def _resize(image: Image.Image, shape: tuple[int, int], o: SimpleNamespace) -> Image.Image:
+    size, resampling = (shape[1], shape[0]), Image.Resampling[o.interpolation.upper()]
     if o.antialias:
-        return image.resize((o.size, o.size), _BILINEAR)
-    return _resample(image, (o.size, o.size))
+        return image.resize(size, resampling)
+    # Image.resize always antialiases; a transform samples the nearest pixels.
+    return image.transform(size, Image.Transform.EXTENT, (0, 0, *image.size), resampling)
 
 
-def _resample(image: Image.Image, size: tuple[int, int]) -> Image.Image:
-    # Image.resize always antialiases; a transform samples the four nearest pixels.
-    return image.transform(size, Image.Transform.EXTENT, (0, 0, *image.size), _BILINEAR)
-
-
-def _scale(image: Image.Image, factor: float) -> Image.Image:
+def _scale(image: Image.Image, factor: float, o: SimpleNamespace) -> Image.Image:
     width, height = (max(1, round(side * factor)) for side in image.size)
-    return _resample(image, (width, height))
+    return _resize(image, (height, width), o)
 
 
-def _random_crop(image: Image.Image, o: SimpleNamespace) -> Image.Image:
-    pad_left, pad_top, _, _ = centred_padding(image.height, image.width, o.size)
-    left = random.randint(0, max(image.width - o.size, 0)) - pad_left
-    top = random.randint(0, max(image.height - o.size, 0)) - pad_top
-    return image.crop((left, top, left + o.size, top + o.size))  # black outside the image
+def _crop(image: Image.Image, shape: tuple[int, int], place: Callable[[int], int]) -> Image.Image:
+    """`place` gives the window's start, from the pixels that are spare."""
+    pad_left, pad_top, _, _ = centred_padding(image.height, image.width, shape)
+    left = place(max(image.width - shape[1], 0)) - pad_left
+    top = place(max(image.height - shape[0], 0)) - pad_top
+    return image.crop((left, top, left + shape[1], top + shape[0]))  # black outside the image
 
 
 def _random_resized_crop(image: Image.Image, o: SimpleNamespace) -> Image.Image:
@@ -63,7 +68,7 @@ def _random_resized_crop(image: Image.Image, o: SimpleNamespace) -> Image.Image:
         width = max(1, min(image.width, round(image.height * o.ratio[1])))
         height = max(1, min(image.height, round(image.width / o.ratio[0])))
         left, top = (image.width - width) // 2, (image.height - height) // 2
-    return _resize(image.crop((left, top, left + width, top + height)), o)
+    return _resize(image.crop((left, top, left + width, top + height)), o.shape, o)
 
 
 def _affine(image: Image.Image, o: SimpleNamespace) -> Image.Image:
@@ -94,14 +99,19 @@ def _jpeg(image: Image.Image, o: SimpleNamespace) -> Image.Image:
     return Image.open(encoded)
 
 
-OPERATIONS: dict[str, Callable[[Image.Image, SimpleNamespace], Image.Image]] = {
-    "Resize": _resize,
-    "RandomCrop": _random_crop,
+OPERATIONS: dict[str, Callable[..., Image.Image]] = {
+    "Resize": lambda image, o: _resize(image, o.shape, o),
+    "RandomCrop": lambda image, o: _crop(image, o.shape, lambda spare: random.randint(0, spare)),
+    "CenterCrop": lambda image, o: _crop(image, o.shape, lambda spare: spare // 2),
     "RandomResizedCrop": _random_resized_crop,
     "HorizontalFlip": lambda image, o: ImageOps.mirror(image),
     "VerticalFlip": lambda image, o: ImageOps.flip(image),
     "Rotate": lambda image, o: image.rotate(random.uniform(*o.degrees), Image.Resampling.NEAREST),
     "Affine": _affine,
+    "RandomAffine": lambda image, o: _affine(image, draw_affine(o)),
+    "RandomGaussianBlur": lambda image, o: image.filter(
+        ImageFilter.GaussianBlur(random.uniform(*o.sigma))
+    ),
     "GaussianBlur": lambda image, o: image.filter(ImageFilter.GaussianBlur(o.sigma)),
     "Equalize": lambda image, o: ImageOps.equalize(image),
     "Brightness": lambda image, o: ImageEnhance.Brightness(image).enhance(
@@ -109,8 +119,8 @@ OPERATIONS: dict[str, Callable[[Image.Image, SimpleNamespace], Image.Image]] = {
     ),
     "Contrast": lambda image, o: ImageEnhance.Contrast(image).enhance(random.uniform(*o.factor)),
     "Pad": lambda image, o: ImageOps.expand(image, o.pixels),
-    "LongestMaxSize": lambda image, o: _scale(image, o.pixels / max(image.size)),
-    "SmallestMaxSize": lambda image, o: _scale(image, o.pixels / min(image.size)),
+    "LongestMaxSize": lambda image, o: _scale(image, o.pixels / max(image.size), o),
+    "SmallestMaxSize": lambda image, o: _scale(image, o.pixels / min(image.size), o),
     "Shear": _shear,
     "Transpose": lambda image, o: image.transpose(Image.Transpose.TRANSPOSE),
     "Rotate90": lambda image, o: image.rotate(90 * random.randint(*o.turns), expand=True),
@@ -132,20 +142,17 @@ OPERATIONS: dict[str, Callable[[Image.Image, SimpleNamespace], Image.Image]] = {
 }
 
 
-def read_image(file: ImageFile) -> Image.Image:
-    image = Image.open(file.path)
-    image.load()
-    return image if image.mode == "RGB" else image.convert("RGB")  # convert would copy an RGB one
+def build_step(stage: Stage, context: Context) -> Step:
+    return partial(OPERATIONS[stage.name], o=context.arguments(stage))
 
 
-def build_sample(stages: Sequence[Stage], context: Context, on_device: bool) -> SampleFunction:
-    steps = [(OPERATIONS[stage.name], context.arguments(stage)) for stage in stages]
+def chain(steps: list[tuple[Step, float]]) -> Callable[[Image.Image], torch.Tensor]:
+    """Each step comes with its probability."""
 
-    def sample(file: ImageFile) -> torch.Tensor:
-        image = read_image(file)
-        for operation, arguments in steps:
-            if random.random() < arguments.p:
-                image = operation(image, arguments)
+    def transform(image: Image.Image) -> torch.Tensor:
+        for step, p in steps:
+            if random.random() < p:
+                image = step(image)
         return torch.from_numpy(np.array(image)).permute(2, 0, 1)
 
-    return sample
+    return transform

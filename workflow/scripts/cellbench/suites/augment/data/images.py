@@ -2,12 +2,14 @@
 
 import io
 import warnings
+from contextlib import suppress
 from pathlib import Path
 
 import numpy as np
 import simplejpeg
 from numpy.typing import NDArray
 from PIL import Image, UnidentifiedImageError
+from PIL.ImageFile import ImageFile as ImageFileOfPillow
 
 from cellbench.suites.augment.context import Context
 from cellbench.suites.augment.data.manifest import Facts, ImageFile, UnusableFile
@@ -17,6 +19,8 @@ from cellbench.suites.augment.settings import AugmentSettings
 __all__ = ["Sample", "inspect", "write_picture"]
 
 MAX_PIXELS = 80_000_000
+_ORIENTATION = 0x0112
+_PLAIN_MODES = ("L", "P", "RGB", "RGBA")
 _TOO_LARGE = f"more than {MAX_PIXELS // 10**6} megapixels"
 
 
@@ -30,17 +34,30 @@ def inspect(path: Path, settings: AugmentSettings) -> Facts:
     content = path.read_bytes()
     try:
         with warnings.catch_warnings(action="ignore"):
-            return Facts(_decode(content))
+            return _facts(content, settings.more_formats)
     except UnidentifiedImageError:
         raise UnusableFile("not a JPEG, PNG or WebP image") from None
     except Image.DecompressionBombError:  # Pillow's own limit is above ours
         raise UnusableFile(_TOO_LARGE) from None
-    except (OSError, SyntaxError, ValueError, EOFError) as error:
+    except (OSError, SyntaxError, ValueError, EOFError, RuntimeError) as error:
         raise UnusableFile(f"truncated or damaged ({error})") from None
 
 
-def _decode(content: bytes) -> str:
-    image = Image.open(io.BytesIO(content), formats=["JPEG", "PNG", "WEBP"])
+def _facts(content: bytes, more_formats: list[str]) -> Facts:
+    image = Image.open(io.BytesIO(content), formats=["JPEG", "PNG", "WEBP", *more_formats])
+    is_more = image.format in more_formats
+    if is_more and (image.getexif().get(_ORIENTATION, 1) != 1):
+        raise UnusableFile("it is stored turned, and not every decoder can leave it so")
+    if is_more and (image.mode not in _PLAIN_MODES or "16" in str(image.tile[0].args)):
+        raise UnusableFile("not 8 bits of gray or colour, which libraries reduce in different ways")
+    kind = _decode(image, content)
+    orientation = 1
+    with suppress(Exception):  # damaged EXIF harms no pixel
+        orientation = int(image.getexif().get(_ORIENTATION, 1))
+    return Facts(kind, width=image.width, height=image.height, orientation=orientation)
+
+
+def _decode(image: ImageFileOfPillow, content: bytes) -> str:
     if image.width * image.height > MAX_PIXELS:
         raise UnusableFile(_TOO_LARGE)
     if image.format in ("JPEG", "MPO"):

@@ -1,13 +1,12 @@
 """The list of files that every implementation reads, and their order for a seed."""
 
 import hashlib
-import io
 import json
 import os
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 
 class UnusableFile(Exception):
@@ -18,16 +17,23 @@ class Facts(NamedTuple):
     kind: str
     frames: int = 0
     ending: str = ""  # that some reader needs in the file's name
+    width: int = 0  # of an image, as are the next two
+    height: int = 0
+    orientation: int = 1  # by EXIF
 
 
 @dataclass(frozen=True)
 class ImageFile:
-    path: str
+    path: str  # empty for a sample that stays in its shard
     kind: str  # format and pixel layout by content, such as "JPEG CMYK"
     sha256: str
     size_bytes: int
     modified_ns: int
     frames: int = 0  # of a clip, as decoded
+    width: int = 0
+    height: int = 0
+    orientation: int = 1
+    label: int = 0
 
     def is_unchanged(self) -> bool:
         try:
@@ -43,11 +49,13 @@ class ImageFile:
 class Manifest:
     files: list[ImageFile]
     left_out: dict[str, str]  # name → why
+    # The user's own shards: their `format`, `image` and `label`, and the `samples` in each.
+    shards: dict[str, Any] = field(default_factory=dict)
 
 
 def read_manifest(path: Path) -> Manifest:
     content = json.loads(path.read_bytes())
-    return Manifest([ImageFile(**file) for file in content["files"]], content["left_out"])
+    return Manifest(**{**content, "files": [ImageFile(**file) for file in content["files"]]})
 
 
 def shuffle_key(seed: int, name: object) -> bytes:
@@ -61,13 +69,7 @@ def reading_order(files: list[ImageFile], seed: int, count: int) -> list[ImageFi
     return [files[order[position % len(files)]] for position in range(count)]
 
 
-def warm_page_cache(files: Iterable[ImageFile]) -> int:
-    """Read each file once, and return how many there were."""
-    distinct = set(files)
-    for file in distinct:
-        with io.FileIO(file.path) as stream:
-            if not file.has_status(os.fstat(stream.fileno())):
-                raise RuntimeError(f"{file.path} changed during the run; run again")
-            while stream.read(2**20):
-                pass
-    return len(distinct)
+def check_unchanged(files: Iterable[ImageFile]) -> None:
+    for file in set(files):
+        if not file.is_unchanged():
+            raise RuntimeError(f"{file.path} changed during the run; run again")

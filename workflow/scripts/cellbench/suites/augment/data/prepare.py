@@ -3,6 +3,7 @@
 import tarfile
 import zlib
 from collections.abc import Callable
+from dataclasses import replace
 from pathlib import Path
 
 from cellbench.config.settings import expand_path
@@ -12,6 +13,7 @@ from cellbench.core.spec import digest, hash_file
 from cellbench.plan.family import Dataset
 from cellbench.storage.cache import ensure_entry
 from cellbench.storage.download import download, is_address
+from cellbench.suites.augment.data.listing import is_chosen, labels_of
 from cellbench.suites.augment.data.manifest import (
     ImageFile,
     Manifest,
@@ -19,23 +21,28 @@ from cellbench.suites.augment.data.manifest import (
     read_manifest,
     shuffle_key,
 )
+from cellbench.suites.augment.data.shards import SOURCES, FoundShards, Shards
 from cellbench.suites.augment.data.sources import Archive, Folder, Source
 from cellbench.suites.augment.modalities import MODALITIES
 from cellbench.suites.augment.settings import AugmentSettings
 
-_CACHE_VERSION = 1  # raise it when a sample or the choice of files changes
+_CACHE_VERSION = 2  # raise it when a sample or the choice of files changes
 _SELECTION_SEED = 0
 
 
 def prepare_files(
-    family: str, settings: AugmentSettings, shared: SharedSettings, place: Callable[[str], str]
+    family: str,
+    settings: AugmentSettings,
+    shared: SharedSettings,
+    place: Callable[[str], str],
+    shards: FoundShards | None = None,
 ) -> Dataset:
-    return _Preparation(family, settings, shared, place).dataset()
+    return _Preparation(family, settings, shared, place, shards).dataset()
 
 
 def _read_if_intact(path: Path) -> Manifest | None:
     manifest = read_manifest(path)
-    return manifest if all(file.is_unchanged() for file in manifest.files) else None
+    return manifest if all(file.is_unchanged() for file in manifest.files if file.path) else None
 
 
 class _Preparation:
@@ -45,7 +52,9 @@ class _Preparation:
         settings: AugmentSettings,
         shared: SharedSettings,
         place: Callable[[str], str],
+        shards: FoundShards | None,
     ) -> None:
+        self._shards = shards
         self._settings, self._shared, self._place = settings, shared, place
         self._modality = MODALITIES[family]
         self._cache = shared.cache.absolute() / family
@@ -53,7 +62,7 @@ class _Preparation:
     def dataset(self) -> Dataset:
         settings, place, data = self._settings, self._place, self._locate()
         is_sample = settings.data.casefold() == "sample"
-        if settings.sha256 and (is_sample or data.is_dir()):
+        if settings.sha256 and (is_sample or data.is_dir() or self._shards):
             raise BadInput(
                 f"{place('sha256')}: only a tar archive is checked by sha256. Remove it."
             )
@@ -61,10 +70,18 @@ class _Preparation:
         if is_sample:
             label, sample = "the generated sample", self._modality.load_data().Sample(settings)
             path, manifest = self._cached(["sample"], lambda files: self._select(sample, files))
+        elif self._shards:
+            identity = [
+                label,
+                _stamps(self._shards.paths),
+                self._shards.column,
+                self._shards.are_streamed,
+            ]
+            path, manifest = self._cached(identity, self._from_shards)
         elif data.is_dir():
             skipped = [self._shared.cache, self._shared.results.root]
             folder = Folder(data, skipped, self._modality.max_file_mib)
-            identity = [label, digest(folder.stamps)]
+            identity = [label, digest({name: folder.stamps[name] for name in self._chosen(folder)})]
             path, manifest = self._cached(identity, lambda files: self._select(folder, files))
         elif data.is_file():
             status = data.stat()
@@ -74,7 +91,8 @@ class _Preparation:
             path, manifest = self._cached([label, stamp], lambda files: self._unpack(data, files))
         else:
             raise BadInput(
-                f"{place('data')}: {data} does not exist. Give a folder, a tar archive or 'sample'."
+                f"{place('data')}: {data} does not exist. "
+                "Give a folder, a tar archive, shards or 'sample'."
             )
         if not manifest.files:
             example = "".join(f" ({name}: {why})" for name, why in [*manifest.left_out.items()][:1])
@@ -82,8 +100,10 @@ class _Preparation:
                 f"{place('data')}: {data} holds no whole {self._modality.formats}{example}. "
                 "Give a folder or archive that does."
             )
+        # A stream reads all of the user's shards, and not only the samples that were examined.
+        sizes = [[Path(p).stat().st_size, n] for p, n in manifest.shards.get("samples", {}).items()]
         return Dataset(
-            digest=digest([file.sha256 for file in manifest.files]),
+            digest=digest([*(file.sha256 for file in manifest.files), *sizes]),
             description=f"{len(manifest.files):,} {self._modality.noun} from {label}",
             manifest=path,
             left_out=manifest.left_out,
@@ -103,6 +123,7 @@ class _Preparation:
     def _cached(self, identity: object, build: Callable[[Path], Manifest]) -> tuple[Path, Manifest]:
         settings = self._settings
         choice = [settings.limit, settings.selection, *settings.of_the_data().values()]
+        choice += [settings.include, settings.exclude]
         entry = self._cache / digest([_CACHE_VERSION, str(self._cache), identity, *choice])[:16]
         path, files = entry / "manifest.json", entry / "files"
         title = f"{self._modality.noun} from {settings.data}"
@@ -132,21 +153,44 @@ class _Preparation:
         except (tarfile.TarError, EOFError, zlib.error):
             raise BadInput(not_tar) from None
 
+    def _from_shards(self, files: Path) -> Manifest:
+        assert self._shards
+        found, column = self._shards, self._shards.column
+        source = SOURCES[found.format](found.paths, column, self._place("data"))
+        manifest = self._select(source, files)
+        left_out = {source.title(name): why for name, why in manifest.left_out.items()}
+        return Manifest(manifest.files, left_out, {"format": found.format, **source.facts()})
+
+    def _chosen(self, source: Source) -> list[str]:
+        include, exclude = self._settings.include, self._settings.exclude
+        if self._shards or not (include or exclude):
+            return source.names
+        return [name for name in source.names if is_chosen(name, include, exclude)]
+
     def _select(self, source: Source, files: Path) -> Manifest:
         """The first `limit` whole files among the candidates, in the order of their names."""
-        candidates = sorted(source.names)
+        candidates = sorted(self._chosen(source))
         if self._settings.selection == "random":
             candidates.sort(key=lambda name: shuffle_key(_SELECTION_SEED, name))
         limit = self._settings.limit or len(candidates)
         chosen: dict[str, ImageFile] = {}
         left_out: dict[str, str] = {}
+        kept: set[tuple[str, int]] = set()
         while len(chosen) < limit and (seen := len(chosen) + len(left_out)) < len(candidates):
             for name, path in source.fetch(candidates[seen : seen + limit - len(chosen)], files):
                 try:
                     chosen[name] = self._inspect(path, files)
                 except UnusableFile as error:
                     left_out[name] = str(error)
-        return Manifest([chosen[name] for name in sorted(chosen)], dict(sorted(left_out.items())))
+                if self._shards and self._shards.are_streamed and name in chosen:
+                    chosen[name] = _keep_one_of_a_kind(chosen[name], kept)
+        labels = (
+            source.labels
+            if isinstance(source, Shards)
+            else labels_of(set(candidates) - {*left_out})
+        )
+        listed = [replace(chosen[name], label=labels[name]) for name in sorted(chosen)]
+        return Manifest(listed, dict(sorted(left_out.items())))
 
     def _inspect(self, path: Path | str, files: Path) -> ImageFile:
         if isinstance(path, str):
@@ -160,6 +204,21 @@ class _Preparation:
             link = files / f"{digest(ascii(path))[:16]}{facts.ending}"
             link.symlink_to(path)
             path = link
+        sizes = facts.frames, facts.width, facts.height, facts.orientation
         return ImageFile(
-            str(path), facts.kind, checksum, status.st_size, status.st_mtime_ns, facts.frames
+            str(path), facts.kind, checksum, status.st_size, status.st_mtime_ns, *sizes
         )
+
+
+def _keep_one_of_a_kind(file: ImageFile, kept: set[tuple[str, int]]) -> ImageFile:
+    """Shards that are streamed are not copied. The decoders are tried on these."""
+    if (file.kind, file.orientation) not in kept:
+        kept.add((file.kind, file.orientation))
+        return file
+    Path(file.path).unlink()
+    return replace(file, path="")
+
+
+def _stamps(paths: list[Path]) -> list[object]:
+    statuses = ((str(path), path.stat() if path.exists() else None) for path in paths)
+    return [[name, s and [s.st_size, s.st_mtime_ns, s.st_ctime_ns]] for name, s in statuses]

@@ -41,6 +41,9 @@ class Prober:
         recipe, checks = self.context.recipe, []
         before_one_size = len(recipe.split_for_device()[0])
         for position, stage in enumerate(recipe.stages):
+            if stage in recipe.batch_stages:  # which a rule checks
+                checks.append(Check((stage,), []))
+                continue
             # A user's parameters may rightly change nothing, as a turn of 360° does.
             usual = replace(stage, params=default_params(self.context.family)[stage.name])
             variants = [stage] if stage == usual else [stage, usual]
@@ -48,6 +51,8 @@ class Prober:
             is_plain = not (stage.changes_size or OPERATIONS[stage.name].draws)
             if position < before_one_size and is_plain:
                 probes += self._oblong_probes(stage)
+            if self.context.width and OPERATIONS[stage.name].gives_output_size:
+                probes += _alike([replace(one, width=128) for one in self._fixed_trials(stage)])
             checks.append(Check((stage,), probes))
         return checks
 
@@ -55,10 +60,11 @@ class Prober:
         """A user's function cannot be pinned, so it is checked whole, where nothing is drawn."""
         recipe, size = self.context.recipe, self.context.size
         first, *rest = recipe.stages
-        has_windows = first.name == "RandomCrop" and not self.own_files
+        has_windows = first.name == "RandomCrop" and not (self.own_files or self.context.width)
         if any(s.is_random for s in rest) or (first.is_random and not has_windows):
             return []
-        trials = self._on_photographs(recipe, 500, 375, size)
+        height = 376 if first.name == "CenterCrop" else 375
+        trials = [self._whole(one) for one in self._on_photographs(recipe, 500, height, size)]
         probes = self._window_probes(recipe, size) if first.is_random else _alike(trials)
         return [Check(recipe.stages, list(map(_with_omissions, probes)))]
 
@@ -69,14 +75,22 @@ class Prober:
         names = OWN_FILES if self.own_files else (PHOTOGRAPHS[1], RAMP)
         size = self.context.size
         pictures = (Picture(name, 2 * size, 2 * size) for name in names)
-        return [Trial(self.context.recipe, one, size, _DRAWS_OF_A_CHAIN) for one in pictures]
+        return [
+            self._whole(Trial(self.context.recipe, one, size, _DRAWS_OF_A_CHAIN))
+            for one in pictures
+        ]
+
+    def _whole(self, trial: Trial) -> Trial:
+        return replace(trial, width=self.context.width)
 
     def preview(self, *, can_pin: bool) -> Trial:
         """The whole recipe on one photograph, for the report to show side by side."""
         recipe, size = self.context.recipe, self.context.size
         if can_pin:
             recipe = replace(recipe, stages=tuple(pin(stage, end=1) for stage in recipe.stages))
-            size = self._size
+            recipe, size = replace(recipe, stages=recipe.sample_stages), self._size
+        elif self.context.width:
+            return self._whole(self._on_photographs(recipe, 400, 300, size)[0])
         first = recipe.stages[0]
         side = size - 2 * first.params["pixels"] if first.name == "Pad" else size
         if first.name in ("RandomCrop", "Pad") and side > 2 and not self.own_files:
@@ -107,8 +121,17 @@ class Prober:
         )
         return windows + _alike(self._stage_trials(stage))
 
+    def _fixed_trials(self, stage: Stage) -> list[Trial]:
+        """Of a change of size, where it has nothing to draw."""
+        if stage.name == "RandomCrop":
+            return self._on_photographs(chain(stage), 100, 150)
+        return self._stage_trials(stage)[:1]
+
     def _stage_trials(self, stage: Stage) -> list[Trial]:
         match stage.name:
+            case "CenterCrop":
+                sizes = ((400, 300), (150, 100))
+                return [one for size in sizes for one in self._on_photographs(chain(stage), *size)]
             case "RandomCrop":
                 return self._on_photographs(chain(stage), 151, 100)  # to be padded
             case "Resize":

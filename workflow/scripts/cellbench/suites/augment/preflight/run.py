@@ -19,9 +19,11 @@ from cellbench.core.program import RunSteps
 from cellbench.core.spec import Json
 from cellbench.suites.augment.context import Context
 from cellbench.suites.augment.data.manifest import ImageFile, reading_order
+from cellbench.suites.augment.decoders.table import OWN
 from cellbench.suites.augment.implementations import Loader
-from cellbench.suites.augment.preflight import same_work
+from cellbench.suites.augment.preflight import reading, same_work
 from cellbench.suites.augment.preflight.clip_rules import can_tell_frames, clip_rules
+from cellbench.suites.augment.preflight.mixing_rules import mixing_rules
 from cellbench.suites.augment.preflight.pictures import NUMBERED, Gallery
 from cellbench.suites.augment.preflight.probes import Prober
 from cellbench.suites.augment.preflight.signatures import Levels
@@ -29,6 +31,7 @@ from cellbench.suites.augment.preflight.trials import Check, Rule, Trial
 
 _PREVIEW_PIXELS = 128
 _STILL_FRAMES = 2
+_REDUCED_FILES = 12
 
 
 class _TrialFailed(Exception):
@@ -46,7 +49,9 @@ def preflight_rows(
         preflight = _Preflight(rows, references, Path(folder), next(iter(contexts.values())), files)
         # Batches come before trials, so that no worker is forked after a library has done work.
         for (name, _), context in contexts.items():
-            preflight.add_batch(name, context, files)
+            preflight.add_batch(name, context)
+        for (name, _), context in contexts.items():
+            preflight.add_decodes(name, context)
         for (name, _), context in contexts.items():
             preflight.add_trials(name, context)
         preflight.run(run_steps)
@@ -67,15 +72,82 @@ class _Preflight:
     ) -> None:
         self._loaders, self._folder = rows, folder
         self._references = {name: library for name in references if (library := rows[name].library)}
-        self._gallery = Gallery(folder, any_context, files)
+        self._files = files
+        self._plain = {name: replace(row, decoder=OWN) for name, row in rows.items()}
+        self._gallery = Gallery(folder, any_context, [file for file in files if file.path])
         self._bound: set[RowName] = set()  # functions that take only the user's own files
         self._steps: dict[str, dict[str, Json]] = defaultdict(dict)  # by row, then by key
         self._outcomes: dict[str, dict[str, Json]] = defaultdict(dict)
 
-    def add_batch(self, name: str, context: Context, files: list[ImageFile]) -> None:
-        chosen = reading_order(files, context.seed, context.batch)
+    def add_batch(self, name: str, context: Context) -> None:
+        for workers in reading.worker_counts(context) if context.stream else ():
+            whole = replace(context, workers=workers, stream=reading.one_epoch(context.stream))
+            self._steps[name][f"epoch {workers}"] = _step(whole, [], None, "epoch")
+        chosen = reading_order(self._files, context.seed, context.batch)
         step = _step(replace(context, workers=min(context.workers, 1)), chosen, None)
         self._steps[name][context.recipe.name] = step
+
+    def add_decodes(self, name: str, context: Context) -> None:
+        for key, (file, decoder) in self._decodes(name, context).items():
+            step = _step(
+                replace(context, decoder=decoder),
+                [file],
+                self._folder / f"{name}-{key}.npy",
+                "decode",
+            )
+            self._steps[name][key] = step
+
+    def _decodes(self, name: str, context: Context) -> dict[str, tuple[ImageFile, str]]:
+        """Each file with its decoder. A reduced one is also tried at its full size."""
+        if not self._loaders[name].takes_decoders:
+            return {}
+        whole = context.decoder.removesuffix("_reduced")
+        found = {
+            f"whole {at}": (f, whole) for at, f in enumerate(reading.one_of_each_kind(self._files))
+        }
+        if whole != context.decoder:
+            some = [file for file in self._files if file.path][:_REDUCED_FILES]
+            found |= {f"full {at}": (file, whole) for at, file in enumerate(some)}
+            found |= {
+                f"{context.recipe.name} {at}": (f, context.decoder) for at, f in enumerate(some)
+            }
+        return found
+
+    def _decoded(self, name: str, key: str) -> Levels:
+        if error := self._outcomes[name][key].get("error"):
+            path = self._steps[name][key]["files"][0]["path"]
+            raise _TrialFailed(f"{name} failed to decode {path}: {error}")
+        pixels: Levels = np.load(self._folder / f"{name}-{key}.npy")
+        return pixels
+
+    def _reading(self, name: str, context: Context, gate: Json) -> Json:
+        """The same_work gate, with what the decoder does to the user's own files."""
+        distances = []
+        for key, (file, _) in self._decodes(name, context).items():
+            kind, _, at = key.partition(" ")
+            if kind == "whole" and (
+                fault := reading.decoding_fault(file, self._decoded(name, key))
+            ):
+                return same_work.gate("different", fault)
+            if kind == "full":
+                reduced = self._decoded(name, f"{context.recipe.name} {at}")
+                distances.append(reading.reduced_levels(reduced, self._decoded(name, key), context))
+        if not distances or gate["passed"] is False:
+            return gate
+        return same_work.gate(
+            "reduced",
+            f"it decodes at a reduced size, and its pixels are {np.mean(distances):.2f} of 255 "
+            f"from a full decode's, at the output's size, on {len(distances)} of the files",
+        )
+
+    def _every_sample(self, name: str, context: Context) -> dict[str, Json]:
+        if not context.stream:
+            return {}
+        outcomes = {n: self._outcomes[name][f"epoch {n}"] for n in reading.worker_counts(context)}
+        if errors := [one["error"] for one in outcomes.values() if "error" in one]:
+            return {"every_sample": {"passed": False, "detail": f"an epoch failed: {errors[0]}"}}
+        marks = {workers: one["marks"] for workers, one in outcomes.items()}
+        return {"every_sample": reading.every_sample_gate(marks, context.stream, self._files)}
 
     def add_trials(self, name: str, context: Context) -> None:
         for trial in (self._preview(name, context), *(r.trial for r in self._rules(name, context))):
@@ -124,12 +196,13 @@ class _Preflight:
             unassessed = same_work.gate("not assessed", "it gave no good batch")
             return Finding({"shape": shape, "same_work": unassessed}, batch.get("error"), None)
         try:
-            gate = self._same_work(name, context)
+            gate = self._reading(name, context, self._same_work(name, context))
             preview = _thumbnail(self._output(name, self._preview(name, context)))
         except _TrialFailed as error:
             unassessed = same_work.gate("not assessed", str(error))
             return Finding({"shape": shape, "same_work": unassessed}, str(error), None)
-        return Finding({"shape": shape, "same_work": gate}, None, preview)
+        gates = {"shape": shape, "same_work": gate, **self._every_sample(name, context)}
+        return Finding(gates, None, preview)
 
     def _same_work(self, name: str, context: Context) -> Json:
         library = self._loaders[name].library
@@ -157,6 +230,8 @@ class _Preflight:
     def _rules(self, name: str, context: Context) -> list[Rule]:
         is_library = bool(self._loaders[name].library)
         has_rules = context.frames and not self._prober(name, context).own_files
+        if context.recipe.batch_stages:
+            return mixing_rules(context, self._gallery)
         return clip_rules(context, self._gallery, is_library=is_library) if has_rules else []
 
     def _prober(self, name: str, context: Context) -> Prober:
@@ -175,7 +250,10 @@ class _Preflight:
     def _add_trial(self, name: str, trial: Trial, context: Context) -> None:
         if trial.key in self._steps[name]:
             return
-        file = self._gallery.file(trial.picture)
+        file, other = (self._gallery.file(one or trial.picture) for one in (None, trial.other))
+        # The operations are tried with the library's own decoder, which reads the gate's pictures.
+        stand_in = self._plain[name].own_decoder
+        context = replace(context, width=trial.width, stream={}, decoder=OWN, own_decoder=stand_in)
         context = replace(
             context, recipe=trial.recipe, size=trial.size, batch=trial.copies, kinds=[file.kind]
         )
@@ -185,7 +263,9 @@ class _Preflight:
         )
         if context.frames and self._loaders[name].library and trial.picture.source != NUMBERED:
             context = replace(context, frames=_STILL_FRAMES)
-        step = _step(context, [file] * trial.copies, self._path(name, trial))
+        step = _step(
+            context, ([file, other] * trial.copies)[: trial.copies], self._path(name, trial)
+        )
         self._steps[name][trial.key] = step
 
     def _output(self, name: str, trial: Trial) -> Levels:
@@ -200,8 +280,11 @@ class _Preflight:
         return self._folder / f"{name}-{trial.key}.npy"
 
 
-def _step(context: Context, files: Sequence[ImageFile], output: Path | None) -> Json:
+def _step(
+    context: Context, files: Sequence[ImageFile], output: Path | None, kind: str = "batch"
+) -> Json:
     return {
+        "kind": kind,
         "group": [stage.name for stage in context.recipe.stages],
         "context": asdict(context),
         "files": [vars(file) for file in files],

@@ -7,7 +7,7 @@ import numpy as np
 
 from cellbench.core.finding import MARKS, worst_mark
 from cellbench.core.spec import Json
-from cellbench.suites.augment.context import Recipe
+from cellbench.suites.augment.context import BATCH_OPERATIONS, Recipe
 from cellbench.suites.augment.libraries import Library
 from cellbench.suites.augment.operations import OPERATIONS
 from cellbench.suites.augment.preflight.likely_causes import cause_of_difference, fault_of_draws
@@ -34,17 +34,24 @@ def gate(mark: str, detail: str) -> Json:
 
 def why_similar(check: Check, library: Library | None) -> str | None:
     for stage in check.stages:
-        if OPERATIONS[stage.name].is_only_an_idea:
-            return "each library has its own algorithm"
         if library and (reason := library.table("SIMILAR").get(stage.name)):
             return str(reason)
+        if OPERATIONS[stage.name].is_only_an_idea:
+            return "each library has its own algorithm"
     return None
 
 
 def _why_inexact(check: Check, library: Library | None) -> str | None:
     """It is marked similar too, but its pixels can be compared."""
-    ways = library.table("ANTIALIASES") if library else {}
-    return next((ways.get(s.name) for s in check.stages if s.params.get("antialias")), None)
+    for stage in check.stages if library else ():
+        assert library
+        if stage.params.get("antialias"):
+            reason = library.table("ANTIALIASES").get(stage.name)
+        else:
+            reason = "interpolation" in stage.params and library.table("OTHER_CUBIC")
+        if reason:
+            return str(reason)
+    return None
 
 
 def references_for(
@@ -54,7 +61,7 @@ def references_for(
 
     A library is held to the first. A user's chain may match the second, as it can amplify rounding.
     """
-    if why_similar(check, library):
+    if why_similar(check, library) or check.stages[-1].name in BATCH_OPERATIONS:
         return []
     able = [
         name
@@ -75,6 +82,10 @@ def judge(checks: list[Check], library: Library | None, evidence: Evidence) -> J
 
 def _judge_check(check: Check, library: Library | None, evidence: Evidence) -> Json:
     name = " + ".join(stage.name for stage in check.stages)
+    if check.stages[0].name in BATCH_OPERATIONS:  # whose rule has held
+        reason = why_similar(check, library)
+        detail = f"{name} mixes samples as it should"
+        return gate("similar", f"{detail}, but {reason}") if reason else gate("same", detail)
     must_change = library and not check.stages[0].changes_size
     if must_change and all(_is_unchanged(probe, evidence) for probe in check.probes):
         return gate("different", f"{name} leaves the image unchanged")

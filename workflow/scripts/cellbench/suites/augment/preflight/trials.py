@@ -24,6 +24,8 @@ class Trial:
     picture: Picture
     size: int
     copies: int = 1
+    width: int = 0  # of its output, where that is not `size` too
+    other: Picture | None = None  # takes every second place
 
     @functools.cached_property
     def key(self) -> str:

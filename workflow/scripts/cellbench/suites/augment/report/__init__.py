@@ -11,18 +11,46 @@ from cellbench.analysis.family import FamilyAnalysis
 from cellbench.core.record import Record
 from cellbench.core.spec import Json
 from cellbench.report.part import Report
-from cellbench.suites.augment.report import words, workers
+from cellbench.suites.augment.code.writer import why_no_code, write_code
+from cellbench.suites.augment.report import ways, ways_words, words, workers
+from cellbench.suites.augment.report.ways import Race
 
 if TYPE_CHECKING:  # matplotlib takes a second to import
     from cellbench.report.drawing import Plot, Styles
 
 _MOST_LINES = 12
+_MOST_WITH_CODE = 60
 
 
 class PipelineReport(Report):
     ranks_recipes_together = samples_are_alike = True
     template = Path(__file__).with_name("pipelines.html")
     ranking, words, workers = ranking, words, workers  # for the template
+    ways, ways_words = ways, ways_words
+
+    def code_of(self, record: Record, rows: int) -> str:
+        """Among many rows, only the command that prints it."""
+        if why_no_code(record):
+            return ""
+        return (
+            write_code(record)
+            if rows <= _MOST_WITH_CODE
+            else f"cellbench code RESULTS/{record.cell.path}"
+        )
+
+    def is_shown_alone(self, analysis: FamilyAnalysis) -> bool:
+        return not ways.is_swept(analysis)
+
+    def overview_tables(self, analyses: list[FamilyAnalysis]) -> dict[str, pd.DataFrame]:
+        contests = ways.latest_contests(analyses).items()
+        return {f"{name}/ranking": ways.ranking_table(ways.races_of(own)) for name, own in contests}
+
+    def sweeps(
+        self, analyses: list[FamilyAnalysis]
+    ) -> list[tuple[str, Race, list[FamilyAnalysis]]]:
+        contests = ways.latest_contests(analyses).items()
+        swept = ((name, own) for name, own in contests if any(map(ways.is_swept, own)))
+        return [(name, race, own) for name, own in swept for race in ways.races_of(own)]
 
     def gates(
         self, records: list[Record], current: list[Record], limits: dict[str, float]
@@ -65,7 +93,8 @@ class PipelineReport(Report):
             for one in advice[:_MOST_LINES]
         ]
         lines += ["  The report has the rest."] if len(advice) > _MOST_LINES else []
-        return lines and ["How many workers:", *lines]
+        ranked = [line for sweep in self.sweeps(analyses) for line in ways_words.describe(*sweep)]
+        return [*ranked, *(lines and ["How many workers:", *lines])]
 
     def overview_plots(
         self, analyses: list[FamilyAnalysis], styles: "Styles", folder: Path

@@ -14,7 +14,11 @@ from cellbench.suites.augment.catalog import builtin_recipes
 from cellbench.suites.augment.modalities import MODALITIES
 
 _MOST_RECIPES = 6
-_CAVEATS = {"not assessed": "is unchecked", "similar": "is only similar to the others'"}
+_CAVEATS = {
+    "not assessed": "is unchecked",
+    "reduced": "is other work, as it decodes at a reduced size",
+    "similar": "is only similar to the others'",
+}
 
 
 @dataclass(frozen=True)
@@ -44,6 +48,8 @@ def answers(analysis: FamilyAnalysis, comparison: Comparison) -> list[Answer]:
         libraries = MODALITIES[base_name(comparison.family)].libraries
         for record in records:
             library = libraries.get(record.spec.subject.get("backend", ""))
+            if (gate := record.gates.get("same_work", {})).get("mark") == "reduced":
+                remarks.append(f"{record.cell.implementation}: {gate['detail']}.")
             if library and (remark := library.remark_on(record.spec.work["recipe"])):
                 remarks.append(f"{record.cell.implementation}: {remark}.")
         listed.append(
@@ -141,6 +147,9 @@ def closing_remarks(analysis: FamilyAnalysis, comparison: Comparison) -> list[st
     for name, why in left_out_everywhere(analysis).items():
         names_by_reason.setdefault(why, []).append(name)
     lines = [f"Left out: {', '.join(names)} ({why})." for why, names in names_by_reason.items()]
+    lines += dict.fromkeys(
+        f"{n}." for r in comparison.records for n in r.notes if "TorchCodec" in n
+    )
     lines += describe_unbroken(comparison) + describe_imprecision(analysis, comparison)
     has_ties = any(len(contest.tied) > 1 for contest in analysis.contests[comparison.name])
     if has_ties and not analysis.results.request.precision:

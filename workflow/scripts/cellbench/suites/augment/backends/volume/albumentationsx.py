@@ -13,7 +13,7 @@ from cellbench.suites.augment.context import Context, Stage
 
 EXTENDS = "albumentationsx"
 REVISION = 1
-ONLY_WITH = {"Resize": {"antialias": [False]}}
+ONLY_WITH = {"Resize": {"antialias": [False], "interpolation": ["bilinear"]}}
 DECODES = ()
 SQUARE_ONLY = ("Dropout3D",)
 OTHER_DECODER = ("NiBabel or NumPy", "nibabel")

@@ -17,7 +17,7 @@ from cellbench.suites.augment.context import Context, Stage
 from cellbench.suites.augment.data.manifest import ImageFile
 
 REVISION = 1
-ONLY_WITH = {"Resize": {"antialias": [False]}}
+ONLY_WITH = {"Resize": {"antialias": [False], "interpolation": ["bilinear"]}}
 DECODES = ("NIFTI *[0-9]",)
 OTHER_DECODER = ("NiBabel or NumPy", "nibabel")
 LIMITS = {"Affine3D": 2.5}  # ITK keeps the edge for half a voxel, where others blend it with 0

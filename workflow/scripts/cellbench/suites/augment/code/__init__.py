@@ -1,0 +1,1 @@
+"""`cellbench code`: a row's pipeline as a plain Python file."""

@@ -1,0 +1,11 @@
+"""One module for each storage format. `cellbench code` prints its `open_NAME` as it is.
+
+A `stream` names the `format`, its `shards`, the keys of its `image` and `label`, and the length of
+its shuffle `buffer`. `prepare` takes the encoded bytes and the label, and gives a sample.
+`epochs` are joined, so that a window may be longer than one.
+"""
+
+import os
+
+# Else `datasets` would report each use of its Parquet reader to a server.
+os.environ.setdefault("HF_UPDATE_DOWNLOAD_COUNTS", "0")

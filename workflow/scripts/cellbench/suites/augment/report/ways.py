@@ -1,0 +1,167 @@
+"""One ranking of the ways to do the same work: libraries, decoders and storage formats.
+
+They may lie in several families, those of one sweep.
+"""
+
+import math
+import statistics
+from dataclasses import dataclass
+
+import pandas as pd
+
+from cellbench.analysis import ranking
+from cellbench.analysis.family import FamilyAnalysis
+from cellbench.analysis.intervals import mean_ratio
+from cellbench.analysis.places import Ratio, Rule, Speeds, places, ratio_between
+from cellbench.core.cell import base_name
+from cellbench.core.record import Record
+from cellbench.core.spec import Json, digest
+
+CHOICES = ("format", "decoder", "implementation")
+_COLUMNS = [*ranking.COLUMNS, "decoder", "format", "shuffle", "disk_bytes", "throughput_median"]
+
+
+@dataclass(frozen=True)
+class Way:
+    row: Json  # of the summary, with its CHOICES
+    record: Record
+    speeds: Speeds
+    remark: str  # what the same_work gate says, where the work is not the same
+
+
+@dataclass(frozen=True)
+class Worth:
+    choice: str
+    value: str
+    against: str
+    ratio: Ratio
+
+
+@dataclass(frozen=True)
+class Race:
+    """Of one recipe and batch. Its ways stand in the config's order."""
+
+    ways: dict[str, Way]
+    places: dict[str, Ratio]
+    worths: list[Worth]
+
+    @property
+    def first(self) -> Record:
+        return next(iter(self.ways.values())).record
+
+    @property
+    def varied(self) -> list[str]:
+        return [key for key in CHOICES if len({way.row[key] for way in self.ways.values()}) > 1]
+
+    def title(self, name: str) -> str:
+        return " + ".join(self.ways[name].row[key] for key in self.varied or CHOICES[-1:])
+
+
+def is_swept(analysis: FamilyAnalysis) -> bool:
+    """Whether other families are ranked with it."""
+    return len(analysis.results.request.contest) > 2
+
+
+def latest_contests(analyses: list[FamilyAnalysis]) -> dict[str, list[FamilyAnalysis]]:
+    """By name. Of several sweeps under one name, that with the newest cell."""
+    by_name = {one.results.name: one for one in analyses if base_name(one.results.name) == "rgb"}
+    listed = {(*one.results.request.contest,) or (name,) for name, one in by_name.items()}
+    sweeps = [
+        (name, [by_name[n] for n in members or [name] if n in by_name])
+        for name, *members in sorted(listed)
+    ]
+
+    def newest(sweep: tuple[str, list[FamilyAnalysis]]) -> str:
+        return max(
+            (r.provenance["time"] for one in sweep[1] for r in one.results.records), default=""
+        )
+
+    return dict(sorted(sweeps, key=newest))
+
+
+def races_of(members: list[FamilyAnalysis]) -> list[Race]:
+    groups: dict[str, dict[str, Way]] = {}
+    for analysis in members:
+        for comparison in analysis.latest:
+            for contest in analysis.contests[comparison.name]:
+                for name in contest.rows.index.intersection([*contest.places]):
+                    record = comparison.record(name, contest.recipe)
+                    row = {
+                        **contest.rows.loc[name].to_dict(),
+                        "implementation": name,
+                        **_choices(record),
+                    }
+                    gate = analysis.results.standings[record.cell].gates.get("same_work", {})
+                    remark = gate.get("detail", "") if row["same_work"] != "same" else ""
+                    way = Way(
+                        row, record, comparison.speeds[name, contest.recipe, contest.batch], remark
+                    )
+                    groups.setdefault(_work(record), {})[f"{comparison.family}/{name}"] = way
+    if not groups:
+        return []
+    rule = members[0].rule
+    return [
+        Race(
+            ways,
+            places({name: way.speeds for name, way in ways.items()}, rule),
+            _worths(list(ways.values())),
+        )
+        for ways in groups.values()
+    ]
+
+
+def ranking_table(races: list[Race]) -> pd.DataFrame:
+    rows = [
+        {
+            **race.ways[name].row,
+            **vars(ratio),
+            "tied": ratio.is_tied,
+            "seeds_in_turns": ratio.in_heats,
+        }
+        for race in races
+        for name, ratio in race.places.items()
+    ]
+    return pd.DataFrame(rows, columns=_COLUMNS)
+
+
+def _choices(record: Record) -> Json:
+    reading = record.provenance.get("reading", {})
+    return {
+        "decoder": record.spec.subject.get("decoder", "own"),
+        "format": record.spec.work["settings"].get("format", "files"),
+        "shuffle": reading.get("shuffle", ""),
+        "disk_bytes": reading.get("disk_bytes"),
+    }
+
+
+def _work(record: Record) -> str:
+    work = record.spec.work
+    settings = {key: value for key, value in work["settings"].items() if key not in CHOICES}
+    cell = record.cell
+    return digest([{**work, "settings": settings}, record.spec.hardware, cell.recipe, cell.batch])
+
+
+def _worths(ways: list[Way]) -> list[Worth]:
+    """Each value against the first, where nothing else differs. The seeds are the sample."""
+    found = []
+    for choice in CHOICES:
+        by_value: dict[str, dict[tuple[str, ...], Speeds]] = {}
+        for way in ways:
+            others = tuple(way.row[key] for key in CHOICES if key != choice)
+            by_value.setdefault(way.row[choice], {})[others] = way.speeds
+        (against, usual), *rest = by_value.items()
+        for value, own in rest:
+            by_seed: dict[int, list[float]] = {}
+            for others in own.keys() & usual.keys():
+                for seed in own[others].keys() & usual[others].keys():
+                    above, below = ({seed: speeds[others][seed]} for speeds in (own, usual))
+                    by_seed.setdefault(seed, []).append(ratio_between(above, below, Rule()).ratio)
+            means = [statistics.geometric_mean(ratios) for ratios in by_seed.values()]
+            if means:
+                found.append(Worth(choice, value, against, Ratio(*mean_ratio(means), len(means))))
+    return found
+
+
+def describe_ratio(ratio: Ratio) -> str:
+    has_interval = not math.isnan(ratio.low) and ratio.low != ratio.high
+    return f"{ratio.ratio:.2f}×" + (f" ({ratio.low:.2f}–{ratio.high:.2f})" if has_interval else "")
