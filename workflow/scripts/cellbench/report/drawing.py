@@ -28,6 +28,7 @@ STYLE: Any = {
     "font.size": 9,
     "pdf.fonttype": 42,  # many publishers refuse the default, Type 3
 }
+_LEGEND_LETTERS = 90  # that fit across a figure
 _SCREEN_INCHES = 10
 REPORT_FROM_PLOTS = "../../report.html"
 # With no date, the same cells give the same bytes.
@@ -82,7 +83,8 @@ def finish(figure: Figure, title: str, names: list[str], styles: Styles) -> Figu
         "\n".join(map(printable, title.split("\n"))), x=0.01, ha="left", size=9, wrap=True
     )
     keys = [Line2D([], [], color=styles[n][0], marker=styles[n][1], ls="", label=n) for n in names]
-    layout: Any = {"handles": keys, "ncols": 4, "frameon": False, "columnspacing": 1}
+    columns = min(4, max(1, _LEGEND_LETTERS // max(map(len, names), default=1)))
+    layout: Any = {"handles": keys, "ncols": columns, "frameon": False, "columnspacing": 1}
     figure.legend(loc="outside lower center", **layout)
     if (
         figure.get_figheight() > _SCREEN_INCHES and len(figure.axes) == 1
