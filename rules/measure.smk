@@ -21,7 +21,7 @@ rule measure:
 rule search:
     """Find the largest batches that fit, and run the suites' own searches. The attempts go through the store, as cells."""
     input:
-        lambda wildcards: bench.cells_due(checkpoints),
+        lambda wildcards: bench.decided(checkpoints),
     output:
         touch(bench.marker("search")),
     log:

@@ -6,11 +6,8 @@ import sysconfig
 from pathlib import Path
 
 import pytest
-import yaml
 
-from cellbench import WORKFLOW_ROOT
 from support.jobs import configure_pair, measure, write
-from support.project import commit_all
 
 pytestmark = pytest.mark.heavy
 
@@ -124,25 +121,3 @@ def test_helpers_and_libraries_that_the_sides_are_meant_to_share_are_no_fault():
     write("bench/one.py", f"import rows, yaml\n{USES_MYLIB}")
     configure_pair(SOURCE, custom={"recipes": {"one": "bench/one.py:build"}})
     assert measure().record.provenance["method"] == "turns"
-
-
-def test_the_github_example_compares_a_merge_with_its_first_parent():
-    def git(*words):
-        identity = ["-c", "user.name=test", "-c", "user.email=test@example.org"]
-        subprocess.run(["git", *identity, *words], check=True, capture_output=True)
-
-    write("first", "")
-    commit_all(Path())
-    git("branch", "change")
-    write("by others", "")
-    commit_all(Path())
-    git("checkout", "change")
-    write("by the pull request", "")
-    commit_all(Path())
-    git("checkout", "-")
-    git("merge", "--no-gpg-sign", "change")
-    workflow = yaml.safe_load((WORKFLOW_ROOT / "examples/github/pull-request.yml").read_text())
-    steps = workflow["jobs"]["compare"]["steps"]
-    subprocess.run(steps[1]["run"], shell=True, cwd="..", check=True, capture_output=True)
-    assert {path.name for path in Path("../base").glob("[!.]*")} == {"first", "by others"}
-    assert steps[0]["with"]["fetch-depth"] == 2

@@ -8,7 +8,7 @@ from dataclasses import asdict
 
 from cellbench.analysis.sequential import decide
 from cellbench.core.cell import SIDES, Cell
-from cellbench.core.metrics import METRICS, describe_change
+from cellbench.core.metrics import FLOORS, METRICS, describe_change
 from cellbench.core.pair_faults import calls_in_a_row, is_new
 from cellbench.core.pairing import PAIR_NOTES, STEP_METRICS, PairPlan
 from cellbench.core.record import Record, failed_work_gates
@@ -109,6 +109,12 @@ def _metric_checks(plan: PairPlan, records: list[Record]) -> Iterator[Check]:
     for metric, tolerance in plan.tolerances.items():
         is_watched = metric in plan.watched
         ratios = [record.samples["ratios"].get(metric) for record in records]
+        if (
+            metric in FLOORS
+            and is_watched
+            and not any(metric in r.sides[SIDES[1]]["metrics"] for r in records)
+        ):
+            continue  # its cells are older than this metric
         if None in ratios:
             why = _why_missing(records[ratios.index(None)], metric)
             yield Check(name, metric, "not assessed" if is_watched else "unconfirmed", why)
@@ -128,6 +134,25 @@ def _metric_checks(plan: PairPlan, records: list[Record]) -> Iterator[Check]:
             outcome = "not assessed"
         calls = [calls_in_a_row(record) or 0 for record in records[: found.seeds]]
         seen = {"calls": min(calls)} if all(calls) and metric in STEP_METRICS else {}
+        if metric in FLOORS:  # a share of its floor would mean nothing to a reader
+            detail = f"about {describe_change(before, after, unit)} ({found.seeds} seeds)"
+            figures = {
+                "ratio": found.ratio,
+                "baseline": before,
+                "value": after,
+                "unit": unit,
+                "seeds": found.seeds,
+            }
+            is_routine = outcome == "same"
+            yield Check(
+                name,
+                metric,
+                "passed" if is_routine else outcome,
+                detail,
+                _reasons(records),
+                {} if is_routine else figures,
+            )
+            continue
         yield Check(
             name,
             metric,

@@ -9,6 +9,7 @@ import pandas as pd
 
 from cellbench.analysis.analyst import analyst_of
 from cellbench.analysis.capacity import Capacity, find_capacities
+from cellbench.analysis.explanations import explained
 from cellbench.analysis.frames import as_frame
 from cellbench.analysis.pairs import pair_checks, plan_records, subject_notes, uncompared
 from cellbench.core.cell import Cell
@@ -151,7 +152,8 @@ def _comparisons(store: Store, request: LatestRequest, records: list[Record]) ->
     checks, firsts = [], []
     for plan in map(PairPlan.from_json, request.plans):
         own = plan_records(plan, stored)
-        checks += pair_checks(plan, own, store.last_failure(plan.cells(len(own) + 1)[-1]))
+        found = pair_checks(plan, own, store.last_failure(plan.cells(len(own) + 1)[-1]))
+        checks += explained(plan, found, own, stored)
         firsts += own[:1]
     return checks + uncompared(checks) + subject_notes(firsts)
 

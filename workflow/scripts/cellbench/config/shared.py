@@ -82,6 +82,7 @@ class CompareEntry(Settings):
     ] = Field({SPEED: 0.05})
     budget_seconds: Annotated[float, Field(ge=0)] = 300
     turn_seconds: Annotated[float, Field(gt=0, le=3600)] = USUAL_TURN_SECONDS
+    same_output: bool = False
 
 
 def as_store(value: object) -> Store:

@@ -36,7 +36,18 @@ METRICS = {
     ),
     "energy": Metric("J", False, "Energy", None, is_plotted=False, is_judged=False),
     "energy_per_sample": Metric("J/sample", False, "Energy for each sample"),
+    "memory_growth": Metric(
+        "kB/call",
+        False,
+        "Memory kept by each call",
+        None,
+        is_plotted=False,
+        is_judged=False,
+        is_pooled=False,
+    ),
 }
+# A reading that is rightly zero has no ratio, so this is added to both sides of a pair.
+FLOORS = {"memory_growth": 1.0}
 # For each stored unit, those in which people read small values, with their sizes in it.
 _SMALLER_UNITS = {
     "ms": {"µs": 1e-3, "ns": 1e-6},

@@ -8,6 +8,7 @@ from cellbench.core.spec import Json
 
 USUAL_TURN_SECONDS = 0.4
 STEP_METRICS = ("wall_time", "throughput")  # of the median step, and of the mean
+PROFILE = "profile"  # the untimed cell that explains a side of a pair; its recipe is profile-RECIPE
 BY_LAUNCHES, BORROWED = PAIR_NOTES = ("it is measured by whole launches, as", "one side read")
 
 
@@ -23,6 +24,7 @@ class PairPlan:
     budget_seconds: float
     turn_seconds: float
     gate_limits: dict[str, float] = field(default_factory=dict)
+    same_output: bool = False  # whether two sides that give different values fail
 
     @classmethod
     def from_json(cls, content: Json) -> "PairPlan":

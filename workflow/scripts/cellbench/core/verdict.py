@@ -36,6 +36,7 @@ class Check:
     detail: str
     reasons: list[str] = field(default_factory=list)  # why its cells are diagnostic
     figures: Json = field(default_factory=dict)
+    suspects: list[Json] = field(default_factory=list)  # of a regression: the functions that grew
 
 
 @dataclass(frozen=True)
@@ -58,7 +59,11 @@ class Verdict:
 
     def to_json(self) -> Json:
         status = "diagnostic" if self.is_diagnostic else "valid"
-        return {"format": 1, "verdict": self.result, "status": status, **asdict(self)}
+        content = {"format": 1, "verdict": self.result, "status": status, **asdict(self)}
+        for check in content["checks"]:
+            if not check["suspects"]:
+                del check["suspects"]
+        return content
 
     def raise_unless_passed(self) -> None:
         if self.result == FAIL:

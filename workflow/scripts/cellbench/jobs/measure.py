@@ -2,7 +2,7 @@
 
 import time
 from collections.abc import Callable, Iterator
-from contextlib import closing, contextmanager
+from contextlib import closing, contextmanager, nullcontext
 from typing import TypeVar
 
 from cellbench.core.capacity import OUT_OF_MEMORY
@@ -65,9 +65,9 @@ def _measure_unless_doomed(run: RunFolder, task: Task, parents: Parents, tell: T
         replace_file(note, reason.encode(errors="backslashreplace"))
 
 
-def ensure_cell(task: Task, cell: Cell, label: str) -> Record | None:
+def ensure_cell(task: Task, cell: Cell, label: str, shared: Parents | None = None) -> Record | None:
     """A cell like the task's own, from the store or measured now. None if it failed."""
-    with measuring() as parents:
+    with nullcontext(shared) if shared else measuring() as parents:
         measure_together(
             [task.at(cell)], parents, lambda _, text, __: say(f"[{label}] {cell}: {text}")
         )
@@ -114,7 +114,7 @@ def _alone(task: Task, why: str, parents: Parents) -> Record | Exception:
 
     def launch() -> Record:
         if task.sides:
-            return measure_pair(task, store, lock)
+            return measure_pair(task, store, parents)
         with store.log_path(task.cell).open("wb") as log:
             return measured_apart(measure_alone(task, store, log, lock, parents)[0], why)
 
@@ -156,6 +156,8 @@ def _keep(record: Record, task: Task, store: Store) -> str:
 def _headline(record: Record, task: Task) -> str:
     if task.demands.is_attempt:
         return "out of memory" if record.outcome == OUT_OF_MEMORY else "fits"
+    if not task.demands.required_metrics:
+        return "done"
     metric = task.demands.required_metrics[0]
     if record.sides:
         if "cannot_run" in record.sides["baseline"]:

@@ -6,8 +6,9 @@ from cellbench.analysis.pairs import is_open
 from cellbench.core.cell import base_name
 from cellbench.core.pairing import PairPlan
 from cellbench.core.record import Record
-from cellbench.jobs.measure import ensure_cell
+from cellbench.jobs.measure import ensure_cell, measuring
 from cellbench.jobs.precision import narrow_rankings
+from cellbench.measure.parents import Parents
 from cellbench.plan.run_folder import RunFolder
 
 _MOST_FAILURES_OF_A_SEED = 3
@@ -15,12 +16,13 @@ _MOST_FAILURES_OF_A_SEED = 3
 
 def add_seeds(run: RunFolder) -> None:
     plan = run.read_plan()
-    _decide_pairs(run, plan.pairs)
+    with measuring() as parents:
+        _decide_pairs(run, plan.pairs, parents)
     if plan.races and plan.precision:
         narrow_rankings(run, plan.races, plan.precision)
 
 
-def _decide_pairs(run: RunFolder, plans: list[PairPlan]) -> None:
+def _decide_pairs(run: RunFolder, plans: list[PairPlan], parents: Parents) -> None:
     """One seed at a time, to the open comparison that has the fewest."""
     tasks = [run.read_task(plan.first) for plan in plans]
     records: list[list[Record]] = [[] for _ in plans]
@@ -37,7 +39,7 @@ def _decide_pairs(run: RunFolder, plans: list[PairPlan]) -> None:
             waiting.remove(at)
             continue
         started = time.monotonic()
-        if record := ensure_cell(tasks[at], cell, "added seed"):
+        if record := ensure_cell(tasks[at], cell, "added seed", parents):
             records[at].append(record)
         failures[at] = 0 if record else failures[at] + 1
         spent_seconds[entry] = spent_seconds.get(entry, 0) + time.monotonic() - started

@@ -133,14 +133,18 @@ class Run:
 
     def measured(self, checkpoints: Any) -> list[str]:
         """On a cluster, the jobs that loop run on the nodes."""
-        loops = {
-            "search": (self._request.first_attempts or self._request.explorers)
-            and self._invocation.asks_for(*PUBLISHING),
-            "add_seeds": (self._request.plans and self._invocation.asks_for("gate"))
-            or (self._request.races and self._invocation.asks_for(*PUBLISHING)),
-        }
-        needed = [job for job, is_needed in loops.items() if is_needed and not self.is_on_cluster]
-        return [*self.cells_due(checkpoints), *map(self.marker, needed)]
+        searches = self._request.first_attempts or self._request.explorers
+        is_needed = searches and self._invocation.asks_for(*PUBLISHING) and not self.is_on_cluster
+        return [*self.decided(checkpoints), *([self.marker("search")] if is_needed else [])]
+
+    def decided(self, checkpoints: Any) -> list[str]:
+        """A search may go on from a pair's outcome."""
+        asks_for = self._invocation.asks_for
+        adds = (self._request.plans and asks_for("gate")) or (
+            self._request.races and asks_for(*PUBLISHING)
+        )
+        is_needed = adds and not self.is_on_cluster
+        return [*self.cells_due(checkpoints), *([self.marker("add_seeds")] if is_needed else [])]
 
     @exit_on_error()
     def on_start(self) -> None:

@@ -66,6 +66,9 @@ def write_heats(inspection: Inspection, run: RunFolder, jobs: dict[Cell, list[Ce
     stored = list(itertools.chain(*rivals.values()))
     if not set(inspection.cells).issuperset(stored):  # as for a cell that is asked for alone
         inspection = Inspection(Request(matrix, stored, [], [], []), inspection.datasets)
+    for first, cells in jobs.items():
+        if first.is_pair:
+            run.write_heats(first, [[cell] for cell in cells])
     for first, its_heats in heats.items():
         for heat in its_heats:
             if yardstick := next(filter(inspection.can_run_again, rivals[heat[0]]), None):
@@ -136,7 +139,8 @@ def _task(
     program, subject = inspection.identity(own)
     programs = [inspection.identity(side)[0] for side in sides or [own]]
     is_watched = (
-        any(p.source or p.trees or p.starts_command for p in programs) and not program.binary
+        any(p.source or p.trees or p.starts_command or p.is_watched for p in programs)
+        and not program.binary
     )
     return Task(
         cell=cell,

@@ -1,8 +1,10 @@
 """Measures a pair cell: two processes that take turns, or two whole launches."""
 
+import os
 from collections.abc import Sequence
 from contextlib import ExitStack, closing
 from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 from typing import IO, cast
 
@@ -13,28 +15,28 @@ from cellbench.core.program import Program
 from cellbench.core.record import Record
 from cellbench.identity.footprint import Footprint
 from cellbench.identity.origins import check_sides
-from cellbench.measure import launch
+from cellbench.measure import launch, process
 from cellbench.measure.heat import Unfit
 from cellbench.measure.heat_records import observe_tasks
 from cellbench.measure.observe import Observation
 from cellbench.measure.pair_record import combine, without_baseline
 from cellbench.measure.parents import Parents
 from cellbench.measure.recording import Circumstances
-from cellbench.measure.turns import Entrant, NoTurns, SideFailed, observe_turns
+from cellbench.measure.turns import Entrant, NoTurns, SideFailed, Start, observe_turns
 from cellbench.meters.clock_lock import locked_clocks
 from cellbench.plan.task import Task
 from cellbench.storage.store import Store
 from cellbench.worker.channel import CellFailed
 
 
-def measure_pair(task: Task, store: Store, lock_descriptor: int) -> Record:
+def measure_pair(task: Task, store: Store, parents: Parents) -> Record:
     sides = [side.at(cell) for side, cell in zip(task.sides, task.cell.sides, strict=True)]
     with ExitStack() as stack:
         path = store.log_path(task.cell)
         logs = [stack.enter_context(path.with_suffix(f".{name}.log").open("wb")) for name in SIDES]
         path.write_bytes(b"".join(b"See %b\n" % bytes(Path(log.name)) for log in logs))
         try:
-            return _Pair(task, sides, logs, store, lock_descriptor).measure()
+            return _Pair(task, sides, logs, store, parents).measure()
         except SideFailed as fault:
             raise CellFailed(f"the {SIDES[fault.side]} failed: {fault}") from None
 
@@ -45,7 +47,11 @@ class _Pair:
     sides: list[Task]
     logs: Sequence[IO[bytes]]
     store: Store
-    lock_descriptor: int
+    parents: Parents
+
+    @property
+    def lock_descriptor(self) -> int:
+        return self.parents.lock_descriptor
 
     def measure(self) -> Record:
         try:
@@ -75,18 +81,36 @@ class _Pair:
 
         def observe_with(*programs: Program) -> list[Observation]:
             assert self.task.turn_seconds
+            uuids = ",".join(gpu.uuid for gpu in settings[0].gpus)
+            assignments = (side.whole_assignment for side in self.sides)
             return observe_turns(
-                list(map(Entrant, programs, (s.whole_assignment for s in self.sides), self.logs)),
+                list(map(Entrant, self._starts(programs, uuids), assignments)),
                 self.task.cell.seed % 2,
                 self.task.turn_seconds,
                 settings[0].gpus,
-                self.lock_descriptor,
                 launch.limits_of(self.task),
             )
 
         with locked_clocks(settings[0].gpu, self.task.locked_mhz):
             observations = launch.undisturbed(observe_with, *self._programs)
         return self._combined(settings, observations, "turns")
+
+    def _starts(self, programs: Sequence[Program], uuids: str) -> list[Start]:
+        """Both sides hash their texts alike, so their dicts and sets are laid out alike."""
+        seed = self.task.cell.seed
+        own = {"PYTHONHASHSEED": os.environ.get("PYTHONHASHSEED") or str(seed)}
+        programs = [replace(program, env=own | program.env) for program in programs]
+        if uuids or not self.task.demands.forks_pairs:
+            return [
+                partial(process.start, one, uuids, log, self.lock_descriptor)
+                for one, log in zip(programs, self.logs, strict=True)
+            ]
+        names = [f"{name} of seed {seed}" for name in SIDES]
+        self.parents.make_room(list(zip(names, programs, strict=True)))
+        rows = list(zip(names, programs, self.logs, strict=True))
+        for row in rows:
+            self.parents.prepare(*row)
+        return [partial(self.parents.start, *row) for row in rows]
 
     def _as_a_heat(self) -> Record:
         """For work that cannot pause between its steps, such as a loader's."""

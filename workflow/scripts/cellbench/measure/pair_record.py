@@ -5,6 +5,7 @@ import statistics
 from dataclasses import replace
 
 from cellbench.core.cell import SIDES
+from cellbench.core.metrics import FLOORS
 from cellbench.core.record import Record, with_derived_metrics
 from cellbench.core.spec import Json
 from cellbench.plan.task import Task
@@ -80,6 +81,9 @@ def _ratios(baseline: Record, candidate: Record, method: str) -> dict[str, float
         for name, own in candidate.metrics.items()
         if own["value"] and (theirs := baseline.metrics.get(name, {}).get("value"))
     }
+    for name, floor in FLOORS.items():
+        old, new = (one.metrics.get(name, {}).get("value") for one in (baseline, candidate))
+        ratios |= {} if old is None or new is None else {name: (new + floor) / (old + floor)}
     if method == "turns":
         for name, key in _FROM_TURNS.items():
             ratios[name] = ratio_of_turns(baseline.samples[key], candidate.samples[key])

@@ -6,13 +6,11 @@ import os
 import signal
 import statistics
 import time
-from collections.abc import Iterator, Sequence
-from contextlib import ExitStack, suppress
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import AbstractContextManager, ExitStack, suppress
 from dataclasses import dataclass, replace
-from typing import IO
 
 from cellbench.core.metrics import Missing
-from cellbench.core.program import Program
 from cellbench.core.spec import Json
 from cellbench.identity.footprint import Footprint, shared_between
 from cellbench.measure import process
@@ -36,6 +34,9 @@ _TRIAL_SHARE = {True: 1.0, False: 0.2}  # of the turns' seconds, by whether the 
 _SHARED = Missing("the two sides of a pair share the device and the window")
 
 
+Start = Callable[[], AbstractContextManager[process.MeasuringProcess]]
+
+
 class SideFailed(CellFailed):
     def __init__(self, side: int, fault: CellFailed) -> None:
         super().__init__(str(fault), is_out_of_memory=fault.is_out_of_memory)
@@ -48,9 +49,8 @@ class NoTurns(Exception):
 
 @dataclass(frozen=True)
 class Entrant:
-    program: Program
+    start: Start
     assignment: Json
-    log: IO[bytes]
 
 
 class _Side:
@@ -126,7 +126,6 @@ def observe_turns(
     first: int,
     seconds: float,
     gpus: Sequence[Gpu],
-    lock_descriptor: int,
     limits: Limits,
 ) -> list[Observation]:
     """The entrant at `first` starts first and takes the first turn."""
@@ -135,10 +134,7 @@ def observe_turns(
         sides: list[_Side] = []
         for index in order:
             entrant, monitor = entrants[index], Monitor(gpus, is_external=False)
-            uuids = ",".join(gpu.uuid for gpu in gpus)
-            child = stack.enter_context(
-                process.start(entrant.program, uuids, entrant.log, lock_descriptor)
-            )
+            child = stack.enter_context(entrant.start())
             assignment = {**entrant.assignment, "takes_turns": True}
             # Only while they start do both run, and need watching in turn.
             talk = messages(child, assignment, limits, lambda: _poll_seconds(sides))

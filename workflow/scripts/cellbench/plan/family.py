@@ -119,6 +119,14 @@ class Family(ABC):
     def demands(self, cell: Cell) -> Demands:
         return Demands([self.speed_metric])
 
+    def judged_metric(self, recipe: str) -> str | None:
+        """What a pair's one tolerance limits. With none, every metric is only watched."""
+        return self.speed_metric
+
+    def watched_metrics(self, recipe: str) -> list[str]:
+        """Beside its speed and its peak memory."""
+        return []
+
     def environment(self, implementation: str) -> str:
         """The name of its conda file, and of the extra that brings its libraries."""
         return USERS_ENVIRONMENT

@@ -43,13 +43,12 @@ def ranked(matrix: Matrix, cells: Iterable[Cell]) -> list[Cell]:
 
 
 def measuring_jobs(matrix: Matrix, due: Sequence[Cell]) -> dict[Cell, list[Cell]]:
-    """Each job's cells, by its first. In turns a job takes a whole seed, to share its imports."""
+    """Each job's cells, by its first. A seed's heats or pairs are one job, to share imports."""
     together = set(ranked(matrix, due) if matrix.takes_turns else ())
     jobs: dict[object, list[Cell]] = {}
     for cell in due:
-        jobs.setdefault(
-            (matrix.family(cell.family).contest, cell.seed) if cell in together else cell, []
-        ).append(cell)
+        key = (matrix.family(cell.family).contest, cell.seed, cell.is_pair)
+        jobs.setdefault(key if cell in together or cell.is_pair else cell, []).append(cell)
     return {cells[0]: cells for cells in jobs.values()}
 
 

@@ -43,9 +43,6 @@ def plan_pairs(entries: Sequence[tuple[int, CompareEntry, Family]], locate: Loca
         benchmarks = _timed_benchmarks(family, sides[1])
         cells = [Cell(family.name, side, one[0], 0, 1) for side in sides for one in benchmarks[:1]]
         speeds = STEP_METRICS if all(family.demands(cell).takes_turns for cell in cells) else ()
-        others = [metric for metric in speeds if metric != family.speed_metric]
-        watched = [memory, *others] if is_speed_alone else []
-        tolerances |= dict.fromkeys(watched, max(_WATCHED_TOLERANCE, *tolerances.values()))
         if not benchmarks and not family.config_problems:
             family.cells()  # it may know better why it has none
             place = locate(("compare", index))
@@ -68,18 +65,34 @@ def plan_pairs(entries: Sequence[tuple[int, CompareEntry, Family]], locate: Loca
                     f"{locate(('compare', index))}: this pair is listed twice. Keep one."
                 )
             else:
+                own, watched = tolerances, list[str]()
+                if is_speed_alone:
+                    usual = [family.speed_metric, memory, *speeds, *family.watched_metrics(recipe)]
+                    own, watched = _with_watched(
+                        usual, family.judged_metric(recipe), *tolerances.values()
+                    )
                 plans[first] = PairPlan(
                     first,
                     [*family.seeds],
-                    tolerances,
+                    own,
                     watched,
                     0,
                     entry.budget_seconds,
                     entry.turn_seconds,
                     family.gate_limits,
+                    entry.same_output,
                 )
     count = sum(len(plan.tolerances) for plan in plans.values())
     return Pairing([replace(plan, comparisons=count) for plan in plans.values()], unpaired)
+
+
+def _with_watched(
+    metrics: list[str], judged: str | None, share: float
+) -> tuple[dict[str, float], list[str]]:
+    tolerances = {
+        name: share if name == judged else max(_WATCHED_TOLERANCE, share) for name in metrics
+    }
+    return tolerances, [name for name in tolerances if name != judged]
 
 
 def _timed_benchmarks(family: Family, implementation: str) -> list[tuple[str, int]]:

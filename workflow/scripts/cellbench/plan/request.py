@@ -133,7 +133,7 @@ class Request:
     def explorers(self) -> list[Family]:
         """The families that go on to choose cells of their own."""
         asked = {cell.family for cell in self.sound(self.cells)} if self.is_whole else ()
-        able = (f for f in self.matrix.families if f.name in asked)
+        able = (f for f in self.matrix.involved_families if f.name in asked)
         return [f for f in able if isinstance(f, Explores) and f.explores]
 
     @property

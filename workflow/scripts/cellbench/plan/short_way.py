@@ -49,7 +49,7 @@ def run_short_way(
     from cellbench.config.layers import Layers
     from cellbench.plan.request import load_matrix
 
-    results = _make_results_folder(name, options.results)
+    results = results_folder(name, options.results)
     device = {"device": options.device} if options.device else {}
     config = Layers.overridden({"on_stale": "retire", **config, **device}, options.set)
     file, logs = results / "config.yaml", results / "logs"
@@ -68,7 +68,7 @@ def run_short_way(
         sys.exit(status)
 
 
-def _make_results_folder(name: str, given: str | None) -> Path:
+def results_folder(name: str, given: str | None) -> Path:
     from cellbench.config.layers import PROJECT_MARK
     from cellbench.config.settings import expand_home
 

@@ -8,10 +8,11 @@ from cellbench import __version__
 from cellbench.analysis.family import FamilyAnalysis
 from cellbench.analysis.history import find_trends, read_history
 from cellbench.core.errors import BadInput, say
-from cellbench.core.metrics import describe_figure
+from cellbench.core.metrics import describe_figure, describe_quantity
 from cellbench.core.spec import Json
 from cellbench.report import account, cell_index, rows, verdict
 from cellbench.report.drawing import Styles, assign_styles
+from cellbench.report.flame import flame_graphs
 from cellbench.report.part import by_suite, report_of
 from cellbench.report.plots import write_plots
 from cellbench.report.trends import describe_shifts, draw_trends
@@ -66,6 +67,7 @@ def _template() -> jinja2.Template:
     )
     environment.filters.update(
         figure=describe_figure,
+        quantity=describe_quantity,
         ratio=rows.describe_interval,
         split_phrases=lambda phrases: phrases.split(" | "),
         rows=rows.as_rows,
@@ -74,6 +76,7 @@ def _template() -> jinja2.Template:
     )
     environment.globals.update(
         account=account,
+        flame_graphs=flame_graphs,
         index_cells=cell_index.index_cells,
         report_of=report_of,
         row_tables=rows,

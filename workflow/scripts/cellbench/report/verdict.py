@@ -5,7 +5,9 @@ from collections import Counter
 from pathlib import Path
 from xml.etree import ElementTree
 
+from cellbench.core.metrics import describe_quantity
 from cellbench.core.verdict import FAIL, OUTCOMES, UNCONFIRMED, Check, Verdict
+from cellbench.report.printable import printable
 from cellbench.storage.atomic import encode_json, replace_file
 from cellbench.storage.store import Store
 
@@ -42,7 +44,14 @@ def withdraw_verdict(store: Store) -> None:
 
 def describe_check(check: Check) -> str:
     mark = " (diagnostic)" if check.reasons else ""
-    return f"{check.outcome}: {check.benchmark} {check.name}: {check.detail}{mark}"
+    line = f"{check.outcome}: {check.benchmark} {check.name}: {check.detail}{mark}"
+    return "\n    ".join([line, *describe_suspects(check)])
+
+
+def describe_suspects(check: Check) -> list[str]:
+    added = (describe_quantity(one["added_ms"], "ms") for one in check.suspects)
+    places = map("{function} ({file}:{line})".format_map, check.suspects)
+    return [printable(f"+{time} in {place}") for time, place in zip(added, places, strict=True)]
 
 
 def describe_verdict(verdict: Verdict) -> str:
@@ -78,7 +87,12 @@ def worst_first(verdict: Verdict) -> list[Check]:
 def _markdown(verdict: Verdict) -> str:
     def table(checks: list[Check]) -> list[str]:
         rows = [
-            (f"{c.outcome}{' (diagnostic)' if c.reasons else ''}", c.benchmark, c.name, c.detail)
+            (
+                f"{c.outcome}{' (diagnostic)' if c.reasons else ''}",
+                c.benchmark,
+                c.name,
+                "; ".join([c.detail, *describe_suspects(c)]),
+            )
             for c in checks
         ]
         lines = [f"| {' | '.join(map(_as_text, row))} |" for row in rows]
@@ -115,7 +129,11 @@ def _junit(verdict: Verdict) -> bytes:
         case = ElementTree.SubElement(suite, "testcase", classname=check.benchmark, name=check.name)
         if tag := _JUNIT_TAGS.get(OUTCOMES[check.outcome]):
             ElementTree.SubElement(case, tag, message=f"{check.outcome}: {check.detail}")
-        lines = [check.detail, *(f"diagnostic: {reason}" for reason in check.reasons)]
+        lines = [
+            check.detail,
+            *describe_suspects(check),
+            *(f"diagnostic: {reason}" for reason in check.reasons),
+        ]
         ElementTree.SubElement(case, "system-out").text = "\n".join(lines)
     ElementTree.indent(root)
     text = _NOT_IN_XML.sub("\ufffd", ElementTree.tostring(root, encoding="unicode"))

@@ -8,6 +8,8 @@ import shutil
 import subprocess
 import sys
 import tempfile
+import time
+from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
@@ -45,27 +47,29 @@ def allow_tracing_by(pid: int) -> None:
         ctypes.CDLL(None).prctl(_ALLOW_TRACER, *map(ctypes.c_ulong, (pid, 0, 0, 0)))
 
 
-def sample_stacks(profiler: str, pid: int, seconds: int, rate_hz: int, *flags: str) -> Stacks:
-    """Waiting counts as time."""
+def sample_stacks(
+    profiler: str,
+    pid: int,
+    seconds: int,
+    rate_hz: int,
+    *flags: str,
+    work: Callable[[], object] | None = None,
+) -> Stacks:
+    """Waiting counts as time. To profile this very process, give the `work` to repeat meanwhile."""
     if not profiler:
         raise NoProfile("py-spy is not installed beside cellbench")
     with tempfile.TemporaryDirectory() as folder:
         output = Path(folder, "stacks")
         command = [profiler, "record", f"--pid={pid}", f"--duration={seconds}", f"--rate={rate_hz}"]
         command += ["--idle", "--full-filenames", "--format=raw", f"--output={output}", *flags]
-        try:
-            done = subprocess.run(
-                command,
-                stdin=subprocess.DEVNULL,
-                capture_output=True,
-                text=True,
-                errors="replace",
-                timeout=seconds + _PATIENCE_SECONDS,
-            )
-        except (OSError, subprocess.TimeoutExpired) as error:
-            raise NoProfile(f"py-spy failed: {error}") from None
+        errors, deadline = Path(folder, "errors"), time.monotonic() + seconds + _PATIENCE_SECONDS
+        quiet = {"stdin": subprocess.DEVNULL, "stdout": subprocess.DEVNULL}
+        with errors.open("wb") as log, subprocess.Popen(command, stderr=log, **quiet) as spy:  # type: ignore[call-overload]
+            while spy.poll() is None and time.monotonic() < deadline:
+                work() if work else time.sleep(0.05)
+            spy.kill()
         if not (output.exists() and output.stat().st_size):
-            why = done.stderr.strip().partition("\n")[0] or "it saw nothing"
+            why = errors.read_text(errors="replace").strip().partition("\n")[0] or "it saw nothing"
             raise NoProfile(f"py-spy could not read the process: {why}")
         return parse_stacks(output.read_text(errors="replace"))
 

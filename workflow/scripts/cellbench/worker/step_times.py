@@ -8,12 +8,14 @@ from dataclasses import dataclass, field
 
 from cellbench.core.spec import Json
 from cellbench.worker import clock, heat
+from cellbench.worker.call import Call
 from cellbench.worker.channel import Reporter
 
 Step = Callable[[], object]
 
 _MOST_SAMPLES = 20_000
 _FEWEST_FOR_A_TAIL = 20
+_SHORTEST_SECONDS = 1e-9
 
 
 @dataclass(frozen=True)
@@ -54,14 +56,20 @@ class StepTimes:
     def add(self, step: Step, make_ready: Step | None) -> None:
         """One sample: the mean of its steps."""
         wall = cpu = 0.0
+        repeat, own_seconds = (
+            (step.repeat, step.own_seconds) if isinstance(step, Call) else (None, 0)
+        )
         parts, each = (self.steps_per_sample, 1) if make_ready else (1, self.steps_per_sample)
         for _ in range(parts):
             if make_ready:
                 make_ready()
             cpu_started, started = clock.cpu_seconds(), clock.wall_seconds()
-            for _ in range(each):
-                step()
-            wall += clock.wall_seconds() - started
+            if repeat:
+                repeat(each)
+            else:
+                for _ in range(each):
+                    step()
+            wall += max(clock.wall_seconds() - started - own_seconds, _SHORTEST_SECONDS)
             cpu += clock.cpu_seconds() - cpu_started
         self.wall_seconds.append(wall / self.steps_per_sample)
         self.cpu_seconds.append(cpu / self.steps_per_sample)

@@ -13,3 +13,8 @@ custom:
 
   max_batch: 1048576
   memory_cap_mib: 4096
+  suites: []
+  select: null
+  longest_step_seconds: 0.5
+  requirements: []
+  bisect: false

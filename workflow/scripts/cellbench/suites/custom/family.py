@@ -1,41 +1,63 @@
 """The `custom` family's answers to the core's questions."""
 
+import functools
 import json
+import os
 import re
+from dataclasses import replace
 from decimal import Decimal
+from pathlib import Path
 from typing import Annotated, Any
 
 from pydantic import Field
 
-from cellbench.config.implementation import split_function
 from cellbench.config.layers import Layers
-from cellbench.config.settings import Count, Name
+from cellbench.config.settings import Count, Name, UserPath, ZeroOrMore
 from cellbench.config.shared import Config
 from cellbench.config.yaml_file import KeyPath
 from cellbench.core.cell import Cell
 from cellbench.core.demands import Demands
 from cellbench.core.errors import BadInput
+from cellbench.core.pairing import PROFILE
 from cellbench.core.program import Program
+from cellbench.core.record import Record
 from cellbench.core.spec import Json
+from cellbench.plan.capabilities import Measure
+from cellbench.plan.conda import ensure_environment
 from cellbench.plan.family import Dataset
+from cellbench.storage.atomic import encode_json, replace_file
+from cellbench.suites.custom import discovery, recipes
+from cellbench.suites.custom.commits.builder import Side
+from cellbench.suites.custom.commits.sides import GitEntry, Sides
 from cellbench.suites.searching import CAPACITY, SearchingFamily, SearchingSettings
+from cellbench.worker.sampling import find_profiler
 
 _REVISION = 1  # raise it when a change to the measuring process would alter a number
 _NO_DATA = "the functions' own data"
+_MODULE = "cellbench.suites.custom.measure"
+_COMMIT = re.compile(r"commit-([0-9a-f]{12})")
+_LOOP_MATTERS_MS = 1e-3
 _JSON_SCALAR = re.compile(r"true|false|-?(0|[1-9]\d{0,17})(\.\d+)?(e[+-]?\d{1,2})?")
 _Seconds = Annotated[float, Field(ge=0, le=3600)]
 
 
 class CustomSettings(SearchingSettings):
-    recipes: dict[Name, str]
+    recipes: dict[Name, object]
     params: dict[str, Any]
     warmup_steps: Annotated[int, Field(ge=0, le=10**5)]
     warmup_seconds: _Seconds
     steps: Annotated[Count, Field(le=10**5)]
     seconds: _Seconds
+    suites: ZeroOrMore[UserPath]
+    select: Annotated[str, Field(max_length=1000)] | None
+    longest_step_seconds: Annotated[_Seconds, Field(gt=0)]
+    requirements: ZeroOrMore[Annotated[str, Field(pattern=r"^\w[^\n]*$")]]
+    bisect: bool
 
 
 class CustomFamily(SearchingFamily):
+    """Its commits are built, and its suites listed, only once its recipes are asked for."""
+
     settings: CustomSettings
     settings_model = CustomSettings
     backends = ("python",)
@@ -46,35 +68,68 @@ class CustomFamily(SearchingFamily):
     ) -> None:
         super().__init__(name, settings, config, device_kind)
         self._params = _typed(settings.params, ("custom", "params"), config.layers)
-        self._functions = {recipe: self._function(recipe) for recipe in settings.recipes}
-        self._set_recipes([*self._functions], [*self._functions])
+        locate = config.layers.locate
+        self._named = {
+            key: recipes.named_benchmark(key, one, locate) for key, one in settings.recipes.items()
+        }
+        self._compared = [
+            entry for entry in config.compare if entry.family.strip().lower() == "custom"
+        ]
+        self.explores = bool(self._compared)
+        is_listed = "custom" in (one.strip().lower() for one in config.shared.families)
+        names = [
+            *(self.implementations if is_listed else ()),
+            *(side for e in self._compared for side in (e.baseline, e.candidate)),
+        ]
+        by_case = {key.casefold(): key for key in self.entries}
+        self._in_use = list(
+            dict.fromkeys(filter(None, (by_case.get(n.strip().casefold()) for n in names)))
+        )
+        self._catalogue = recipes.Catalogue(self._named)
+        if self._in_use:
+            key = f"catalogue of {name}"
+            self._catalogue = config.memo.get(key) or config.memo.setdefault(key, self._list())
+        self._set_recipes([*self._catalogue.benchmarks], [*self._catalogue.benchmarks])
+        self.known_recipes += [f"{PROFILE}-{recipe}" for recipe in self._catalogue.benchmarks]
 
     def cells(self) -> list[Cell]:
-        if not self._functions:
+        if not self._catalogue.benchmarks:
             raise BadInput(
                 f"{self.place('recipes')}: names no function. Add one, as in "
                 'custom: {recipes: {encode: "bench/encode.py:build"}}.'
             )
         return super().cells()
 
+    def admit(self, implementation: str) -> None:
+        if (match := _COMMIT.fullmatch(implementation)) and self._compared:
+            env = self.entries[self._in_use[-1]].env
+            self.entries.setdefault(
+                implementation, GitEntry(backend="python", git=match[1], env=env)
+            )
+
     def why_unsupported(self, implementation: str, recipe: str) -> str | None:
-        plain = recipe.removeprefix(CAPACITY)
-        return self._why_not_listed(implementation, [*self._functions], plain)
+        plain = self._plain(recipe)
+        why = self._catalogue.not_run.get((implementation, plain))
+        return why or self._why_not_listed(implementation, [*self._catalogue.benchmarks], plain)
 
     def prepare(self) -> Dataset:
         return Dataset.without_files(_NO_DATA)
 
     def named_paths(self) -> dict[tuple[str, ...], object]:
-        return {
-            ("recipes", k): text.rpartition(":")[0] for k, text in self.settings.recipes.items()
-        }
+        written = {key: one for key, one in self.settings.recipes.items() if isinstance(one, str)}
+        suites = {("suites", str(at)): path for at, path in enumerate(self.settings.suites)}
+        files = {("recipes", key): text.rpartition(":")[0] for key, text in written.items()}
+        return dict([*files.items(), *suites.items()])
 
     def work(self, cell: Cell) -> Json:
         plan = self.settings.model_dump(
             include={"warmup_steps", "warmup_seconds", "steps", "seconds"}
         )
-        name = cell.recipe.removeprefix(CAPACITY)
-        recipe: Json = {"name": name, "function": self._functions[name][1], **plan}
+        benchmark = self._benchmark(cell.recipe)
+        own: Json = {
+            key: benchmark[key] for key in ("function", "command", "id") if key in benchmark
+        }
+        recipe: Json = {"name": self._plain(cell.recipe), **own, **plan}
         if cell.recipe.startswith(CAPACITY):
             recipe |= {"warmup_steps": 0, "warmup_seconds": 0, "steps": 2, "seconds": 0}
             recipe["memory_cap_mib"] = self._attempt_demands().memory_cap_mib
@@ -82,25 +137,20 @@ class CustomFamily(SearchingFamily):
         return {"settings": settings, "recipe": recipe}
 
     def program(self, cell: Cell, dataset: Dataset | None) -> Program:
-        entry = self.entries[cell.implementation]
-        return self.new_program(
-            cell,
-            "cellbench.suites.custom.measure",
-            threads=self._threads,
-            revision=_REVISION,
-            source=self._source(cell),
-            cores=self._cores if self.device_kind == "cpu" else None,
-            follows_requirements=True,
-            # What another environment has installed must not lose to the working folder's copy.
-            near_last=bool(entry.python or entry.source),
-        )
+        return self._program(cell.implementation, self._benchmark(cell.recipe))
 
     def assignment(self, cell: Cell, dataset: Dataset) -> Json:
         work, is_chosen = self.work(cell), self.config.layers.is_set_by_user("custom", "seconds")
+        benchmark, side = self._benchmark(cell.recipe), self._side(cell.implementation)
+        if side and "source" in benchmark:
+            benchmark = {**benchmark, "source": self._sides.copy_of(side, benchmark["source"])}
         return {
             **work["recipe"],
             **work["settings"],
-            "source": self._source(cell),
+            **benchmark,
+            **({"side": self._sides.describe(side)} if side else {}),
+            **({"profiler": find_profiler()} if self._is_profile(cell.recipe) else {}),
+            "trees": self.entries[cell.implementation].trees,
             "device": self.device_kind,
             # By default a pair is shorter than a plain cell, since it needs more seeds.
             "seconds_in_a_pair": self.settings.seconds if is_chosen else 0,
@@ -108,20 +158,190 @@ class CustomFamily(SearchingFamily):
         }
 
     def demands(self, cell: Cell) -> Demands:
+        if cell.recipe.startswith(CAPACITY):
+            return self._attempt_demands()
+        if self._is_profile(cell.recipe):
+            return Demands([], aside=PROFILE)
+        # In a heat, a command's waits would not be seen.
+        is_command = self._benchmark(cell.recipe)["kind"] == "command"
+        return Demands(["wall_time"], runs_alone=is_command, forks_pairs=True)
+
+    def judged_metric(self, recipe: str) -> str | None:
+        benchmark = self._benchmark(recipe)
         return (
-            self._attempt_demands() if cell.recipe.startswith(CAPACITY) else Demands(["wall_time"])
+            None
+            if "package" in benchmark
+            else "peak_host_memory"
+            if benchmark.get("is_memory")
+            else "wall_time"
         )
 
-    def _source(self, cell: Cell) -> str:
-        return self._functions[cell.recipe.removeprefix(CAPACITY)][0]
+    def watched_metrics(self, recipe: str) -> list[str]:
+        return [] if self._benchmark(recipe)["kind"] == "command" else ["memory_growth"]
 
-    def _function(self, recipe: str) -> tuple[str, str]:
-        place = self.place("recipes", recipe)
-        if recipe.startswith(CAPACITY):
-            raise BadInput(f"{place}: names that start with {CAPACITY} are taken. Choose another.")
-        if function := split_function(self.settings.recipes[recipe]):
-            return function
-        raise BadInput(f"{place}: write FILE.py:FUNCTION, as in bench/encode.py:build.")
+    def fault_of(self, record: Record) -> str | None:
+        for own in record.sides.values() or [vars(record)]:
+            step_ms = own["metrics"].get("wall_time", {}).get("value") or _LOOP_MATTERS_MS
+            if step_ms < _LOOP_MATTERS_MS and not (
+                own["samples"].get("is_unrolled") or record.is_attempt
+            ):
+                return "its step is under 1 µs, and was timed with the cost of the loop around it"
+        return None
+
+    def explore(self, measure: Measure) -> None:
+        # Late: they bring pandas.
+        from cellbench.analysis.results import load_family
+        from cellbench.suites.custom import explaining
+
+        store = self.config.shared.results
+        explaining.explain(results := load_family(store, self.name), measure)
+        if self.settings.bisect:
+            found = explaining.find_commits(results, self._sides, self._ref, measure)
+            replace_file(store.root / "bisect.json", encode_json(found))
+
+    def explored_cells(self) -> list[Cell]:
+        store = self.config.shared.results
+        profiles = (cell for cell in store.cells(self.name) if self._is_profile(cell.recipe))
+        return [cell for cell in profiles if cell.implementation in self._in_use]
+
+    def _is_profile(self, recipe: str) -> bool:
+        benchmarks = self._catalogue.benchmarks
+        return recipe not in benchmarks and recipe.removeprefix(f"{PROFILE}-") in benchmarks
+
+    def _plain(self, recipe: str) -> str:
+        return recipe.removeprefix(f"{PROFILE}-" if self._is_profile(recipe) else CAPACITY)
+
+    def _benchmark(self, recipe: str) -> Json:
+        return self._catalogue.benchmarks[self._plain(recipe)]
+
+    def _ref(self, implementation: str) -> str:
+        return getattr(self.entries[implementation], "git", None) or ""
+
+    def _side(self, implementation: str) -> Side | None:
+        return self._sides[ref] if (ref := self._ref(implementation)) else None
+
+    @functools.cached_property
+    def _suite_files(self) -> list[Path]:
+        files = []
+        for path in self.settings.suites:
+            if not (own := discovery.files_in(path)):
+                fault = (
+                    "holds no benchmark of pytest's or asv's" if path.exists() else "does not exist"
+                )
+                raise BadInput(f"{self.place('suites')}: {path} {fault}. Check the path.")
+            files += [Path(os.path.relpath(file)) for file in own]
+        return list(dict.fromkeys(files))
+
+    @property
+    def _sides(self) -> Sides:
+        """Kept for the run's jobs, so that a later edit or commit changes no side."""
+        if (key := f"sides of {self.name}") not in self.config.memo:
+            sources = [Path(one["source"]) for one in self._named.values() if "source" in one]
+            refs = list(filter(None, map(self._ref, self._in_use or self.entries)))
+            self.config.memo[key] = Sides(
+                self.config, refs, [*self._suite_files, *sources], [*self.settings.requirements]
+            )
+        found: Sides = self.config.memo[key]
+        return found
+
+    def _program(self, implementation: str, benchmark: Json) -> Program:
+        entry, cell = self.entries[implementation], Cell(self.name, implementation, "", 0, 1)
+        source = benchmark.get("source") or (
+            benchmark.get("file") and str(Path(benchmark["file"]).resolve())
+        )
+        program = self.new_program(
+            cell,
+            _MODULE,
+            threads=self._threads,
+            revision=_REVISION,
+            source=source,
+            cores=self._cores if self.device_kind == "cpu" else None,
+            follows_requirements=True,
+            # What another environment has installed must not lose to the working folder's copy.
+            near_last=bool(entry.python or entry.source or self._ref(implementation)),
+            is_watched=benchmark.get("kind") == "command",
+        )
+        if not (side := self._side(implementation)):
+            return program
+        # All of it is known by its content, so it needs no watch, and its cells can be forked.
+        variant: Json = {
+            "tree": side.snapshot.id,
+            "benchmarks": side.benchmarks,
+            "libraries": side.dependencies,
+        }
+        variant["sources"] = dict.fromkeys(side.packages, side.snapshot.id)
+        if source and self._sides.copy_of(side, source) == source:
+            return replace(program, python=side.python, variant={"tree": side.snapshot.id})
+        own = side.packages if side.is_installed and self._sides.may_preload else []
+        runner = (
+            ["cellbench.suites.custom.runners.pytest"] if benchmark.get("kind") == "pytest" else []
+        )
+        preload = [] if benchmark.get("kind") == "command" else [_MODULE, *runner, *own]
+        return replace(
+            program,
+            python=side.python,
+            source=None,
+            variant=variant,
+            preload=preload,
+            is_watched=False,
+        )
+
+    def _list(self) -> recipes.Catalogue:
+        settings, last = self.settings, self._in_use[-1]
+        log = self.config.shared.results.root / "logs" / self.name / "survey.log"
+
+        def survey(name: str, steps: list[Json]) -> list[Json]:
+            ensure_environment(name, self.entries[name])
+            program, side = self._program(name, steps[0] if steps else {}), self._side(name)
+            assignment: Json = {
+                "preload": program.preload,
+                "side": side and self._sides.describe(side),
+                "enough_seconds": settings.longest_step_seconds,
+                "patience_seconds": recipes.PATIENCE * settings.longest_step_seconds,
+            }
+            program = replace(program, module="cellbench.suites.custom.survey", is_watched=False)
+            kept = Path(side.root).with_name(Path(side.python).parents[2].name) if side else None
+            return discovery.survey(
+                program, assignment, steps, log, self.config.shared.timeout_seconds, kept
+            )
+
+        found = dict(self._named)
+        if self._suite_files:
+            found = recipes.list_suites(self._suite_files, last, survey, log) | found
+        sides = list(map(self._side, self._in_use))
+        if self._compared and sides[-1] and all(sides) and sides[-1].is_installed:
+            found = found | {
+                k: v
+                for k, v in recipes.import_benchmarks(sides[-1].packages).items()
+                if k not in found
+            }
+        try:
+            chosen = {
+                k: v
+                for k, v in found.items()
+                if discovery.is_selected(f"{k} {v.get('id', '')}", settings.select or "")
+            }
+        except ValueError as error:
+            raise BadInput(f"{self.place('select')}: {error}.") from None
+        if found and not chosen:
+            raise BadInput(
+                f"{self.place('select')}: it matches none of the {len(found)} benchmarks, "
+                f"such as {next(iter(found))}. Change it."
+            )
+        self._check_bisection()
+        return recipes.Catalogue(
+            chosen, recipes.try_each(chosen, self._in_use, survey, settings.longest_step_seconds)
+        )
+
+    def _check_bisection(self) -> None:
+        if not self.settings.bisect:
+            return
+        refs = list(map(self._ref, self._in_use))
+        if len(refs) != 2 or not all(refs) or len(self._compared) != 1:
+            raise BadInput(
+                f"{self.place('bisect')}: it needs one entry of compare, whose sides both have git."
+            )
+        self._sides.commit_line(*refs)
 
 
 def _typed(value: object, keys: KeyPath, layers: Layers) -> object:

@@ -1,5 +1,6 @@
-"""The measuring process of a user's function. It needs only the standard library."""
+"""The measuring process of a user's benchmark. It needs only the standard library."""
 
+import importlib
 import inspect
 import io
 import os
@@ -7,81 +8,149 @@ import random
 import statistics
 import sys
 from collections.abc import AsyncIterator, Callable, Iterator
-from types import SimpleNamespace
+from pathlib import Path
 from typing import Any
 
 from cellbench.core.spec import Json
 from cellbench.suites.custom.first_call import time_first_call
+from cellbench.suites.custom.growth import growth_kb
+from cellbench.suites.custom.runners.step import Benchmark, run_coroutine
+from cellbench.worker.call import Call
 from cellbench.worker.channel import CellFailed, Reporter
 from cellbench.worker.step_times import Step, StepPlan, time_steps
-from cellbench.worker.user_code import load_function
+from cellbench.worker.values import difference, summarise
 
 Wait = Callable[[Any], object]  # it is given the step's result
-
-_CONTEXT_KEYS = ("seed", "batch", "device", "params", "threads")
 _PLAN_KEYS = ("warmup_steps", "steps", "warmup_seconds", "seconds", "seconds_in_a_pair")
 
 
 def main(assignment: Json, reporter: Reporter) -> Json:
     # By default jax takes most of a GPU's memory at once, which hides what it needs.
     os.environ.setdefault("XLA_PYTHON_CLIENT_PREALLOCATE", "false")
-    build = load_function(assignment["source"], assignment["function"])
-    name = f"{assignment['source']}:{assignment['function']}"
-    recipe = SimpleNamespace(name=assignment["name"], stages=())
-    context = SimpleNamespace(recipe=recipe, **{key: assignment[key] for key in _CONTEXT_KEYS})
-    _seed(context.seed)
+    findings: Json = {}
 
-    reporter.imports_done()
-    step, make_ready = _step_and_set_up(build(context), name)
-    reporter.built()
+    def measure(benchmark: Benchmark) -> object:
+        reporter.built()
+        return _measure(benchmark, assignment, reporter, findings)
+
+    def imports_done() -> None:
+        seed(assignment["seed"])
+        reporter.imports_done()
+
+    enter_side(assignment)
+    runner_of(assignment["kind"]).run(assignment, imports_done, measure)
+    _check_origins(assignment)
+    return findings
+
+
+def runner_of(kind: str) -> Any:
+    return importlib.import_module(f"{__package__}.runners.{kind}")
+
+
+def enter_side(assignment: Json) -> None:
+    """A commit's benchmarks run in a folder of its own."""
+    if side := assignment.get("side"):
+        os.chdir(side["folder"])
+        sys.path[:0] = side["search_path"]
+        os.environ["PWD"] = side["folder"]
+        if side["search_path"]:
+            os.environ["PYTHONPATH"] = os.pathsep.join(side["search_path"])
+        else:
+            os.environ.pop("PYTHONPATH", None)
+
+
+def _check_origins(assignment: Json) -> None:
+    side = assignment.get("side", {})
+    for name in side.get("packages", ()):
+        file = getattr(sys.modules.get(name), "__file__", None)
+        if file and not Path(file).resolve().is_relative_to(Path(side["home"]).resolve()):
+            raise CellFailed(
+                f"it imported {name} from {file}, and not its own commit's copy. "
+                "Take that folder off PYTHONPATH, or out of the benchmark's sys.path"
+            )
+
+
+def _measure(benchmark: Benchmark, assignment: Json, reporter: Reporter, findings: Json) -> object:
+    """Returns the step's first result."""
+    make_ready, is_async = benchmark.make_ready, False
+
+    def call_once() -> object:
+        nonlocal is_async
+        result = benchmark.function(*benchmark.arguments, **benchmark.keywords)
+        is_async = inspect.isawaitable(result)
+        return run_coroutine(result) if is_async else result
+
     if make_ready:
         make_ready()
     # The step itself may import the library that has to be waited for.
-    first, first_call = time_first_call(step)
+    first, first_call = time_first_call(call_once)
+    notes = [*benchmark.notes]
     if _is_lazy(first):
-        raise CellFailed(
-            f"the step of {name} returns a {type(first).__name__}, so its work would never run; "
-            "make the step consume it"
-        )
-    waits, notes = _waits(first, context.device)
+        kind = type(first).__name__
+        lazy = f"the step of {benchmark.name} returns a {kind}, so its work would never run"
+        if assignment["kind"] == "function":
+            raise CellFailed(f"{lazy}; make the step consume it")
+        notes.append(lazy)
+    waits, more_notes = _waits(first, assignment["device"])
+    own_metrics = benchmark.metrics()
+    step = Call(
+        benchmark.function,
+        benchmark.arguments,
+        benchmark.keywords,
+        run_coroutine if is_async else None,
+    )
+    step = Call(_synchronised(step, waits)) if waits else step
+    is_attempt = "memory_cap_mib" in assignment
+    output = {} if is_attempt else {"output": _output(first, step, benchmark)}
+    kept = first if assignment["kind"] == "pytest" else None  # for the test's own assertions
     del first
-    plan = StepPlan(**{key: assignment[key] for key in _PLAN_KEYS})
-    times = time_steps(_synchronised(step, waits), plan, reporter, make_ready)
+    if assignment.get("profiler") is not None:
+        from cellbench.suites.custom.profile import profile_step
+
+        reporter.window_opened()
+        profile = profile_step(step, make_ready, assignment, reporter)
+        reporter.window_closed()
+        findings.update(metrics={}, samples={"profile": profile, **output})
+        return kept
+    times = time_steps(
+        step, StepPlan(**{key: assignment[key] for key in _PLAN_KEYS}), reporter, make_ready
+    )
+    step_seconds = statistics.median(times.wall_seconds)
     metrics = {
-        "throughput": context.batch / statistics.fmean(times.wall_seconds),
+        "throughput": assignment["batch"] / statistics.fmean(times.wall_seconds),
         **times.metrics(),
         "wall_time_p95": times.tail_ms(),
         **({"energy": "the window also holds each step's set-up"} if make_ready else {}),
+        **own_metrics,
     }
-    objection = first_call.objection(statistics.median(times.wall_seconds))
-    grouped = (
-        f"each sample is the mean of {times.steps_per_sample:,} steps, which flattens the tail"
-    )
-    return {
-        "metrics": metrics,
-        "samples": {**times.samples(), "first_call_seconds": first_call.seconds},
-        "reasons": [objection] if objection else [],
-        "notes": notes
-        + ([grouped] if times.steps_per_sample > 1 and not reporter.takes_turns else []),
-    }
-
-
-def _step_and_set_up(built: Any, name: str) -> tuple[Step, Step | None]:
-    if callable(built):
-        return built, None
-    if not (isinstance(built, tuple) and len(built) == 2 and all(map(callable, built))):
-        raise CellFailed(
-            f"{name} must return the step, a function with no arguments, or else (set_up, step)"
+    if not (is_attempt or benchmark.is_command):
+        metrics["memory_growth"] = growth_kb(step, make_ready, step_seconds, reporter)
+    objection = not benchmark.is_command and first_call.objection(step_seconds)
+    if times.steps_per_sample > 1 and not reporter.takes_turns:
+        notes.append(
+            f"each sample is the mean of {times.steps_per_sample:,} steps, which flattens the tail"
         )
-    set_up, step = built
-    given = None  # held until the next set-up, so that freeing it is not timed either
+    samples = {
+        **times.samples(),
+        "first_call_seconds": first_call.seconds,
+        "is_unrolled": True,
+        **output,
+    }
+    findings.update(metrics=metrics, samples=samples, reasons=[objection] if objection else [])
+    findings["notes"] = more_notes + notes
+    return kept
 
-    def make_ready() -> None:
-        nonlocal given
-        given = None
-        given = set_up()
 
-    return lambda: step() if given is None else step(given), make_ready
+def _output(first: object, step: Step, benchmark: Benchmark) -> Json:
+    if first is None and not benchmark.output:
+        return {**summarise(None), "is_none": True}
+    summary = summarise(benchmark.output() if benchmark.output else first)
+    if benchmark.make_ready:
+        benchmark.make_ready()
+    again = summarise(benchmark.output() if benchmark.output else step())
+    if "exact" in summary and ("exact" not in again or difference(summary, again)):
+        return {"unknown": "its value differs from call to call"}
+    return summary
 
 
 def _is_lazy(result: object) -> bool:
@@ -89,16 +158,15 @@ def _is_lazy(result: object) -> bool:
     is_done = isinstance(result, io.IOBase) or (
         hasattr(type(result), "fetchall") and not getattr(result, "description", None)
     )
-    is_iterator = isinstance(result, Iterator | AsyncIterator) and not is_done
-    return is_iterator or inspect.isawaitable(result)
+    return isinstance(result, Iterator | AsyncIterator) and not is_done
 
 
-def _seed(seed: int) -> None:
-    random.seed(seed)
+def seed(number: int) -> None:
+    random.seed(number)
     if numpy := sys.modules.get("numpy"):
-        numpy.random.seed(seed)
+        numpy.random.seed(number)
     if torch := sys.modules.get("torch"):
-        torch.manual_seed(seed)
+        torch.manual_seed(number)
 
 
 def _waits(result: object, device: str) -> tuple[list[Wait], list[str]]:
@@ -121,9 +189,10 @@ def _waits(result: object, device: str) -> tuple[list[Wait], list[str]]:
 
 
 def _synchronised(step: Step, waits: list[Wait]) -> Step:
-    def step_and_wait() -> None:
+    def step_and_wait() -> object:
         result = step()
         for wait in waits:
             wait(result)
+        return result
 
-    return step_and_wait if waits else step
+    return step_and_wait

@@ -1,0 +1,159 @@
+"""Benchmarks that people already have, as ordinary cells."""
+
+import json
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from cellbench.suites.custom.discovery import is_selected, recipe_names
+from cellbench.worker.call import Call
+from cellbench.worker.values import difference, summarise
+
+ASV = """
+    import time
+
+    class Suite:
+        params = ([2, 6], ["a", "skipped"])
+
+        def setup_cache(self):
+            return 1e-3
+
+        def setup(self, unit, count, name):
+            if name == "skipped":
+                raise NotImplementedError
+            time.sleep(0.05)
+            self.seconds = unit * count
+
+        def time_sleep(self, unit, count, name):
+            time.sleep(self.seconds)
+
+    def peakmem_block():
+        b"x" * (60 * 2**20)
+
+    def track_answer():
+        return 42
+"""
+PYTEST = """
+    import time
+
+    def test_pedantic(benchmark):
+        def fresh():
+            time.sleep(0.03)
+            return ([0.002],), {}
+
+        benchmark.pedantic(lambda once: time.sleep(once.pop()), setup=fresh, rounds=5)
+
+    def test_wrong(benchmark):
+        assert benchmark(sum, [1, 2]) == 4
+"""
+COROUTINE = """
+    import asyncio
+
+    async def build(context):
+        loop = asyncio.get_running_loop()
+
+        async def step():
+            assert asyncio.get_running_loop() is loop
+            await asyncio.sleep(0.005)
+
+        return step
+"""
+
+
+def measure(project, **custom):
+    settings = {"seeds": [1], "seconds": 0, "steps": 5, "warmup_seconds": 0, **custom}
+    project.configure(families=["custom"], custom=settings)
+    project.measure()
+    cells = project.results.glob("custom/python/*/seed1/batch1.json")
+    return {
+        cell.parts[-3]: {
+            name: one["value"] for name, one in json.loads(cell.read_text())["metrics"].items()
+        }
+        for cell in cells
+    }
+
+
+def test_an_asv_suite_runs_with_its_cache_set_up_and_parameters(project):
+    project.write("benchmarks/b.py", ASV)
+    found = measure(project, suites=["benchmarks"])
+    assert sorted(found) == ["b.Suite.time_sleep-2-a", "b.Suite.time_sleep-6-a", "b.peakmem_block"]
+    assert 2 <= found["b.Suite.time_sleep-2-a"]["wall_time"] < 50
+    assert 6 <= found["b.Suite.time_sleep-6-a"]["wall_time"] < 50
+    assert found["b.peakmem_block"]["peak_host_memory"] > 60
+
+
+def test_a_pedantic_set_up_is_untimed_and_a_failed_assertion_stores_no_cell(project):
+    project.write("test_it.py", PYTEST)
+    found = measure(project, suites=["test_it.py"])
+    assert [*found] == ["test_it.test_pedantic"] and 2 <= found["test_it.test_pedantic"][
+        "wall_time"
+    ] < 30
+
+
+def test_a_coroutine_is_awaited_on_the_loop_of_its_build(project):
+    project.write("b.py", COROUTINE)
+    assert measure(project, recipes={"wait": "b.py:build"})["wait"]["wall_time"] >= 5
+
+
+def test_a_command_counts_its_children_and_must_succeed(project):
+    work = "import time\nblock = b'x' * (80 * 2**20)\nwhile time.process_time() < 0.1: pass"
+    project.write("work.py", work)
+    found = measure(
+        project,
+        recipes={"work": {"command": "python work.py && true"}, "fails": {"command": "false"}},
+    )
+    assert [*found] == ["work"] and found["work"]["cpu_time"] >= 100
+    assert 80 < found["work"]["peak_host_memory"] < 120
+
+
+@given(
+    st.integers(0, 70),
+    st.dictionaries(st.sampled_from(["a", "class", "x-y", "count"]), st.integers()),
+)
+def test_a_call_is_repeated_exactly_with_its_arguments(count, keywords):
+    calls = []
+    Call(lambda *a, **k: calls.append((a, k)), (1, 2), keywords).repeat(count)
+    assert calls == [((1, 2), keywords)] * count
+
+
+VALUES = st.recursive(
+    st.none() | st.integers() | st.floats() | st.text() | st.binary(),
+    lambda inner: st.lists(inner) | st.dictionaries(st.text(), inner),
+)
+
+
+@given(VALUES)
+def test_a_value_is_itself_and_not_a_list_of_itself(value):
+    stored = json.loads(json.dumps(summarise(value), allow_nan=False))
+    assert difference(stored, summarise(value)) is None
+    assert difference(stored, summarise([value]))
+
+
+def test_floats_may_differ_by_rounding_and_no_more():
+    assert difference(summarise({"a": 0.1 + 0.2}), summarise({"a": 0.3})) is None
+    assert difference(summarise([0.3]), summarise([0.3001])) == "a float was 0.3, and is now 0.3001"
+    many = [1.0] * 5000
+    assert difference(summarise(many), summarise([*many[:777], 2.0, *many[778:]]))
+    assert "unknown" in summarise(object())
+
+
+@pytest.mark.parametrize(
+    ("expression", "chosen"),
+    [
+        ("", True),
+        ("PARSE", True),
+        ("parse and not json", False),
+        ("x or (test and [json])", True),
+        ("exit", False),
+    ],
+)
+def test_k_selects_as_in_pytest(expression, chosen):
+    assert is_selected("test_parse[json]", expression) is chosen
+
+
+@given(st.sets(st.text("aA/[].:é ", max_size=8) | st.just("t" * 300)))
+def test_each_benchmark_gets_a_folder_of_its_own(ids):
+    names = recipe_names(ids).values()
+    assert len({name.casefold() for name in names}) == len(ids)
+    assert all(0 < len(name) <= 90 and "/" not in name and ".." not in name for name in names)

@@ -1,0 +1,128 @@
+"""`cellbench against` and `cellbench bisect`."""
+
+import argparse
+import json
+import re
+from pathlib import Path
+
+from cellbench.core.errors import BadInput
+from cellbench.core.spec import Json
+from cellbench.plan.short_way import add_short_options, results_folder, run_short_way
+from cellbench.plan.suites import AddCommand
+from cellbench.report.printable import printable
+from cellbench.suites.custom.commits.repository import WORKING_TREE, Repository
+from cellbench.suites.custom.discovery import find_suites
+
+_BUDGET_SECONDS = 900
+
+
+def add_commands(add: AddCommand) -> None:
+    for run, example, names in (
+        (against, "main", ("BASE", "HEAD")),
+        (bisect, "v1.4 HEAD", ("GOOD", "BAD")),
+    ):
+        parser = add(run, example)
+        flag = parser.add_argument
+        flag("before", metavar=names[0], help="a branch, tag or commit")
+        flag(
+            "after",
+            metavar=names[1],
+            nargs="?",
+            default=WORKING_TREE,
+            help="by default the working tree",
+        )
+        flag(
+            "--bench",
+            nargs="+",
+            action="extend",
+            default=[],
+            metavar="PATH",
+            help="files or folders of pytest's or asv's benchmarks, or FILE.py:FUNCTION",
+        )
+        flag("-k", dest="select", metavar="EXPR", help="only those whose names match, as in pytest")
+        flag("--command", action="append", default=[], help="a command to time")
+        flag("--tolerance", default="0.05", help="0.05 unless given")
+        flag(
+            "--same-output", action="store_true", help="fail if the two sides give different values"
+        )
+        flag(
+            "--with",
+            dest="needs",
+            action="append",
+            default=[],
+            metavar="REQUIREMENT",
+            help="a library that the benchmarks need",
+        )
+        flag(
+            "--budget",
+            default=_BUDGET_SECONDS,
+            metavar="SECONDS",
+            help=f"for added seeds; {_BUDGET_SECONDS} unless given",
+        )
+        add_short_options(parser)
+
+
+def against(options: argparse.Namespace) -> None:
+    """Say whether your code is slower than a commit's, on the benchmarks that you have."""
+    run_short_way("against", _config(options, is_bisection=False), options, "gate")
+
+
+def bisect(options: argparse.Namespace) -> None:
+    """Find the commit that made a benchmark slower."""
+    config, file = (
+        _config(options, is_bisection=True),
+        results_folder("bisect", options.results) / "bisect.json",
+    )
+    file.unlink(missing_ok=True)  # an earlier answer must not outlive a run that stops early
+    try:
+        run_short_way("bisect", config, options, "gate")
+    finally:
+        if file.exists():
+            found = json.loads(file.read_bytes())
+            answers = [f"{name}: {printable(one['answer'])}" for name, one in found.items()]
+            print(
+                "",
+                *(answers or ["No benchmark has regressed, so no commit is to blame."]),
+                f"Commits: {file}",
+                sep="\n",
+            )
+
+
+def _config(options: argparse.Namespace, *, is_bisection: bool) -> Json:
+    Repository.around(Path.cwd())
+    functions = [text for text in options.bench if re.search(r"\.py:\w+$", text)]
+    suites = [text for text in options.bench if text not in functions]
+    if not (options.bench or options.command) and not (suites := find_suites(Path.cwd())):
+        raise BadInput(
+            f"{Path.cwd()} has no benchmarks of pytest-benchmark, pytest-codspeed or asv. "
+            'Name yours with --bench PATH, or give --command "…".'
+        )
+    recipes: Json = {}
+    for text in functions:
+        file, _, function = text.rpartition(":")
+        recipes[re.sub(r"[^\w.]", "_", f"{Path(file).stem}.{function}", flags=re.ASCII)] = text
+    for number, command in enumerate(options.command, 1):
+        recipes["command" if len(options.command) == 1 else f"command{number}"] = {
+            "command": command
+        }
+    entry = {
+        "family": "custom",
+        "baseline": "before",
+        "candidate": "after",
+        "tolerance": options.tolerance,
+    }
+    return {
+        "families": [],
+        "implementations": {
+            name: {"backend": "python", "git": getattr(options, name)}
+            for name in ("before", "after")
+        },
+        "custom": {
+            "suites": suites,
+            "recipes": recipes,
+            "select": options.select,
+            "requirements": options.needs,
+            "bisect": is_bisection,
+        },
+        "compare": [entry | {"same_output": options.same_output, "budget_seconds": options.budget}],
+    }

@@ -1,0 +1,1 @@
+"""Sides that are commits: copied into the cache, built there, and searched."""

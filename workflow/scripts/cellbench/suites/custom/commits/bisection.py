@@ -1,0 +1,88 @@
+"""Finds the commit that made a benchmark slower. Every step is a pair against the good commit."""
+
+import math
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import partial
+
+from cellbench.analysis.intervals import mean_ratio
+from cellbench.core.spec import Json
+
+# The ratio of the second commit's cost to the first's for a seed, or None if either cannot run.
+Compare = Callable[[int, int, int], float | None]
+_LOOKS = (3, 5, 8, 12, 17, 26)
+_STEP_ERROR_RATE = 0.01
+_FRESH_SEED = 1000
+_CONFIRMING_LOOKS = (5, 8, 12, 17, 26)
+_MOST_OF_THE_LOSS = 2 / 3
+
+
+@dataclass(frozen=True)
+class Finding:
+    culprit: int | None
+    span: tuple[int, int]  # the last good commit that runs, and the first bad one
+    ratio: tuple[float, float, float] | None  # between those two, on fresh seeds
+    skipped: list[int]
+
+
+def bisect(last: int, loss: float, compare: Compare) -> Finding:
+    """Commit 0 is good, and commit `last` costs `loss` times as much."""
+    good, bad, skipped = 0, last, list[int]()
+    while between := [at for at in range(good + 1, bad) if at not in skipped]:
+        middle = min(between, key=lambda at: abs(2 * at - good - bad))
+        found = _estimate(partial(compare, 0, middle), 1, _LOOKS, math.sqrt(loss), _STEP_ERROR_RATE)
+        if found is None:
+            skipped.append(middle)
+        elif found[0] > math.sqrt(loss):
+            bad = middle
+        else:
+            good = middle
+    most = loss**_MOST_OF_THE_LOSS
+    rate = 0.05 / len(_CONFIRMING_LOOKS)
+    found = _estimate(partial(compare, good, bad), _FRESH_SEED, _CONFIRMING_LOOKS, most, rate)
+    is_guilty = found and found[0] > most and found[1] > 1 and bad == good + 1
+    return Finding(bad if is_guilty else None, (good, bad), found, sorted(skipped))
+
+
+def _estimate(
+    ratio_of: Callable[[int], float | None],
+    first_seed: int,
+    looks: Sequence[int],
+    line: float,
+    error_rate: float,
+) -> tuple[float, float, float] | None:
+    """Seeds are added until the interval lies on one side of the line."""
+    ratios: list[float] = []
+    for count in range(1, looks[-1] + 1):
+        if (ratio := ratio_of(first_seed + count - 1)) is None:
+            return None
+        ratios.append(ratio)
+        if count in looks:
+            mean, low, high = map(float, mean_ratio(ratios, error_rate))
+            if not low <= line <= high:
+                break
+    return mean, low, high
+
+
+def describe(found: Json, loss: float) -> str:
+    """Of an entry of bisect.json."""
+    good, bad = (name[:12] for name in found["between"])
+    ratio, low, high = found["ratio"], found["low"], found["high"]
+    if ratio is None:
+        return f"no commit is named, as {bad} could not be measured against its parent."
+    change = f"{ratio - 1:+.1%} ({low - 1:+.1%} to {high - 1:+.1%}) on fresh seeds"
+    count = len(found["skipped"])
+    skipped = f" {count} commit(s) did not build or run, and were skipped." if count else ""
+    if found["commit"] or found["is_uncommitted"]:
+        who = (
+            f"{bad} ({found['subject']}) costs"
+            if found["commit"]
+            else "your uncommitted work costs"
+        )
+        return f"{who} {change}, against the commit before.{skipped}"
+    if ratio > loss**_MOST_OF_THE_LOSS and low > 1:
+        return f"the loss of {change} lies after {good} and up to {bad}.{skipped}"
+    return (
+        f"the loss of {loss - 1:+.1%} is spread over several commits. "
+        f"Half of it is reached at {bad}, which itself costs {change}.{skipped}"
+    )

@@ -1,0 +1,190 @@
+"""Reads the user's git repository. Nothing here writes to it."""
+
+import os
+import shutil
+import subprocess
+import tempfile
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+
+from cellbench.core.errors import BadInput
+from cellbench.core.spec import digest, hash_file
+
+WORKING_TREE = "."
+_SUBMODULE = "160000"
+_REDIRECTIONS = ("GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE")
+
+
+class GitFailed(Exception):
+    """With git's own first line."""
+
+
+def git(folder: Path, *words: str, env: dict[str, str] | None = None) -> str:
+    variables = {k: v for k, v in os.environ.items() if k not in _REDIRECTIONS} | (env or {})
+    command = [
+        "git",
+        "--no-optional-locks",
+        "-c",
+        "core.splitIndex=false",
+        "-c",
+        "core.fsmonitor=false",
+        "-C",
+        str(folder),
+        *words,
+    ]
+    try:
+        done = subprocess.run(command, stdin=subprocess.DEVNULL, capture_output=True, env=variables)
+    except FileNotFoundError:
+        raise BadInput("git is not installed. Install it.") from None
+    if done.returncode:
+        raise GitFailed(done.stderr.decode(errors="replace").strip().partition("\n")[0])
+    return os.fsdecode(done.stdout)
+
+
+@dataclass(frozen=True)
+class Snapshot:
+    id: str  # of its content
+    commit: str | None  # none for a working tree with changes
+    title: str
+
+
+@dataclass(frozen=True)
+class Repository:
+    top: Path
+
+    @classmethod
+    def around(cls, folder: Path) -> "Repository":
+        try:
+            return cls(Path(git(folder, "rev-parse", "--show-toplevel").removesuffix("\n")))
+        except GitFailed as error:
+            raise BadInput(
+                f"{folder} is in no git repository ({error}). Run it in yours."
+            ) from None
+
+    def snapshot(self, ref: str, ignored: list[Path]) -> Snapshot:
+        """`ignored` are cellbench's own folders."""
+        if ref != WORKING_TREE:
+            commit = self.resolve(ref)
+            return Snapshot(commit, commit, ref if not commit.startswith(ref) else commit[:12])
+        files = self.working_files(ignored)
+        marks = {name: self._mark(self.top / name) for name in files}
+        return Snapshot(digest(marks), None, "the working tree")
+
+    def resolve(self, ref: str) -> str:
+        try:
+            return git(
+                self.top,
+                "rev-parse",
+                "--verify",
+                "--quiet",
+                "--end-of-options",
+                f"{ref}^{{commit}}",
+            ).strip()
+        except GitFailed:
+            remedy = f"Check its name. If it is only on a remote, fetch it, or write origin/{ref}"
+            if self._is_shallow:
+                remedy = "This clone is shallow: run git fetch --unshallow, or set fetch-depth: 0"
+            raise BadInput(f"{self.top} has no commit {ref!r}. {remedy}.") from None
+
+    @property
+    def _is_shallow(self) -> bool:
+        return git(self.top, "rev-parse", "--is-shallow-repository").strip() == "true"
+
+    def is_dirty(self, ignored: list[Path]) -> bool:
+        changed = git(
+            self.top, "status", "--porcelain", "-z", "--no-renames", "--untracked-files=all"
+        ).split("\0")
+        return any(entry and not self._is_ignored(entry[3:], ignored) for entry in changed)
+
+    def line(self, good: str, bad: str) -> list[str]:
+        """The commits after the good one, oldest first, along first parents."""
+        try:
+            git(self.top, "merge-base", "--is-ancestor", good, bad)
+        except GitFailed:
+            remedy = (
+                "This clone is shallow: run git fetch --unshallow"
+                if self._is_shallow
+                else "Give the older one first"
+            )
+            raise BadInput(f"{good[:12]} is no ancestor of {bad[:12]}. {remedy}.") from None
+        return git(self.top, "rev-list", "--first-parent", "--reverse", f"{good}..{bad}").split()
+
+    def subject(self, commit: str) -> str:
+        return git(self.top, "log", "-1", "--no-show-signature", "--format=%s", commit).strip()
+
+    def last_tag(self, commit: str | None) -> str:
+        try:
+            return git(self.top, "describe", "--tags", "--abbrev=0", commit or "HEAD").strip()
+        except GitFailed:
+            return ""
+
+    def working_files(self, ignored: list[Path]) -> list[str]:
+        """Those that git tracks or would add, in submodules too."""
+        return sorted({name for name in self._files() if not self._is_ignored(name, ignored)})
+
+    def _files(self) -> Iterator[str]:
+        for name in filter(
+            None,
+            git(self.top, "ls-files", "-z", "--cached", "--others", "--exclude-standard").split(
+                "\0"
+            ),
+        ):
+            path = self.top / name
+            if path.is_symlink() or path.is_file():
+                yield name
+            elif (path / ".git").exists():
+                yield from (f"{name.rstrip('/')}/{inner}" for inner in Repository(path)._files())
+
+    def _is_ignored(self, name: str, ignored: list[Path]) -> bool:
+        is_litter = {"__pycache__", ".snakemake", ".cellbench"} & {*name.split("/")}
+        return bool(is_litter) or any(map((self.top / name).is_relative_to, ignored))
+
+    def _mark(self, path: Path) -> str:
+        return (
+            f"link to {path.readlink()}"
+            if path.is_symlink()
+            else f"{hash_file(path)} {os.access(path, os.X_OK)}"
+        )
+
+    def copy(self, names: list[str], destination: Path) -> None:
+        """From the working tree."""
+        for name in names:
+            (target := destination / name).parent.mkdir(parents=True, exist_ok=True)
+            target.unlink(missing_ok=True)
+            shutil.copy(self.top / name, target, follow_symlinks=False)
+
+    def export(self, snapshot: Snapshot, destination: Path, ignored: list[Path]) -> None:
+        destination.mkdir(parents=True, exist_ok=True)
+        if snapshot.commit:
+            self._export(snapshot.commit, destination)
+        else:
+            self.copy(self.working_files(ignored), destination)
+
+    def _export(self, commit: str, destination: Path) -> None:
+        """Through an index of its own. `git archive` would drop what is marked export-ignore."""
+        with tempfile.TemporaryDirectory() as folder:
+            env = {"GIT_INDEX_FILE": f"{folder}/index"}
+            git(
+                self.top,
+                "-c",
+                "core.sparseCheckout=false",
+                "read-tree",
+                "--no-recurse-submodules",
+                commit,
+                env=env,
+            )
+            git(self.top, "checkout-index", "--all", f"--prefix={destination}/", env=env)
+        for entry in filter(None, git(self.top, "ls-tree", "-r", "-z", commit).split("\0")):
+            facts, _, name = entry.partition("\t")
+            mode, _, inner = facts.split()
+            if mode == _SUBMODULE:
+                try:
+                    if not (self.top / name / ".git").exists():
+                        raise GitFailed
+                    Repository(self.top / name)._export(inner, destination / name)
+                except GitFailed:
+                    raise BadInput(
+                        f"{commit[:12]} needs {inner[:12]} of the submodule {name}. "
+                        "Run git submodule update --init --recursive, and git fetch in it."
+                    ) from None

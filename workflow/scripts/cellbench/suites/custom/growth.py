@@ -1,0 +1,51 @@
+"""Memory that a step keeps with each call, from the allocators' own counts. It is untimed."""
+
+import ctypes
+import gc
+import itertools
+import sys
+
+from cellbench.worker.call import Call
+from cellbench.worker.channel import Reporter
+from cellbench.worker.step_times import Step
+
+_ROUNDS, _ROUND_SECONDS, _MOST_CALLS = 3, 0.01, 1000
+_SLOW_SECONDS = 1.0
+_SMALL_OBJECT_BYTES = 64  # Python counts those, and not their sizes
+_LEAST_BYTES = 2048  # in a round: the allocator keeps some freed blocks as if they were in use
+
+
+class _Arena(ctypes.Structure):
+    _fields_ = tuple((f"field{at}", ctypes.c_size_t) for at in range(10))
+
+
+def growth_kb(
+    step: Call, make_ready: Step | None, step_seconds: float, reporter: Reporter
+) -> float | str:
+    """The least of some rounds, as a cache that fills grows in only a few."""
+    if not (counts := getattr(ctypes.CDLL(None), "mallinfo2", None)):
+        return "only glibc 2.33 and later count their memory"
+    if step_seconds > _SLOW_SECONDS:
+        return f"it is not looked for in a step of over {_SLOW_SECONDS:g} s"
+    counts.restype = _Arena
+
+    def used_bytes() -> int:
+        gc.collect()
+        arena = counts()  # its mapped blocks, and its others in use
+        return int(arena.field4 + arena.field7 + _SMALL_OBJECT_BYTES * sys.getallocatedblocks())
+
+    calls = max(1, min(_MOST_CALLS, int(_ROUND_SECONDS / step_seconds)))
+    calls = min(calls, 20) if make_ready else calls
+    gc.collect()
+    gc.freeze()  # so that each collection looks at the new objects alone
+    marks = [used_bytes()]
+    for _ in range(_ROUNDS):
+        for _ in range(calls):
+            if make_ready:
+                make_ready()
+            step()
+        reporter.still_working()
+        marks.append(used_bytes())
+        if marks[-1] - marks[-2] < _LEAST_BYTES:
+            return 0
+    return min(after - before for before, after in itertools.pairwise(marks)) / calls / 1e3

@@ -1,0 +1,80 @@
+"""The process that lists a suite's benchmarks, and calls each one once."""
+
+import importlib
+import json
+import os
+import signal
+import sys
+import tempfile
+import traceback
+from collections.abc import Callable
+from contextlib import suppress
+from pathlib import Path
+
+from cellbench.core.spec import Json
+from cellbench.suites.custom.measure import enter_side, runner_of, seed
+from cellbench.suites.custom.runners.step import Benchmark, Skipped
+from cellbench.worker import clock
+from cellbench.worker.channel import CellFailed, Reporter, describe_error
+
+
+def main(assignment: Json, reporter: Reporter) -> Json:
+    sys.dont_write_bytecode = not assignment.get("side")  # it may run in the user's own folder
+    enter_side(assignment)
+    for name in assignment["preload"]:
+        with suppress(Exception):  # each benchmark then says so itself
+            importlib.import_module(name)
+    reporter.imports_done()
+    for step in assignment["steps"]:
+        reporter.step_done(_in_a_fork(lambda tell, step=step: _take(step, assignment, tell)))  # type: ignore[misc]
+    return {}
+
+
+def _take(step: Json, assignment: Json, tell: Callable[[Json], None]) -> None:
+    runner = runner_of(step["kind"])
+    if "files" in step:
+        tell({"found": runner.discover(step["files"])})
+
+    def call_once(benchmark: Benchmark) -> None:
+        if benchmark.make_ready:
+            benchmark.make_ready()
+        signal.signal(signal.SIGALRM, signal.SIG_DFL)
+        signal.setitimer(signal.ITIMER_REAL, assignment["patience_seconds"])
+        seconds: list[float] = []
+        while len(seconds) < 2 and not (seconds and seconds[0] < assignment["enough_seconds"]):
+            if seconds and benchmark.make_ready:  # a slow first call may only have warmed up
+                benchmark.make_ready()
+            started = clock.wall_seconds()
+            benchmark.function(*benchmark.arguments, **benchmark.keywords)
+            seconds.append(clock.wall_seconds() - started)
+        tell({"seconds": min(seconds)})
+
+    runner.run(step, lambda: seed(0), call_once)
+
+
+def _in_a_fork(work: Callable[[Callable[[Json], None]], None]) -> Json:
+    """It ends as it tells its outcome."""
+    file = Path(tempfile.mkdtemp(), "outcome")
+
+    def tell(outcome: Json) -> None:
+        file.write_text(json.dumps(outcome))
+        os._exit(0)
+
+    if not (pid := os.fork()):
+        try:
+            work(tell)
+        except Skipped as why:
+            tell({"not_run": str(why)})
+        except BaseException as error:
+            traceback.print_exc()
+            tell({"error": str(error) if isinstance(error, CellFailed) else describe_error(error)})
+        os._exit(0)
+    status = os.waitstatus_to_exitcode(os.waitpid(pid, 0)[1])
+    if status == -signal.SIGALRM:
+        return {"is_cut_off": True}
+    outcome: Json = (
+        json.loads(file.read_text())
+        if file.exists()
+        else {"error": f"it ended with status {status}"}
+    )
+    return outcome
