@@ -84,7 +84,7 @@ def test_a_slower_working_tree_is_explained_and_the_repository_is_only_read(proj
     results = project.root / ".cellbench/against"
     assert "squares" in (results / "verdict.md").read_text()
     assert 'class="flame"' in (results / "report.html").read_text()
-    assert repository.fingerprint() == before
+    assert "dirty" not in printed and repository.fingerprint() == before
     assert repository.git("status", "--porcelain") == "M src/mylib/__init__.py"
 
 
@@ -125,7 +125,19 @@ def test_a_leak_and_a_slow_import_are_regressions(project, repository):
     leak = "import time\ntime.sleep(0.1)\nkept = []\n"
     leak += "def total(count):\n    kept.append(bytearray(50_000))\n    time.sleep(0.0005)\n"
     repository.write({"mylib/__init__.py": leak})
-    project.run([BIN / "cellbench", "against", "main", "--tolerance", "0.5", *QUIET], 1)
+    project.run(
+        [
+            BIN / "cellbench",
+            "against",
+            "main",
+            "--tolerance",
+            "0.5",
+            *QUIET,
+            "--set",
+            "custom={steps: 4, seconds: 0}",
+        ],
+        1,
+    )
     checks = checks_of(project, "against")
     assert checks["import-mylib", "wall_time"]["outcome"] == "regression"
     growth = checks["bench_total.time_total", "memory_growth"]
@@ -137,7 +149,16 @@ def test_a_leak_and_a_slow_import_are_regressions(project, repository):
 def test_same_output_fails_a_command_that_prints_something_else(project, repository):
     repository.commit({"answer.txt": "42"})
     repository.write({"answer.txt": "43"})
-    words = ["--command", "cat answer.txt", "--same-output", "--tolerance", "0.9", *QUIET]
+    words = [
+        "--command",
+        "cat answer.txt",
+        "--same-output",
+        "--tolerance",
+        "0.9",
+        *QUIET,
+        "--set",
+        "custom={seconds: 0}",
+    ]
     project.run([BIN / "cellbench", "against", "main", *words], 1)
     assert checks_of(project, "against")["command", "output"]["outcome"] == "failed"
 

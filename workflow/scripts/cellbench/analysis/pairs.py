@@ -16,6 +16,7 @@ from cellbench.core.spec import differences
 from cellbench.core.verdict import Check, benchmark_name
 from cellbench.plan.suites import suite_of
 
+_MOST_NAMED = 5
 _SMALLEST_WATCHED_MIB = 8  # a bare interpreter's own memory differs by a few
 
 
@@ -92,10 +93,11 @@ def subject_notes(records: list[Record]) -> list[Check]:
             pair,
             "subjects",
             "note",
-            f"for {', '.join(dict.fromkeys(recipes))}: "
+            f"for {', '.join(names) if len(names) <= _MOST_NAMED else f'{len(names)} benchmarks'}: "
             + (changes or "warning: nothing differs between the baseline and the candidate"),
         )
         for (pair, changes), recipes in notes.items()
+        for names in [dict.fromkeys(recipes)]
     ]
 
 

@@ -70,11 +70,14 @@ class FamilyResults:
     cells: pd.DataFrame
 
     @property
+    def current(self) -> dict[Cell, Record]:
+        return {one.cell: one for one in self.records if self.standings[one.cell].is_current}
+
+    @property
     def latest(self) -> list[Record]:
         """Those that the latest run checked. Others may be of code that has changed since."""
         asked = {(row.implementation, row.recipe) for row in self.request.rows}
-        current = (record for record in self.records if self.standings[record.cell].is_current)
-        return [record for record in current if not asked or record.cell.row in asked]
+        return [one for cell, one in self.current.items() if not asked or cell.row in asked]
 
     @functools.cached_property
     def faults(self) -> dict[Cell, str]:

@@ -20,6 +20,7 @@ class Demands:
     cluster_job: str = ""  # a family's cells with one such name share a node
     runs_alone: bool = False  # never alive beside another row, nor beside a pair's other side
     forks_pairs: bool = False  # whether a side's cells of one seed may share its `preload`
+    runs_a_copy: bool = False  # its spec names its code, whatever state the working folder is in
     fails_with: str = ""  # if a family's first cell of this name fails, the rest are not tried
 
     @property

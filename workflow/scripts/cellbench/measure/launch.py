@@ -95,7 +95,8 @@ def checked_record(task: Task, circumstances: Circumstances, observation: Observ
 def circumstances_of(task: Task, store: Store) -> Circumstances:
     gates = _preflight_gates(task, store) if task.has_preflight else {}
     gpus = [] if task.device == "cpu" else select_gpus(task.device)[: task.demands.gpus]
-    trees = read_trees([Path.cwd(), *map(Path, task.subject.source_folders)], store.root)
+    folders = [Path.cwd(), *map(Path, task.subject.source_folders)]
+    trees = read_trees([] if task.demands.runs_a_copy else folders, store.root)
     circumstances = Circumstances(gates, trees, gpus)
     if changes := list(differences(task.spec.hardware, machine.hardware(circumstances.gpu))):
         raise CellFailed(f"this is not the hardware that was validated: {'; '.join(changes)}")

@@ -32,10 +32,10 @@ class Box:
 
 def flame_graphs(results: FamilyResults) -> dict[str, list[Box]]:
     """For each benchmark that is slower, and has its profiles."""
-    stored = {record.cell: record for record in results.records}
+    stored = results.current
     graphs: dict[str, list[Box]] = {}
     for check in (check for check in results.comparisons if check.suspects):
-        pairs = (one for one in results.latest if benchmark_name(one.cell) == check.benchmark)
+        pairs = (one for one in stored.values() if benchmark_name(one.cell) == check.benchmark)
         found = ((pair, profiles_of(pair, stored)) for pair in pairs)
         pair, profiles = next((pair, own) for pair, own in found if not isinstance(own, str))
         if check.benchmark not in graphs and len(graphs) < _MOST_GRAPHS:

@@ -13,6 +13,7 @@ from cellbench.storage.store import Store
 
 _JUNIT_TAGS = {FAIL: "failure", UNCONFIRMED: "error", None: "skipped"}
 _ROUTINE = ("passed", "not assessed", "not run")
+_MOST_LINES = 24
 _NOT_IN_XML = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ud800-\udfff\ufffe\uffff]")
 
 
@@ -57,7 +58,10 @@ def describe_suspects(check: Check) -> list[str]:
 def describe_verdict(verdict: Verdict) -> str:
     """Gates that passed are only counted, and what was not run is listed by its reason."""
     checks = worst_first(verdict)
-    lines = [describe_check(c) for c in checks if c.outcome not in _ROUTINE or c.figures]
+    shown = [check for check in checks if check.outcome not in _ROUTINE or check.figures]
+    if len(shown) > _MOST_LINES:  # the files have them all
+        shown = [check for check in shown if check.outcome not in ("same", "not assessed")]
+    lines = list(map(describe_check, shown))
     not_run: dict[str, list[str]] = {}
     for check in (check for check in checks if check.outcome == "not run"):
         not_run.setdefault(check.detail, []).append(check.benchmark)

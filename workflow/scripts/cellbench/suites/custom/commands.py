@@ -14,6 +14,8 @@ from cellbench.suites.custom.commits.repository import WORKING_TREE, Repository
 from cellbench.suites.custom.discovery import find_suites
 
 _BUDGET_SECONDS = 900
+# Processes differ by more than a longer cell would remove, so the time goes to more seeds.
+_TURN_SECONDS, _WARMUP_SECONDS = 0.2, 0.05
 
 
 def add_commands(add: AddCommand) -> None:
@@ -123,6 +125,14 @@ def _config(options: argparse.Namespace, *, is_bisection: bool) -> Json:
             "select": options.select,
             "requirements": options.needs,
             "bisect": is_bisection,
+            "warmup_seconds": _WARMUP_SECONDS,
         },
-        "compare": [entry | {"same_output": options.same_output, "budget_seconds": options.budget}],
+        "compare": [
+            entry
+            | {
+                "same_output": options.same_output,
+                "budget_seconds": options.budget,
+                "turn_seconds": _TURN_SECONDS,
+            }
+        ],
     }

@@ -28,7 +28,7 @@ def plans_of(results: FamilyResults) -> dict[str, PairPlan]:
 
 
 def explain(results: FamilyResults, measure: Measure) -> None:
-    plans, stored = plans_of(results), {record.cell: record for record in results.latest}
+    plans, stored = plans_of(results), results.current
     slower = sorted(filter(is_slower, results.comparisons), key=_loss, reverse=True)
     for name in list(dict.fromkeys(check.benchmark for check in slower))[:_MOST_PROFILED]:
         for cell in profile_cells(plans[name].first):

@@ -160,11 +160,12 @@ class CustomFamily(SearchingFamily):
     def demands(self, cell: Cell) -> Demands:
         if cell.recipe.startswith(CAPACITY):
             return self._attempt_demands()
+        is_copy = cell.implementation in self.entries and bool(self._ref(cell.implementation))
         if self._is_profile(cell.recipe):
-            return Demands([], aside=PROFILE)
+            return Demands([], aside=PROFILE, runs_a_copy=is_copy)
         # In a heat, a command's waits would not be seen.
         is_command = self._benchmark(cell.recipe)["kind"] == "command"
-        return Demands(["wall_time"], runs_alone=is_command, forks_pairs=True)
+        return Demands(["wall_time"], runs_alone=is_command, forks_pairs=True, runs_a_copy=is_copy)
 
     def judged_metric(self, recipe: str) -> str | None:
         benchmark = self._benchmark(recipe)

@@ -126,6 +126,9 @@ def _measure(benchmark: Benchmark, assignment: Json, reporter: Reporter, finding
     if not (is_attempt or benchmark.is_command):
         metrics["memory_growth"] = growth_kb(step, make_ready, step_seconds, reporter)
     objection = not benchmark.is_command and first_call.objection(step_seconds)
+    if objection and assignment["kind"] != "function":  # their own tools repeat them just so
+        notes.append(f"its first call took {first_call.seconds / step_seconds:,.0f} times as long")
+        objection = None
     if times.steps_per_sample > 1 and not reporter.takes_turns:
         notes.append(
             f"each sample is the mean of {times.steps_per_sample:,} steps, which flattens the tail"

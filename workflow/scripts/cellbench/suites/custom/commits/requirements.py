@@ -42,7 +42,7 @@ def is_installable(folder: Path) -> bool:
 
 
 def of_benchmarks(folder: Path, files: list[Path], has_pytest: bool) -> list[str]:
-    """The project's extras and groups for tests and benchmarks, and the plugins that it names."""
+    """The project's extras and groups for tests and benchmarks, and what its files name."""
     content = read_project(folder)
     extras = content.get("project", {}).get("optional-dependencies", {})
     groups = content.get("dependency-groups", {})
@@ -67,6 +67,9 @@ def of_benchmarks(folder: Path, files: list[Path], has_pytest: bool) -> list[str
     found = [text for entries in lists for text in expand(entries)] if files else []
     sources = [*files, *(folder / name for name in PYTEST_FILES if has_pytest)]
     text = b"".join(file.read_bytes() for file in sources if file.is_file())
+    imported = set(re.findall(rb"\w+", b" ".join(re.findall(rb"(?m)^(?:import|from) \S+", text))))
+    optional = (one for entries in extras.values() for one in expand(entries))
+    found += [one for one in optional if name_of(one).replace("-", "_").encode() in imported]
     found += [name for name, sign in _PLUGINS.items() if re.search(sign, text)]
     return [*found, *(["pytest"] if has_pytest else [])]
 
