@@ -8,7 +8,7 @@ from support.jobs import configure_pair, measure, write
 @pytest.mark.heavy
 def test_the_idle_side_of_a_pair_does_not_run_at_all():
     spinner = """
-        import os, threading, time
+        import os, threading, time, traceback
 
         def build(context):
             def spin():
@@ -18,6 +18,8 @@ def test_the_idle_side_of_a_pair_does_not_run_at_all():
                         time.sleep(0.001)
 
             def step():
+                if any(frame.name == "growth_kb" for frame in traceback.extract_stack()):
+                    return
                 started = time.monotonic()
                 time.sleep(0.05)
                 with open(f"turns-{os.environ['SIDE']}", "a") as file:

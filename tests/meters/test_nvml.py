@@ -64,7 +64,7 @@ from cellbench.meters.device import select_gpu
 from cellbench.measure.monitor import Monitor
 monitor = Monitor([select_gpu("cuda")], is_external=False)
 for event in ("window_opened", "window_closed"):
-    monitor.sample(Mock(tree=list), event)
+    monitor.sample(Mock(tree=list, is_launcher=False), event)
 print(json.dumps(monitor.result((time.time(), time.time())).energy_instrument))
 """
 

@@ -90,7 +90,8 @@ def test_a_slower_tree_is_a_regression_and_a_benchmark_that_it_adds_is_new(proje
     assert not list(project.root.parent.rglob("__pycache__"))
 
     project.write("../the base/src/mylib.py", "SECONDS = 0.003")
-    assert len(project.status()["stale"]) == len(project.cells())
+    current = {*project.cells()} - {*project.status()["stale"]}
+    assert current == {"results/custom/python/profile-changed/seed1/batch1.json"}
 
 
 def test_a_function_has_a_tail_a_curve_and_a_capacity(project):

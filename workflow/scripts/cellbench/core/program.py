@@ -26,7 +26,6 @@ class Program:
     env: dict[str, str]  # declared by the user
     threads: int | None = 1  # None leaves them as the user had them
     backend: str = ""
-    variant: Json = field(default_factory=dict)  # what else sets it apart, in its subject
     revision: int = 1  # of the suite's code for this backend; raised when it would change a number
     imports: list[str] = field(default_factory=list)  # the libraries whose versions identify it
     source: str | None = None  # the user's file
@@ -44,6 +43,7 @@ class Program:
     preload: list[str] = field(default_factory=list)
     is_watched: bool = False  # whether the files that it touches are noted
     starts_command: bool = False  # whether the module only starts a command of the user's
+    variant: Json = field(default_factory=dict)  # what else sets it apart, in its subject
 
     @property
     def is_launcher(self) -> bool:

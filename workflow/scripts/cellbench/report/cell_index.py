@@ -57,5 +57,5 @@ def _first_reading(record: Record) -> str:
     if record.sides:
         return ", ".join(f"{name} {ratio:.3f}×" for name, ratio in record.samples["ratios"].items())
     names = ["wall_time", "throughput", *record.metrics]
-    metric = next(record.metrics[name] for name in names if name in record.metrics)
-    return describe_quantity(metric["value"], metric["unit"])
+    metric = next((record.metrics[name] for name in names if name in record.metrics), None)
+    return describe_quantity(metric["value"], metric["unit"]) if metric else "untimed"

@@ -15,7 +15,8 @@ from cellbench.suites.custom.discovery import find_suites
 
 _BUDGET_SECONDS = 900
 # Processes differ by more than a longer cell would remove, so the time goes to more seeds.
-_TURN_SECONDS, _WARMUP_SECONDS = 0.2, 0.05
+_TURN_SECONDS = 0.2
+_SHORT_CELLS = {"warmup_seconds": 0.05, "warmup_steps": 1, "steps": 8}
 
 
 def add_commands(add: AddCommand) -> None:
@@ -125,7 +126,7 @@ def _config(options: argparse.Namespace, *, is_bisection: bool) -> Json:
             "select": options.select,
             "requirements": options.needs,
             "bisect": is_bisection,
-            "warmup_seconds": _WARMUP_SECONDS,
+            **_SHORT_CELLS,
         },
         "compare": [
             entry

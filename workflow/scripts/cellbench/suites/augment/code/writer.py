@@ -35,7 +35,7 @@ def why_no_code(record: Record) -> str | None:
         return "its row is your own function, so you have its code"
     if not (library.table("FORM") or library.name == "dali"):
         return f"{library.name} has no chain to print"
-    if library.revision != record.spec.subject["revision"]:
+    if library.revision != record.spec.subject.get("revision"):
         return "it was measured with other code than this cellbench has"
     return None
 

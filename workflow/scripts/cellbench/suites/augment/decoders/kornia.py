@@ -11,7 +11,10 @@ from cellbench.suites.augment.decoders.forms import Source, content_of
 def decode_kornia(source: Source) -> Any:
     content = content_of(source)
     if content.startswith(b"\xff\xd8"):
-        return kornia_rs.io.decode_image_jpegturbo(content, "rgb")
+        try:
+            return kornia_rs.io.decode_image_jpegturbo(content, "rgb")
+        except Exception as error:  # it raises nothing narrower, as for CMYK
+            raise ValueError(f"kornia-rs cannot decode this JPEG: {error}") from None
     pixels = np.array(kornia_rs.image.Image.decode(content, _mode_of(content)).data)
     return pixels.repeat(3, axis=2) if pixels.shape[2] == 1 else pixels[..., :3]
 
