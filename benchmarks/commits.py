@@ -44,7 +44,7 @@ def git(folder, *words):
 
 
 def commit(folder, files):
-    git(folder, "init", "-q", "-b", "main")
+    git(folder, "-c", "init.defaultBranch=main", "init", "-q")
     for name, text in files.items():
         Path(folder, name).parent.mkdir(exist_ok=True)
         Path(folder, name).write_text(text)

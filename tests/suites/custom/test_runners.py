@@ -101,9 +101,14 @@ def test_a_command_counts_its_children_and_must_succeed(project):
     project.write("work.py", work)
     found = measure(
         project,
-        recipes={"work": {"command": "python work.py && true"}, "fails": {"command": "false"}},
+        recipes={
+            "work": {"command": "python work.py && true"},
+            "fails": {"command": "false"},
+            "tiny": {"command": "true"},
+        },
     )
-    assert [*found] == ["work"] and found["work"]["cpu_time"] >= 100
+    assert sorted(found) == ["tiny", "work"] and found["tiny"]["peak_host_memory"] is None
+    assert found["work"]["cpu_time"] >= 100
     assert 80 < found["work"]["peak_host_memory"] < 120
 
 

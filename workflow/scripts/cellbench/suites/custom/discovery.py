@@ -80,12 +80,17 @@ def recipe_names(ids: Iterable[str]) -> dict[str, str]:
         words = re.sub(r"[^\w.]+", "-", head.replace("::", ".") + bracket + params, flags=re.ASCII)
         return re.sub(r"\.+", ".", words).strip("-.") or "benchmark"
 
+    def shortened(name: str) -> str:
+        """Its end holds the parameters, which tell it from its neighbours."""
+        half = (_LONGEST_NAME - 8) // 2
+        return name if len(name) <= 2 * half else f"{name[:half]}-{name[-half:]}"
+
     names = {one: plain(one) for one in ids}
     counts = Counter(map(str.casefold, names.values()))
     return {
         one: name
         if counts[name.casefold()] == 1 and len(name) <= _LONGEST_NAME
-        else f"{name[: _LONGEST_NAME - 7].rstrip('.')}-{digest(one)[:6]}"
+        else f"{shortened(name)}-{digest(one)[:6]}"
         for one, name in names.items()
     }
 

@@ -63,6 +63,9 @@ def _childrens_cpu_seconds() -> float:
 
 def _childrens_memory() -> Json:
     """Of the largest one. The kernel's count starts from that of the process that starts it."""
-    return {
-        "peak_host_memory": resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss / _MAXRSS_PER_MIB
-    }
+    theirs, own = (
+        resource.getrusage(who).ru_maxrss / _MAXRSS_PER_MIB
+        for who in (resource.RUSAGE_CHILDREN, resource.RUSAGE_SELF)
+    )
+    hidden = f"it is at most the {own:.0f} MiB of the process that starts it, which hides it"
+    return {"peak_host_memory": theirs if theirs > own + 1 else hidden}
