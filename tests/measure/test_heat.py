@@ -4,14 +4,17 @@ import json
 import os
 import signal
 import socket
+import sys
 import time
 from pathlib import Path
 
 import psutil
 import pytest
 
+from cellbench.core.program import Program
 from cellbench.core.speed import schedule_of, speed_of
-from cellbench.measure import heat
+from cellbench.jobs.measure import measuring
+from cellbench.measure import heat, parents
 from support.jobs import configure, measure, request, write
 from support.project import cell_path, wait_for
 
@@ -201,3 +204,15 @@ def test_kill_9_leaves_no_stopped_process_and_a_pause_enters_no_figure(project):
         assert "so it is measured again" in run.communicate(timeout=120)[0]
     steps = [max(project.record(path)["samples"]["wall_seconds"]) for path in project.cells()]
     assert len(steps) == 2 and max(steps) < 0.9
+
+
+@pytest.mark.parametrize(
+    "code",
+    ["raise ImportError", "import _thread, time\n_thread.start_new_thread(time.sleep, (9,))"],
+)
+def test_a_parent_that_cannot_fork_is_not_waited_for(code, monkeypatch):
+    monkeypatch.setattr(parents, "_IMPORT_SECONDS", 3600)
+    write("library.py", code)
+    program = Program(sys.executable, "json", {"PYTHONPATH": str(Path.cwd())}, preload=["library"])
+    with measuring() as own, Path("log").open("wb") as log, own.start("one", program, log) as child:
+        assert not child.is_forked

@@ -76,7 +76,9 @@ def _fork(parent: MeasuringProcess, log: IO[bytes]) -> Iterator[MeasuringProcess
         with theirs, os.fdopen(writing, "wb"), suppress(ConnectionError):
             given = [theirs.fileno(), log.fileno(), writing]
             socket.send_fds(parent.channel.connection, [os.fsencode(temporary)], given)
-        if not (select.select([news], [], [], _IMPORT_SECONDS)[0] and (line := news.readline())):
+        # A parent that has ended leaves the request unread, and so `news` open.
+        ready = select.select([news, parent.news], [], [], _IMPORT_SECONDS)[0]
+        if not (news in ready and (line := news.readline())):
             yield None
             return
         child = replace(
