@@ -41,10 +41,14 @@ def unignored_files(folder: Path) -> list[Path]:
     return [folder / name for name in git.stdout.split("\0") if name]
 
 
-def _git(folder: Path, words: list[str]) -> "subprocess.CompletedProcess[str]":
-    # A git hook sets GIT_DIR and its kin, which would point every query at one repository.
+def outside_a_git_hook() -> dict[str, str]:
+    """The environment without GIT_DIR and its kin, which point every query at one repository."""
     redirections = ("GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE")
-    env = {name: value for name, value in os.environ.items() if name not in redirections}
+    return {name: value for name, value in os.environ.items() if name not in redirections}
+
+
+def _git(folder: Path, words: list[str]) -> "subprocess.CompletedProcess[str]":
+    env = outside_a_git_hook()
     command = ["git", "--no-optional-locks", "-C", str(folder), *words]
     return subprocess.run(command, capture_output=True, text=True, errors="replace", env=env)
 

@@ -56,7 +56,7 @@ class CustomSettings(SearchingSettings):
 
 
 class CustomFamily(SearchingFamily):
-    """Its commits are built, and its suites listed, only once its recipes are asked for."""
+    """If it is in use, making one builds its commits and lists its suites."""
 
     settings: CustomSettings
     settings_model = CustomSettings

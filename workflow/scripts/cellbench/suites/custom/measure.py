@@ -84,7 +84,7 @@ def _measure(benchmark: Benchmark, assignment: Json, reporter: Reporter, finding
         make_ready()
     # The step itself may import the library that has to be waited for.
     first, first_call = time_first_call(call_once)
-    notes = [*benchmark.notes]
+    notes: list[str] = []
     if _is_lazy(first):
         kind = type(first).__name__
         lazy = f"the step of {benchmark.name} returns a {kind}, so its work would never run"

@@ -2,7 +2,6 @@
 
 import compileall
 import email
-import os
 import re
 import shutil
 import subprocess
@@ -14,6 +13,7 @@ from pathlib import Path
 
 from cellbench.core.errors import BadInput, say
 from cellbench.core.spec import Json, digest, hash_file
+from cellbench.identity.trees import outside_a_git_hook
 from cellbench.storage.extras import install_command
 from cellbench.storage.lock import machine_lock
 from cellbench.suites.custom.commits import entries, requirements
@@ -180,8 +180,10 @@ class Builder:
             raise BadInput(
                 f"uv builds the commits. Install it with: {install_command(sys.executable, 'uv')}"
             )
-        foreign = ("VIRTUAL_ENV", "PYTHONPATH", "GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE")
-        variables = {k: v for k, v in os.environ.items() if k not in foreign} | (env or {})
+        foreign = ("VIRTUAL_ENV", "PYTHONPATH")
+        variables = {k: v for k, v in outside_a_git_hook().items() if k not in foreign} | (
+            env or {}
+        )
         variables["GIT_CEILING_DIRECTORIES"] = str(self.cache)
         with machine_lock(exclusive=False), (log := folder / "log.txt").open("ab") as output:
             status = subprocess.call(

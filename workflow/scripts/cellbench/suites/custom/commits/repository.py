@@ -10,10 +10,10 @@ from pathlib import Path
 
 from cellbench.core.errors import BadInput
 from cellbench.core.spec import digest, hash_file
+from cellbench.identity.trees import outside_a_git_hook
 
 WORKING_TREE = "."
 _SUBMODULE = "160000"
-_REDIRECTIONS = ("GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE")
 
 
 class GitFailed(Exception):
@@ -21,7 +21,7 @@ class GitFailed(Exception):
 
 
 def git(folder: Path, *words: str, env: dict[str, str] | None = None) -> str:
-    variables = {k: v for k, v in os.environ.items() if k not in _REDIRECTIONS} | (env or {})
+    variables = outside_a_git_hook() | (env or {})
     command = [
         "git",
         "--no-optional-locks",

@@ -17,7 +17,6 @@ class Benchmark:
     make_ready: Callable[[], object] | None = None  # before each call, untimed
     metrics: Callable[[], Json] = dict  # its own, which are read after the first call
     output: Callable[[], object] | None = None  # where that is not the function's result
-    notes: Sequence[str] = ()
     is_command: bool = False
 
 
