@@ -15,7 +15,7 @@ from cellbench.suites.augment.decoders.table import DECODERS
 from cellbench.suites.augment.formats.table import FORMATS
 from cellbench.suites.augment.modalities import MODALITIES
 
-TOOLS = ("dev", "slurm", "bleu", "uv", "gcs", "cloud")
+TOOLS = ("dev", "slurm", "bleu", "uv", "hub", "gcs", "cloud")
 READERS = {*(one.module for one in DECODERS.values()), *FORMATS} - {
     "pillow",
     "torchvision",

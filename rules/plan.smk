@@ -27,7 +27,7 @@ rule environment:
 
 
 rule build:
-    """Compile the implementations that give a CMake source, in the cache."""
+    """Compile, export and install what the implementations need, in the cache."""
     input:
         bench.environments,
     output:

@@ -82,6 +82,7 @@ def isolated(tmp_path, monkeypatch):
     # Whatever goes wrong, no test finds real credentials or asks a metadata server for some.
     monkeypatch.setenv("GOOGLE_APPLICATION_CREDENTIALS", str(tmp_path / "no credentials"))
     monkeypatch.setenv("NO_GCE_CHECK", "true")
+    monkeypatch.setenv("HF_HUB_OFFLINE", "1")
     for name in [name for name in os.environ if name.startswith(("CELLBENCH_SESSION", "OPENNN_"))]:
         monkeypatch.delenv(name)
 

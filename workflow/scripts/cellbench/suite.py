@@ -2,35 +2,58 @@
 
 Each name is loaded on first use, so that a measuring process needs only the standard library.
 """
+# ruff: noqa: F401
 
+import ast
 import importlib
-from typing import Any
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
 
-_NAMES = {
-    "plan.suites": ("Suite",),
-    "plan.family": ("Family", "Dataset"),
-    "plan.capabilities": ("Builds", "Explores", "Fetches", "Judges", "Preflights", "Searches"),
-    "plan.short_way": ("add_short_options", "run_short_way"),
-    "config.settings": ("Settings", "OneOrMore", "Seed", "Count", "UserPath"),
-    "config.implementation": ("Implementation",),
-    "core.capacity": ("Search",),
-    "core.cell": ("Cell",),
-    "core.demands": ("Demands",),
-    "core.errors": ("BadInput",),
-    "core.finding": ("Finding",),
-    "core.metrics": ("Metric",),
-    "core.program": ("Program",),
-    "core.record": ("Record",),
-    "core.verdict": ("Check", "benchmark_name"),
-    "report.part": ("Report",),
-    "worker.channel": ("CellFailed", "Reporter"),
-    "worker.step_times": ("StepPlan", "time_steps"),
+if TYPE_CHECKING:
+    from cellbench.analysis.family import FamilyAnalysis
+    from cellbench.analysis.ranking import Contest
+    from cellbench.config.implementation import Implementation, split_function
+    from cellbench.config.settings import Count, Name, OneOrMore, Seed, Settings, UserPath
+    from cellbench.config.shared import Config
+    from cellbench.core.capacity import Search
+    from cellbench.core.cell import Cell
+    from cellbench.core.demands import Demands
+    from cellbench.core.errors import BadInput
+    from cellbench.core.finding import Finding
+    from cellbench.core.metrics import Metric, describe_figure, describe_quantity
+    from cellbench.core.program import Program
+    from cellbench.core.record import Record
+    from cellbench.core.spec import Json, digest, hash_file
+    from cellbench.core.verdict import Check, benchmark_name
+    from cellbench.measure.tools import Made, Tool
+    from cellbench.meters.cores import choose_cores, lack_of_cores
+    from cellbench.plan.capabilities import Builds, Explores, Fetches, Judges, Preflights, Searches
+    from cellbench.plan.family import Dataset, Family
+    from cellbench.plan.short_way import add_short_options, run_short_way
+    from cellbench.plan.suites import AddCommand, Suite
+    from cellbench.report.answers import Answer, describe_lead
+    from cellbench.report.drawing import Plot, Styles
+    from cellbench.report.part import Report
+    from cellbench.report.trade_off import Point, draw_trade_off
+    from cellbench.storage.extras import install_command, need_extra
+    from cellbench.worker.channel import CellFailed, Reporter
+    from cellbench.worker.fresh_process import in_fresh_process
+    from cellbench.worker.latencies import TailPlan, time_latencies
+    from cellbench.worker.step_times import StepPlan, time_steps
+    from cellbench.worker.user_code import load_function
+
+_HOMES = {
+    alias.name: str(node.module)
+    for block in ast.parse(Path(__file__).read_bytes()).body
+    if isinstance(block, ast.If)
+    for node in block.body
+    if isinstance(node, ast.ImportFrom)
+    for alias in node.names
 }
-_HOMES = {name: module for module, names in _NAMES.items() for name in names}
-__all__ = [*_HOMES]
+if not TYPE_CHECKING:
+    __all__ = [*_HOMES]
 
-
-def __getattr__(name: str) -> Any:
-    if name not in _HOMES:
-        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    return getattr(importlib.import_module(f"cellbench.{_HOMES[name]}"), name)
+    def __getattr__(name: str) -> Any:
+        if name not in _HOMES:
+            raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+        return getattr(importlib.import_module(_HOMES[name]), name)

@@ -32,6 +32,12 @@ class Comparison:
         name = self.family + f", {part}".replace(", all", "", 1)
         return f"{name}, {describe_place(record)}{data}"
 
+    @property
+    def caveats(self) -> dict[str, str]:
+        """By implementation, that of its largest batch."""
+        rows = self.summary[self.summary["caveat"] != ""].sort_values("batch", kind="stable")
+        return dict(zip(rows["implementation_label"], rows["caveat"], strict=True))
+
     def only(self, implementations: Collection[str], recipes: Collection[str]) -> "Comparison":
         return self.with_rows({*itertools.product(implementations, recipes)})
 

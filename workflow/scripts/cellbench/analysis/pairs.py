@@ -56,6 +56,8 @@ def pair_checks(plan: PairPlan, records: list[Record], failure: str | None = Non
     notes = (note for record in records for note in record.notes if note.startswith(PAIR_NOTES))
     # They differ between seeds in their figures alone.
     kinds = {re.sub(r"\d", "", note): note for note in notes}
+    caveats = {side: own.get("caveat") for side, own in records[0].sides.items()}
+    checks += [Check(name, side, "note", f"it {text}") for side, text in caveats.items() if text]
     return checks + [Check(name, "method", "note", note) for note in kinds.values()]
 
 

@@ -1,16 +1,16 @@
 """Who is fastest on each recipe, and over the recipes that all ran."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from statistics import geometric_mean
 
 import pandas as pd
 
 from cellbench.analysis.comparison import Comparison
-from cellbench.analysis.places import Ratio, Rule, places
+from cellbench.analysis.places import Ratio, Rule, Speeds, places
 
 COLUMNS = [
     *("implementation", "recipe", "batch", "ratio", "low", "high", "tied"),
-    *("seeds", "seeds_in_turns", "status", "same_work", "family", "device", "setup"),
+    *("seeds", "seeds_in_turns", "status", "same_work", "family", "device", "setup", "caveat"),
 ]
 
 
@@ -22,6 +22,11 @@ class Contest:
     batch: int
     places: dict[str, Ratio]  # to the fastest, which comes first
     rows: pd.DataFrame  # of the summary, by implementation
+    speeds: dict[str, Speeds]
+    rule: Rule
+
+    def among(self, names: list[str]) -> "Contest":
+        return replace(self, places=places({name: self.speeds[name] for name in names}, self.rule))
 
     @property
     def tied(self) -> list[str]:
@@ -44,7 +49,9 @@ def contests(comparison: Comparison, rule: Rule) -> list[Contest]:
         recipe, batch = rows["recipe"].iloc[0], int(rows["batch"].iloc[0])
         speeds = {name: comparison.speeds[name, recipe, batch] for name in rows["implementation"]}
         if order := places(speeds, rule):
-            found.append(Contest(recipe, batch, order, rows.set_index("implementation")))
+            found.append(
+                Contest(recipe, batch, order, rows.set_index("implementation"), speeds, rule)
+            )
     return found
 
 

@@ -33,7 +33,7 @@ _BEFORE_METRICS = [
 _AFTER_METRICS = [
     *("reasons", "failed_gates", "missing", "notes", "cpu", "gpu", "setup"),
     *("implementation_label", "recipe_label", "is_current", "session", "time", "path", "command"),
-    *("data", "gates", "outcome", "is_row", "schedule"),
+    *("data", "gates", "outcome", "is_row", "schedule", "caveat"),
 ]
 Labels = dict[Cell, tuple[str, str]]
 
@@ -229,6 +229,7 @@ def _row(record: Record, standing: Standing, labels: tuple[str, str]) -> Json:
         "gates": " | ".join(f"{name}: {GATE_OUTCOMES[g['passed']]}" for name, g in gates.items()),
         "outcome": record.outcome,
         "is_row": record.is_row,
+        "caveat": record.caveat,
         "schedule": record.provenance.get("method") or schedule_of(record)["method"],
     }
 

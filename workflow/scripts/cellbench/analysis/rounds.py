@@ -10,7 +10,7 @@ from cellbench.core.spec import Json
 
 COLUMNS = [
     *("family", "recipe", "batch", "device", "faster", "slower", "status"),
-    *("ratio", "low", "high", "rounds", "split_rounds", "data", "setup"),
+    *("ratio", "low", "high", "rounds", "split_rounds", "data", "setup", "caveat"),
 ]
 
 
@@ -45,4 +45,9 @@ def _ratio(above: pd.DataFrame, below: pd.DataFrame, comparison: Comparison, rul
         "status": "valid" if is_valid else "diagnostic",
         **{"ratio": found.ratio, "low": found.low, "high": found.high, "rounds": len(above)},
         "split_rounds": ", ".join(map(str, split)),
+        "caveat": "; ".join(
+            f"{row['implementation']} {row['caveat']}"
+            for row in (above.iloc[0], below.iloc[0])
+            if row["caveat"]
+        ),
     }

@@ -8,7 +8,7 @@ from cellbench.plan.suites import registry
 
 _POOLED_WITHIN = ["setup", "batch", "implementation_label", "recipe_label"]
 _SHARED = ["family", "implementation", "recipe", "device", "cpu", "gpu", "is_current", "data"]
-_TEXTS = ["reasons", "failed_gates", "missing", "gates"]
+_TEXTS = ["reasons", "failed_gates", "missing", "gates", "caveat"]
 
 
 def summarise(cells: pd.DataFrame) -> pd.DataFrame:

@@ -27,6 +27,15 @@ METRICS = {
     "wall_time_p95": Metric(
         "ms", False, "Tail of the steps", "p95", is_plotted=False, is_judged=False, is_paired=False
     ),
+    "wall_time_p99": Metric(
+        "ms",
+        False,
+        "Far tail of the steps",
+        "p99",
+        is_plotted=False,
+        is_judged=False,
+        is_paired=False,
+    ),
     "throughput": Metric("samples/s", True, "Throughput"),
     "cpu_time": Metric("ms", False, "CPU time of a step", "CPU", is_plotted=False),
     "peak_host_memory": Metric("MiB", False, "Peak host memory", "host"),

@@ -48,6 +48,11 @@ class Record:
         return str(self.provenance.get("counts", "samples"))
 
     @property
+    def caveat(self) -> str:
+        """What must be said wherever its speed is. It follows the row's name, as a verb does."""
+        return str(self.provenance.get("caveat", ""))
+
+    @property
     def is_row(self) -> bool:
         """Whether it is a plain measurement, which the summary pools."""
         return not (self.is_attempt or self.sides or self.aside)

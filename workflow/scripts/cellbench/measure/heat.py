@@ -139,9 +139,12 @@ class _Row:
         if self.turns and not self.unfit and (why := self._why_flattered(stolen_seconds)):
             self.leave(why)
         footprint = self.child.footprint()
+        before = take_snapshot(self.child.tree())
         self._go()
         while not self.unfit and "result" not in self.heard:
-            self.listen(POLL_SECONDS)
+            if self.listen(POLL_SECONDS) == "unbroken_closed":
+                later = load_between(before, take_snapshot(self.child.tree()))
+                load = max(load or later, later, key=lambda one: one.foreign_share)
         if self.unfit:
             return self.unfit
         self.child.let_exit()

@@ -11,6 +11,7 @@ from cellbench.core.spec import Json
 from cellbench.plan.task import Task
 
 _FROM_TURNS = {"wall_time": "wall_seconds", "cpu_time": "cpu_seconds"}
+_OWN_PROVENANCE = ("inputs", "shape", "caveat")
 _SHARED_PROVENANCE = (
     *("directory", "cellbench", "suite", "session", "time", "machine"),
     *("interpreter", "threads", "data", "load"),
@@ -70,7 +71,7 @@ def _side(record: Record) -> Json:
         "metrics": record.metrics,
         "samples": record.samples,
         "interpreter": record.provenance["interpreter"],
-        **{key: record.provenance[key] for key in ("inputs", "shape") if key in record.provenance},
+        **{key: record.provenance[key] for key in _OWN_PROVENANCE if key in record.provenance},
     }
 
 

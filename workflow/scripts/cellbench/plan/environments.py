@@ -42,8 +42,11 @@ def find_prefix(name: str) -> Path | None:
 
 def deploy(family: Family, implementation: str, program: Program) -> Program:
     """The program, in its conda environment if it has one."""
-    if not (name := conda_environment(family, implementation)):
-        return program
+    name = conda_environment(family, implementation)
+    return in_environment(name, program) if name else program
+
+
+def in_environment(name: str, program: Program) -> Program:
     if not (prefix := find_prefix(name)):
         raise BadInput(
             f"the environment of {environment_file(name)} is not built in this folder. "

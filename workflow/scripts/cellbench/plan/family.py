@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any, ClassVar
 
 from cellbench.config.implementation import Implementation
-from cellbench.config.settings import Settings, match_name
+from cellbench.config.settings import Model, Settings, match_name, parse_settings
 from cellbench.config.shared import Config
 from cellbench.core.cell import Cell, base_name
 from cellbench.core.demands import Demands
@@ -47,6 +47,7 @@ class Family(ABC):
     recipe_names: ClassVar[tuple[str, ...]] = ()  # if they are fixed
     takes_files: ClassVar[bool] = False  # whether a backend may also be FILE.py:FUNCTION
     speed_metric: ClassVar[str] = "throughput"
+    always_builds: ClassVar[bool] = False  # or else only a conda file or a CMake source is built
 
     recipes: list[str]  # those that the config asks for, in order
     known_recipes: list[str]  # those that a path may ask for
@@ -131,6 +132,10 @@ class Family(ABC):
         """The name of its conda file, and of the extra that brings its libraries."""
         return USERS_ENVIRONMENT
 
+    def tool_environments(self) -> list[str]:
+        """The conda files of its tools, beside those of its implementations."""
+        return []
+
     def host_problems(self, cells: Sequence[Cell], dataset: Dataset | None) -> list[str]:
         """Why this machine cannot measure these cells."""
         return []
@@ -201,6 +206,11 @@ class Family(ABC):
             raise BadInput(
                 f"{self.place('seeds')}: this makes over {MAX_CELLS:,} cells. Shorten the lists."
             )
+
+    def parse(self, model: type[Model], content: object, *keys: str) -> Model:
+        """A mapping at these keys of its section."""
+        within = (base_name(self.name), *keys)
+        return parse_settings(model, content, within, self.config.layers.locate)
 
     def place(self, *keys: str | int) -> str:
         return self.config.layers.locate((base_name(self.name), *keys))

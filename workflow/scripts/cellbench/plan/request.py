@@ -127,6 +127,9 @@ class Request:
             with self.containing(family):
                 used = {cell.implementation for cell in cells}
                 names.update(conda_environment(family, name) for name in used)
+                names.update(
+                    family.tool_environments() if family.config.arguments.uses_conda else ()
+                )
         return sorted(filter(None, names))
 
     @property

@@ -16,6 +16,7 @@ def describe_record(record: Record, path: Path, standing: Standing | None = None
     standing = standing or Standing(record.gates, record.reasons, is_current=True)
     facts = [("status", "diagnostic" if standing.reasons else "valid")]
     facts += [("reason", reason) for reason in standing.reasons]
+    facts.append(("caveat", record.caveat and f"it {record.caveat}"))
     facts += [] if standing.is_current else [("earlier", "its code or recipe has since changed")]
     facts += [("outcome", record.outcome)] if record.is_attempt else []
     facts += [(name, _describe_reading(metric)) for name, metric in record.metrics.items()]

@@ -13,6 +13,8 @@ from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 from matplotlib.ticker import LogLocator, NullFormatter, StrMethodFormatter
 
+from cellbench.core.spec import Json
+from cellbench.report.cell_index import link_to_cells
 from cellbench.report.printable import printable
 from cellbench.storage.atomic import replace_file
 
@@ -76,6 +78,18 @@ def save_figure(figure: Figure, stem: Path) -> bytes:
     replace_file(Path(f"{stem}.png"), render(figure, "png"))
     replace_file(Path(f"{stem}.svg"), svg := render(figure, "svg"))
     return svg
+
+
+def draw_markers(
+    axes: Axes, xs: Iterable[float], ys: Iterable[float], rows: list[Json], styles: Styles
+) -> None:
+    """For rows of the summary that have one implementation. Each links to its cells."""
+    colour, marker = styles[rows[0]["implementation_label"]]
+    fills = [colour if row["status"] == "valid" else "white" for row in rows]
+    links = [REPORT_FROM_PLOTS + link_to_cells(row) for row in rows]
+    axes.scatter(
+        [*xs], [*ys], s=26, c=fills, edgecolors=colour, marker=marker, zorder=3, urls=links
+    )
 
 
 def finish(figure: Figure, title: str, names: list[str], styles: Styles) -> Figure:

@@ -12,6 +12,7 @@ from cellbench.analysis.results import FamilyResults
 from cellbench.analysis.summary import distinct_phrases
 from cellbench.core.record import Record
 from cellbench.report import rows
+from cellbench.report.answers import Answer
 
 if TYPE_CHECKING:  # matplotlib takes a second to import
     from cellbench.report.drawing import Plot, Styles
@@ -30,6 +31,10 @@ class Report(Analyst):
     def is_shown_alone(self, analysis: FamilyAnalysis) -> bool:
         """Or else only in the overview, with no words, plots or details of its own."""
         return True
+
+    def answers(self, analysis: FamilyAnalysis) -> list[Answer]:
+        """They lead the page."""
+        return []
 
     def describe(self, analysis: FamilyAnalysis) -> list[str]:
         """The terminal's lines."""

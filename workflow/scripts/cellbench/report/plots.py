@@ -14,18 +14,18 @@ from matplotlib.ticker import StrMethodFormatter
 
 from cellbench.analysis.comparison import Comparison
 from cellbench.core.metrics import METRICS, describe_figure, pooled_metrics
-from cellbench.report.cell_index import link_to_cells
 from cellbench.report.drawing import (
-    REPORT_FROM_PLOTS,
     STYLE,
     Plot,
     Styles,
+    draw_markers,
     finish,
     frame,
     grid,
     save_figure,
     scale_axis,
 )
+from cellbench.report.labels import label_points
 from cellbench.report.part import report_of
 from cellbench.report.rows import as_rows, in_fitting_units
 
@@ -72,16 +72,6 @@ def draw_plots(comparison: Comparison, styles: Styles) -> Iterator[tuple[str, st
             yield _TRADE_OFF, title, _draw_trade_off(comparison, title, memories, styles)
 
 
-def _draw_medians(
-    axes: Axes, xs: "pd.Series[float]", ys: "pd.Series[float]", rows: pd.DataFrame, styles: Styles
-) -> None:
-    """Those of one implementation. Each links to its cells."""
-    colour, marker = styles[rows["implementation_label"].iloc[0]]
-    fills = [colour if status == "valid" else "white" for status in rows["status"]]
-    links = [REPORT_FROM_PLOTS + link_to_cells(row) for row in as_rows(rows)]
-    axes.scatter(xs, ys, s=26, c=fills, edgecolors=colour, marker=marker, zorder=3, urls=links)
-
-
 def _draw_lines(
     axes: Axes, xs: "Sequence[pd.Series[float]]", ys: "Sequence[pd.Series[float]]", colour: str
 ) -> None:
@@ -111,7 +101,7 @@ def _draw(comparison: Comparison, metric: str, unit: str, styles: Styles) -> Fig
         _draw_lines(axes, (rows[f"{metric}_min"], rows[f"{metric}_max"]), (heights,) * 2, colour)
         _draw_lines(axes, (cells[metric],) * 2, (seed_heights - tick, seed_heights + tick), colour)
         medians = rows[f"{metric}_median"]
-        _draw_medians(axes, medians, heights, rows, styles)
+        draw_markers(axes, medians, heights, as_rows(rows), styles)
         points = zip(rows[f"{metric}_max"], heights, strict=True)
         for median, mark, point in zip(medians, rows["same_work"], points, strict=True):
             sign = _MARK_SIGNS[mark] if has_marks else ""
@@ -124,7 +114,7 @@ def _draw(comparison: Comparison, metric: str, unit: str, styles: Styles) -> Fig
     axes.set_xlabel(f"{_axis_label(metric, unit)}\n{_KEY}{signs if has_marks else ''}")
     batch = f", batch {summary['batch'].iloc[0]}" if summary["batch"].iloc[0] > 1 else ""
     title = METRICS[metric].label + ("" if comparison.name.startswith("batch") else batch)
-    return finish(figure, f"{title}\n{comparison.title}", names, styles)
+    return finish(figure, f"{title}\n{_caption(comparison)}", names, styles)
 
 
 def _draw_curves(comparison: Comparison, metric: str, unit: str, styles: Styles) -> Figure:
@@ -147,7 +137,7 @@ def _draw_curves(comparison: Comparison, metric: str, unit: str, styles: Styles)
             points = rows["batch"], rows[f"{metric}_median"]
             axes.plot(*points, color=colour, linewidth=1)
             axes.scatter(own["batch"], own[metric], s=40, c=colour, marker="_", linewidths=0.8)
-            _draw_medians(axes, *points, rows, styles)
+            draw_markers(axes, *points, as_rows(rows), styles)
         batches = sorted(set(cells["batch"]))
         axes.set_xticks(batches, map(str, batches), rotation=45 * (len(batches) > 5))
         axes.minorticks_off()
@@ -156,8 +146,13 @@ def _draw_curves(comparison: Comparison, metric: str, unit: str, styles: Styles)
         grid(axes)
         axes.set_xlabel("batch")
     figure.supylabel(_axis_label(metric, unit), size=9)
-    title = f"{METRICS[metric].label} by batch size. {_KEY}\n{comparison.title}"
+    title = f"{METRICS[metric].label} by batch size. {_KEY}\n{_caption(comparison)}"
     return finish(figure, title, list(dict.fromkeys(summary["implementation_label"])), styles)
+
+
+def _caption(comparison: Comparison) -> str:
+    caveats = (f"{name} {text}" for name, text in comparison.caveats.items())
+    return "\n".join([comparison.title, *caveats])
 
 
 def _axis_label(metric: str, unit: str) -> str:
@@ -170,12 +165,18 @@ def _draw_trade_off(
     summary = comparison.summary.dropna(subset="throughput_median")
     figure = Figure(figsize=(8.5, 4.6), layout="constrained")
     panels = figure.subplots(1, len(memories), sharey=True, squeeze=False)[0]
+    labels = []
     for axes, metric in zip(panels, memories, strict=True):
         shown = summary.dropna(subset=f"{metric}_median")
         for _, rows in shown.groupby("implementation_label"):
-            _draw_medians(axes, rows[f"{metric}_median"], rows["throughput_median"], rows, styles)
+            place = rows[f"{metric}_median"], rows["throughput_median"]
+            draw_markers(axes, *place, as_rows(rows), styles)
+        names = shown["recipe_label"]
+        if shown["batch"].nunique() > 1:
+            names = names + ", batch " + shown["batch"].astype(str)
         if len(shown) <= _MOST_LABELLED_POINTS:
-            _label_points(axes, shown[f"{metric}_median"], shown["throughput_median"], shown)
+            points = zip(shown[f"{metric}_median"], shown["throughput_median"], names, strict=True)
+            labels.append((axes, list(points)))
         axes.margins(x=0.15)
         axes.set_xlabel(f"{METRICS[metric].label}, {_axis_label(metric, METRICS[metric].unit)}")
         axes.xaxis.set_major_formatter(StrMethodFormatter("{x:,.10g}"))
@@ -184,15 +185,6 @@ def _draw_trade_off(
     scale_axis(panels[0], "y", speeds.min(), speeds.max(), headroom=1.08)
     panels[0].set_ylabel(_axis_label("throughput", METRICS["throughput"].unit))
     title += f". Marker: the medians of one recipe; hollow if diagnostic.\n{comparison.title}"
-    return finish(figure, title, list(dict.fromkeys(summary["implementation_label"])), styles)
-
-
-def _label_points(
-    axes: Axes, xs: "pd.Series[float]", ys: "pd.Series[float]", rows: pd.DataFrame
-) -> None:
-    """A label that would cover the next point goes to the left."""
-    for x, y, label in zip(xs, ys, rows["recipe_label"], strict=True):
-        is_level = (ys - y).abs() < ys.max() / 30
-        is_crowded = (is_level & (xs > x) & (xs - x < (xs.max() - xs.min()) / 6)).any()
-        side, offset = ("right", -6) if is_crowded else ("left", 6)
-        axes.annotate(label, (x, y), (offset, -2), textcoords="offset points", size=7, ha=side)
+    finish(figure, title, list(dict.fromkeys(summary["implementation_label"])), styles)
+    label_points(labels)
+    return figure

@@ -85,6 +85,10 @@ class Reporter:
         """Returns once the meters have stopped, so that later checks are not metered."""
         self.window_marked(self._opened_unix, unix_seconds())
 
+    def unbroken_closed(self) -> None:
+        """Ends a second window, which followed the turns of a heat, so that its load is read."""
+        self._channel.send("unbroken_closed")
+
     def next_turn(self, account: Json) -> Json | None:
         """Ends a turn of a pair, and waits for the next. None once there are no more."""
         self._channel.send("turn_done", account=account)

@@ -9,9 +9,9 @@ from typing import Annotated
 from pydantic import Field
 
 from cellbench.config.implementation import Implementation, split_function
-from cellbench.config.settings import Count, Name, OneOrMore, Seed, Settings, parse_settings
+from cellbench.config.settings import Count, Name, OneOrMore, Seed, Settings
 from cellbench.config.shared import Config
-from cellbench.core.cell import Cell, base_name
+from cellbench.core.cell import Cell
 from cellbench.core.demands import Demands
 from cellbench.core.errors import BadInput
 from cellbench.core.program import Program
@@ -185,8 +185,7 @@ class TrainingFamily(Family):
             if function := split_function(str(written)):
                 return function
             raise BadInput(f'{place}: write {{command: "python train.py"}}, or FILE.py:FUNCTION.')
-        keys = (base_name(self.name), "recipes", recipe)
-        script = parse_settings(Script, written, keys, self.config.layers.locate)
+        script = self.parse(Script, written, "recipes", recipe)
         try:
             read_command(script.command, Path())
         except ValueError as error:

@@ -1,0 +1,126 @@
+"""Finds a model's files, on this machine or on the Hugging Face hub. None of them is run here."""
+
+import json
+from pathlib import Path
+from typing import Any
+
+from cellbench.suite import BadInput, need_extra
+from cellbench.suites.inference.settings import FOLDER, Recipe, Source
+
+_SAFE_WEIGHTS = ("model*.safetensors", "model.safetensors.index.json")
+_PICKLED_WEIGHTS = ("pytorch_model*.bin", "pytorch_model.bin.index.json")
+
+
+def find_model(source: Source, recipe: Recipe, place: str, *, refreshes: bool = False) -> Path:
+    if source.repository:
+        path = _download(source, recipe, place, refreshes) / source.path
+    else:
+        path = Path(source.path)
+    if source.kind == FOLDER:
+        _check_folder(path, source, recipe, place)
+    elif not path.is_file():
+        raise BadInput(f"{place}: {recipe.model} does not exist. Check the path.")
+    return path
+
+
+def folder_files(folder: Path, recipe: Recipe) -> list[Path]:
+    """Those on which the model depends."""
+    code = list(folder.glob("*.py")) if recipe.trust_remote_code else []
+    return sorted([folder / "config.json", *weight_files(folder), *code])
+
+
+def weight_files(folder: Path) -> list[Path]:
+    safe, pickled = (
+        [file for pattern in patterns for file in folder.glob(pattern)]
+        for patterns in (_SAFE_WEIGHTS, _PICKLED_WEIGHTS)
+    )
+    return safe or pickled
+
+
+def _check_folder(folder: Path, source: Source, recipe: Recipe, place: str) -> None:
+    name = f"{place}: {recipe.model}"
+    if not folder.is_dir():
+        hint = "" if folder.exists() else " If it is on the hub, put hf: before its name."
+        raise BadInput(
+            f"{name} is no folder. Name a timm or Transformers model, an .onnx file, or "
+            f"FILE.py:FUNCTION.{hint}"
+        )
+    try:
+        config = json.loads((folder / "config.json").read_bytes())
+        has_own_code = "auto_map" in config and "model_type" not in config
+    except (OSError, ValueError, TypeError) as error:
+        raise BadInput(
+            f"{name} has no readable config.json ({error}), so it is no timm or Transformers "
+            "model. Name another, or load it in a function."
+        ) from None
+    files = weight_files(folder)
+    if has_own_code and not recipe.trust_remote_code:
+        raise BadInput(f"{name} needs its own code. If you trust it, give trust_remote_code.")
+    if any(".safetensors" in file.name for file in files) or (files and recipe.allow_pickle):
+        return
+    remedy = "Pickled weights can run code: if you trust its pytorch_model.bin, give allow_pickle."
+    if exported := _onnx_files(folder, source):
+        remedy = f"To run its ONNX file, name {recipe.model.partition('@')[0]}/{exported[0]}."
+    raise BadInput(f"{name} has no model.safetensors. {remedy}")
+
+
+def _onnx_files(folder: Path, source: Source) -> list[str]:
+    names = [str(file.relative_to(folder)) for file in folder.rglob("*.onnx")]
+    if source.repository:
+        try:
+            names = _hub().list_repo_files(source.repository, revision=source.revision)
+        except Exception:  # it is only a hint, and the hub's client has errors of many kinds
+            return []
+    return sorted((name for name in names if name.endswith(".onnx")), key=len)
+
+
+def _hub() -> Any:
+    need_extra("hub", "huggingface_hub", "a model on the hub")
+    import huggingface_hub  # late: it is an extra
+
+    huggingface_hub.utils.disable_progress_bars()
+    return huggingface_hub
+
+
+def _download(source: Source, recipe: Recipe, place: str, refreshes: bool) -> Path:
+    """Only the files that may be used. Without a network, those fetched earlier serve."""
+    hub = _hub()
+
+    def fetch(patterns: list[str], *, is_local: bool = not refreshes) -> Path:
+        try:
+            return Path(
+                hub.snapshot_download(
+                    source.repository,
+                    revision=source.revision,
+                    allow_patterns=patterns,
+                    local_files_only=is_local,
+                )
+            )
+        except Exception as error:  # the hub's client has errors of many kinds
+            if is_local:
+                return fetch(patterns, is_local=False)
+            raise BadInput(f"{place}: {recipe.model}: {_explain(error)}") from None
+
+    if source.path:  # with any external weights, as in model.onnx_data
+        return fetch([f"{source.path}*"])
+    code = ["*.py"] if recipe.trust_remote_code else []
+    folder = fetch(["config.json", *_SAFE_WEIGHTS, *code])
+    needs_pickle = recipe.allow_pickle and not any(folder.glob(_SAFE_WEIGHTS[0]))
+    return fetch([*_PICKLED_WEIGHTS]) if needs_pickle else folder
+
+
+def _explain(error: BaseException) -> str:
+    cause = error.__cause__ or error
+    responses = (getattr(one, "response", None) for one in (error, cause))
+    status = next((one.status_code for one in responses if one is not None), None)
+    if status in (401, 403, 404):
+        return (
+            f"the hub has no such model or revision, or does not let you read it (HTTP {status}). "
+            "Check the name; for a private or gated model, run: hf auth login"
+        )
+    if type(error).__name__ == "HFValidationError":
+        return "this is no valid name. Write hf:OWNER/NAME."
+    return (
+        f"it is not on this machine, and cannot be fetched ({str(cause).partition('.')[0]}). "
+        "Check the network and HF_HUB_OFFLINE, or name a folder that holds the model."
+    )

@@ -1,0 +1,59 @@
+"""What each runtime's file provides."""
+
+import importlib
+from abc import ABC, abstractmethod
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from cellbench.suite import Json
+from cellbench.suites.inference.examples import Array, Arrays
+from cellbench.suites.inference.runtimes.table import RUNTIMES
+
+Step = Callable[[], Any]
+
+
+@dataclass(frozen=True)
+class Setup:
+    model: Json
+    captured: str  # a folder, as are `examples` and `compiled`
+    examples: str
+    exported: str  # the ONNX file, before any conversion
+    served: str  # the file that it loads
+    batch: int
+    device: str
+    threads: int
+    compiled: str = ""
+
+
+class Runtime(ABC):
+    """Loads the model, as its makers advise for latency."""
+
+    def __init__(self, setup: Setup, example: Arrays) -> None:
+        self.setup = setup
+        self.notes: list[str] = []
+
+    @abstractmethod
+    def bind(self, inputs: Arrays) -> Step:
+        """Puts them on the device. The step returns once its outputs are ready there."""
+
+    @abstractmethod
+    def to_host(self, outputs: Any) -> list[Array]:
+        """Copies what a step returned."""
+
+    @abstractmethod
+    def usage(self) -> list[str]:
+        """Lines of Python that load it in the same way, and turn `inputs` into `outputs`."""
+
+    @staticmethod
+    def convert(exported: str, calibration: list[Arrays], folder: Path) -> tuple[Path, list[str]]:
+        """The file to serve, and notes. Only for a runtime that `converts`."""
+        raise NotImplementedError
+
+
+def runtime_class(backend: str) -> type[Runtime]:
+    found: type[Runtime] = importlib.import_module(
+        f"{__package__}.{RUNTIMES[backend].module}"
+    ).RUNTIME
+    return found

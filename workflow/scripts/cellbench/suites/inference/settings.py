@@ -1,0 +1,71 @@
+"""The `inference` section, and the models that its recipes name."""
+
+import re
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Annotated
+
+from pydantic import BeforeValidator, Field
+
+from cellbench.suite import Count, Name, OneOrMore, Seed, Settings, UserPath, split_function
+
+FUNCTION, FOLDER, ONNX = "function", "folder", "onnx"
+_MS_IN_A_UNIT = {"s": 1e3, "ms": 1.0, "us": 1e-3, "µs": 1e-3}
+_HUB_NAME = re.compile(
+    r"(?P<repository>[\w.-]+(?:/[\w.-]+)?)(?:/(?P<file>[^@]+\.onnx))?(?:@(?P<revision>[\w./-]+))?"
+)
+_Seconds = Annotated[float, Field(ge=0, le=86400)]
+
+
+def read_milliseconds(value: object) -> float:
+    match = re.fullmatch(r"(\d+\.?\d*|\.\d+)\s*([mµu]?s)", str(value).strip().lower())
+    if not match or not float(match[1]):
+        raise ValueError("give a time with its unit, such as 20ms or 0.5s")
+    return float(match[1]) * _MS_IN_A_UNIT[match[2]]
+
+
+class InferenceSettings(Settings):
+    recipes: dict[Name, object]
+    implementations: OneOrMore[str]
+    seeds: OneOrMore[Seed]
+    batch: OneOrMore[Count]
+    threads: Annotated[int, Field(ge=1, le=1024)] | None
+    latency: Annotated[float, BeforeValidator(read_milliseconds)] | None
+    warmup_seconds: _Seconds
+    seconds: _Seconds
+    steps: Count
+    tail_seconds: _Seconds
+
+
+class Recipe(Settings):
+    model: Annotated[str, Field(pattern=r"^[^\x00]*[^\x00\s][^\x00]*$")]
+    inputs: UserPath | None = None
+    sequence_length: Count = 128
+    tolerance: Annotated[float, Field(gt=0, lt=1)] | None = None
+    trust_remote_code: bool = False
+    allow_pickle: bool = False
+
+
+@dataclass(frozen=True)
+class Source:
+    kind: str
+    path: str = ""  # on this machine, or within the repository
+    function: str = ""
+    repository: str = ""  # on the Hugging Face hub
+    revision: str | None = None
+
+
+def read_source(text: str) -> Source:
+    """By its spelling alone. Raises ValueError."""
+    text = text.strip()
+    if text.lower().startswith("hf:"):
+        if not (name := _HUB_NAME.fullmatch(text[3:].strip())) or ".." in text:
+            raise ValueError("write hf:OWNER/NAME, or hf:OWNER/NAME/FILE.onnx, and any @REVISION")
+        kind = ONNX if name["file"] else FOLDER
+        return Source(kind, name["file"] or "", "", name["repository"], name["revision"])
+    if ".py:" in text and (function := split_function(text)):
+        return Source(FUNCTION, *function)
+    if text.endswith(".py") or ".py:" in text:
+        raise ValueError("name the function too, as in model.py:build")
+    path = Path(text).expanduser() if text.startswith("~/") else Path(text)
+    return Source(ONNX if text.lower().endswith(".onnx") else FOLDER, str(path.absolute()))

@@ -1,0 +1,29 @@
+"""What the suite registers."""
+
+from functools import partial
+from pathlib import Path
+
+from cellbench.suite import Metric, Suite
+from cellbench.suites.inference.family import InferenceFamily
+from cellbench.suites.inference.infer import add_commands
+
+_cost = partial(Metric, more_is_better=False, is_plotted=False, is_paired=False)
+
+SUITE = Suite(
+    {"inference": InferenceFamily},
+    Path(__file__).with_name("defaults.yaml"),
+    metrics={
+        "resident_memory": _cost("MiB", label="Peak resident memory", heading="resident"),
+        "model_size": _cost("MB", label="Size on disk", heading="disk"),
+        "first_answer_time": _cost("ms", label="Time to the first answer", heading="start"),
+        "build_time": _cost(
+            "ms", label="Time to export and compile", heading="build", is_judged=False
+        ),
+    },
+    timing=(
+        "After {warmup_seconds} s of warm-up, each runtime answered one batch again and again. "
+        "Latency is from at least {steps} steps in an unbroken window."
+    ),
+    report="cellbench.suites.inference.report:InferenceReport",
+    add_commands=add_commands,
+)

@@ -1,0 +1,26 @@
+"""Has a runtime convert the ONNX file, or compile the model for one batch size."""
+
+import time
+from pathlib import Path
+
+from cellbench.suite import CellFailed, Json, Reporter
+from cellbench.suites.inference.examples import read_calibration, read_timed
+from cellbench.suites.inference.runtimes.interface import Setup, runtime_class
+
+
+def main(assignment: Json, reporter: Reporter) -> Json:
+    kind, folder = runtime_class(assignment["backend"]), assignment["folder"]
+    reporter.imports_done()
+    started = time.perf_counter()
+    try:
+        if assignment["task"] == "convert":
+            calibration = read_calibration(assignment["captured"])
+            served, notes = kind.convert(assignment["exported"], calibration, Path(folder))
+            return {"served": str(served), "notes": notes, "seconds": time.perf_counter() - started}
+        setup = Setup(**assignment["setup"], compiled=str(Path(folder, "cache")))
+        kind(setup, inputs := read_timed(setup.examples)).bind(inputs)()
+    except RuntimeError as error:
+        # OpenVINO starts with the places in its own source through which the error came.
+        lines = [line for line in str(error).splitlines() if line.strip() and " src/" not in line]
+        raise CellFailed(" ".join(lines[:3])[:500]) from error
+    return {"compiled": setup.compiled, "notes": [], "seconds": time.perf_counter() - started}
