@@ -18,13 +18,15 @@ def summarise(cells: pd.DataFrame) -> pd.DataFrame:
     for column in _TEXTS:
         summary[column] = groups[column].agg(distinct_phrases).astype(str)
     summary["status"] = summary["reasons"].map(lambda text: "diagnostic" if text else "valid")
+    pooled = {}
     for metric in pooled_metrics():
         values = groups[metric]
         # A median of only the seeds that gave a reading would hide the ones that did not.
         is_whole = values.count() == summary["seeds"]
         for statistic in ("median", "min", "max"):
-            summary[f"{metric}_{statistic}"] = values.agg(statistic).where(is_whole)
-        summary[f"{metric}_cv"] = (values.std() / values.mean()).where(is_whole)
+            pooled[f"{metric}_{statistic}"] = values.agg(statistic).where(is_whole)
+        pooled[f"{metric}_cv"] = (values.std() / values.mean()).where(is_whole)
+    summary = pd.concat([summary, pd.DataFrame(pooled)], axis="columns")
     summary["same_work"] = groups["same_work"].agg(worst_mark).astype(str)
     for suite in registry().suites.values():
         summary[list(suite.summary_columns)] = ""

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 
 from cellbench.core.cell import Cell
-from cellbench.core.errors import CellbenchError, say
+from cellbench.core.errors import CellbenchError, indented_list, say
 from cellbench.plan.invocation import Invocation
 from cellbench.plan.request import Request
 from cellbench.plan.run_folder import RunFolder
@@ -45,14 +45,18 @@ def list_failures(request: Request, due: list[Cell]) -> bool:
     lost = [cell for cell in request.cells if cell.family in broken]
     absent = [cell for cell in request.sound(due) if not store.has(cell)]
     tried = [cell for cell in absent if not (store.last_failure(cell) or "").startswith(NOT_TRIED)]
-    failures = [
-        f"{store.path(cell)}\n    {store.last_failure(cell) or 'its job ended with no result'}"
-        f"\n    log: {store.log_path(cell)}"
-        for cell in tried
-    ]
-    failures += [f"{store.path(cell)}\n    {broken[cell.family]}" for cell in lost]
+    failures: dict[str, list[Cell]] = {}
+    for cell in tried:
+        failures.setdefault(store.last_failure(cell) or "its job ended with no result", []).append(
+            cell
+        )
+    for cell in lost:
+        failures.setdefault(broken[cell.family], []).append(cell)
     if failures:
-        say("\n  ".join([f"\n{len(failures)} cell(s) failed:", *failures]))
+        say(f"\n{len(tried) + len(lost)} cell(s) failed:")
+        for why, cells in failures.items():
+            log = "" if cells[0] in lost else f"\n    log: {store.log_path(cells[0])}"
+            say(f"{indented_list([str(store.path(cell)) for cell in cells])}\n    {why}{log}")
         if untried := len(absent) - len(tried):
             say(f"So {untried} more were not tried.")
         say("The same command tries them again, and keeps the rest.")

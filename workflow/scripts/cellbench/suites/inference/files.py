@@ -76,7 +76,7 @@ def _onnx_files(folder: Path, source: Source) -> list[str]:
 
 def _hub() -> Any:
     need_extra("hub", "huggingface_hub", "a model on the hub")
-    import huggingface_hub  # late: it is an extra
+    import huggingface_hub.utils  # late: it is an extra
 
     huggingface_hub.utils.disable_progress_bars()
     return huggingface_hub
