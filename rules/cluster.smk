@@ -1,5 +1,5 @@
 rule cluster_job:
-    """Runs the local workflow for some of the cells, on a node that it has to itself."""
+    """Runs the local workflow for some of the cells, on nodes that it has to itself."""
     input:
         "{run}/validate.done",
     output:
@@ -8,7 +8,10 @@ rule cluster_job:
         "{run}/cluster_jobs/{name}.log",
     resources:
         gpu=bench.gpus,
-        nodes=1,
+        nodes=bench.nodes,
+        tasks=bench.tasks,
+        tasks_per_gpu=0,  # no request
+        mpi=bench.launcher,
         cpus_per_task=-1,  # all that the node has
         slurm_extra="--exclusive",
     params:

@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# Runs a command (by default, the Slurm tests) beside a one-node Slurm on loopback.
+# Runs a command (by default, the Slurm tests) beside a Slurm on loopback, whose two nodes are both this machine.
 # Needs root, and Debian's slurmctld, slurmd, slurm-client and munge. A job's srun reads only
 # Slurm's own config file, so this writes that file. It refuses if there is one already.
 set -euo pipefail
@@ -8,7 +8,7 @@ if [ -e $conf ] || [ -n "${SLURM_CONF:-}" ] || pgrep -x 'slurm(ctl)?d' > /dev/nu
     echo "This machine has a Slurm set-up, which is left alone. To test on it: pytest -m slurm" >&2
     exit 1
 fi
-[ $# -gt 0 ] || set -- "$(dirname "$0")/../.venv/bin/pytest" -m slurm "$(dirname "$0")/workflow/test_slurm.py"
+[ $# -gt 0 ] || set -- "$(dirname "$0")/../.venv/bin/pytest" -m slurm "$(dirname "$0")"/workflow/test_slurm*.py
 
 state=$(mktemp -d)
 chmod 755 "$state"
@@ -37,10 +37,11 @@ SelectTypeParameters=CR_Core
 ReturnToService=2
 SlurmdParameters=config_overrides
 StateSaveLocation=$state/controller
-SlurmdSpoolDir=$state/node
+SlurmdSpoolDir=$state/%n
 SlurmctldPidFile=$state/controller.pid
-SlurmdPidFile=$state/node.pid
-NodeName=$(hostname -s) NodeAddr=127.0.0.1 CPUs=$(nproc) RealMemory=8000
+SlurmdPidFile=$state/%n.pid
+NodeName=one NodeHostname=$(hostname -s) NodeAddr=127.0.0.1 Port=6821 CPUs=$(nproc) RealMemory=8000
+NodeName=two NodeHostname=$(hostname -s) NodeAddr=127.0.0.1 Port=6822 CPUs=$(nproc) RealMemory=8000
 PartitionName=main Nodes=ALL Default=YES State=UP
 CONF
 trap stop EXIT
@@ -50,11 +51,11 @@ munged --foreground --force --key-file "$state/munge.key" --socket "$state/munge
     --pid-file "$state/munge.pid" --seed-file "$state/munge.seed" &> "$state/munge.log" &
 daemons+=($!)
 timeout 30 sh -c "until [ -S '$state/munge.socket' ]; do sleep 0.1; done"
-for daemon in slurmctld slurmd; do
-    $daemon -D &> "$state/$daemon.log" &
+for daemon in slurmctld "slurmd -N one" "slurmd -N two"; do
+    $daemon -D &> "$state/${daemon##* }.log" &
     daemons+=($!)
 done
-timeout 60 sh -c 'until sinfo --noheader --format=%t 2> /dev/null | grep -qx idle; do sleep 0.5; done' || {
+timeout 60 sh -c 'until sinfo --noheader --format=%D%t 2> /dev/null | grep -qx 2idle; do sleep 0.5; done' || {
     tail "$state"/*.log >&2
     exit 1
 }

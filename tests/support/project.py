@@ -36,6 +36,12 @@ MEASURE = [
     "-c",
     f"import sys; sys.path.append({_TESTS!r}); import support.jobs; support.jobs.measure()",
 ]
+ON_SLURM = [
+    *("--profile", str(WORKFLOW_ROOT / "profiles" / "slurm")),
+    *("--slurm-status-command", "squeue"),
+    *("--slurm-init-seconds-before-status-checks", "1"),
+    *("--seconds-between-status-checks", "1"),
+]
 CONFIGURED = ("check", "status", "retire", "baseline")
 GRAY_BACKEND = """
     import numpy as np

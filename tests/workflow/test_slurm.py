@@ -9,16 +9,8 @@ from cellbench import WORKFLOW_ROOT
 from cellbench.config.arguments import ConfigArguments
 from cellbench.jobs.cluster import gpus_needed
 from cellbench.plan.request import Request, load_matrix
-from support.project import wait_for
+from support.project import ON_SLURM, wait_for
 
-PROFILE = ["--profile", str(WORKFLOW_ROOT / "profiles" / "slurm")]
-IMPATIENT = [
-    *("--slurm-status-command", "squeue"),
-    "--slurm-init-seconds-before-status-checks",
-    "1",
-    "--seconds-between-status-checks",
-    "1",
-]
 STEP = """
     import os, time
 
@@ -36,7 +28,7 @@ def test_a_cancelled_job_loses_no_cell_and_the_same_command_completes_the_matrix
     project.write("step.py", STEP)
     hold = project.write("hold", "")
     project.configure(families=["custom"], custom={"recipes": {"add": "step.py:build"}})
-    words = [*PROFILE, *IMPATIENT, "--config", "custom={seconds: 0, seeds: [1, 2, 3]}"]
+    words = [*ON_SLURM, "--config", "custom={seconds: 0, seeds: [1, 2, 3]}"]
     with project.start_snakemake(*words) as run:
         wait_for(lambda: (project.root / "holding").exists() or run.poll() is not None)
         queue = subprocess.check_output(["squeue", "--noheader", "--format=%i %C %Z"], text=True)

@@ -12,11 +12,12 @@ from cellbench.plan.request import load_matrix
 from cellbench.storage.mirror import push
 from cellbench.storage.store import Store
 from cellbench.suites.hlo.baseline_edit import update_file
-from cellbench.suites.hlo.baselines import Baseline, read_baselines, stray_keys
+from cellbench.suites.hlo.baselines import read_baselines, stray_keys
 from cellbench.suites.hlo.benchmark import Benchmark
 from cellbench.suites.hlo.commands import add_commands, baseline
 from cellbench.suites.hlo.flags import Flags
 from cellbench.suites.hlo.judging import judge_benchmark
+from cellbench.suites.hlo.limits import Baseline, Limit
 from cellbench.suites.hlo.proposal import noise_reach, propose
 from support.records import make_record
 
@@ -131,11 +132,13 @@ def test_a_stray_key_is_named_with_the_nearest_config_id():
 
 
 def test_only_enough_close_cells_are_steady():
-    steady = propose(cells(99, 100, 100, 101, 102), "WALL_TIME", None)
+    steady = propose(cells(99, 100, 100, 101, 102), Limit("WALL_TIME"))
     assert (steady.baseline, steady.is_steady) == (Baseline(100, 0.3), True)
-    assert not propose(cells(100, 100), "WALL_TIME", None).is_steady
-    assert not propose(cells(100, 100, 100, 100, 200), "WALL_TIME", None).is_steady
-    assert not propose(cells(99, 100, 100, 101, 102), "WALL_TIME", Baseline(1, 0.02)).is_steady
+    assert not propose(cells(100, 100), Limit("WALL_TIME")).is_steady
+    assert not propose(cells(100, 100, 100, 100, 200), Limit("WALL_TIME")).is_steady
+    assert not propose(
+        cells(99, 100, 100, 101, 102), Limit("WALL_TIME", baseline=Baseline(1, 0.02))
+    ).is_steady
 
 
 def test_one_more_process_passes_the_bound_about_once_in_a_hundred():

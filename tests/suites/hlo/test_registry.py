@@ -149,7 +149,9 @@ def test_text_format_reads_back_what_was_written(message, gap):
     def write(value):
         if isinstance(value, dict):
             return "{" + "".join(f"{key}: {write(item)}{gap}" for key, item in value.items()) + "}"
-        return repr(value) if isinstance(value, str) else f"[{', '.join(map(write, value))}]"
+        if isinstance(value, str):
+            return json.dumps(value, ensure_ascii=False)
+        return f"[{', '.join(map(write, value))}]"
 
     assert parse_textproto(write(message)[1:-1], "", ()).content == message
 

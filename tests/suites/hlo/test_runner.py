@@ -44,7 +44,8 @@ ENTRY e {
 TOGETHER = """
 import json, pathlib, sys
 from unittest.mock import Mock
-from cellbench.suites.hlo.runner.measure import CellFailed, main
+from cellbench.suites.hlo.runner.measure import main
+from cellbench.worker.channel import CellFailed
 
 def outcome(assignment):
     try:

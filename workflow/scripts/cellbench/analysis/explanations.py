@@ -69,11 +69,13 @@ def _output_check(
         )
     before, after = _outputs(record)
     # The baseline must give its value again: in another process of this seed, or for every seed.
+    # One that `is_seeded` depends on nothing but its inputs.
     again = _explanation(record, 0, stored)
     repeats = [again.samples.get("output", {})] if again else outputs[::2]
-    if len(repeats) + bool(again) < 2 or any(
+    is_steady = len(repeats) + bool(again) >= 2 and not any(
         "exact" not in one or difference(before, one) for one in repeats
-    ):
+    )
+    if not (is_steady or before.get("is_seeded")):
         return Check(name, "output", "not assessed", "its value differs from run to run")
     detail = (
         f"the sides give different values for seed {record.cell.seed}: {difference(before, after)}"

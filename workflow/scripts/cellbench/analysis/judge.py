@@ -31,7 +31,15 @@ class Ceiling:
     baseline: float
 
 
-def judge(evidence: Paired | Stored | Ceiling, tolerance: float) -> str:
+@dataclass(frozen=True)
+class Floor:
+    """The same, for a figure that must not fall."""
+
+    value: float
+    baseline: float
+
+
+def judge(evidence: Paired | Stored | Ceiling | Floor, tolerance: float) -> str:
     match evidence:
         case Paired(ratio, low, high, more_is_better):
             if abs(ratio - 1) > tolerance and not low <= 1 <= high:
@@ -42,6 +50,8 @@ def judge(evidence: Paired | Stored | Ceiling, tolerance: float) -> str:
             return direction(ratio, more_is_better) if has_changed else "passed"
         case Ceiling(value, baseline):
             return "regression" if value > baseline * (1 + tolerance) else "passed"
+        case Floor(value, baseline):
+            return "regression" if value < baseline * (1 - tolerance) else "passed"
 
 
 def direction(ratio: float, more_is_better: bool) -> str:

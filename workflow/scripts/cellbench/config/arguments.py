@@ -12,6 +12,7 @@ class ConfigArguments:
     files: tuple[Path, ...] = ()
     overrides: tuple[str, ...] = ()
     uses_conda: bool = False
+    uses_cluster: bool = False  # whether Snakemake submits the measuring jobs
 
     def words(self) -> list[str]:
         files = ["--configfile", *map(str, self.files)] if self.files else []

@@ -22,6 +22,8 @@ class Demands:
     forks_pairs: bool = False  # whether a side's cells of one seed may share its `preload`
     runs_a_copy: bool = False  # its spec names its code, whatever state the working folder is in
     fails_with: str = ""  # if a family's first cell of this name fails, the rest are not tried
+    turn_seconds: float = 0.015  # in a heat; longer for work whose threads are slow to resume
+    nodes: int = 1  # of a cluster, each with its `gpus`; the measuring process starts on the first
 
     @property
     def is_timed(self) -> bool:

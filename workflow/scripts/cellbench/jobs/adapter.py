@@ -94,7 +94,7 @@ def config_arguments(workflow: Any) -> ConfigArguments:
     settings, methods = workflow.config_settings, workflow.deployment_settings.deployment_method
     overrides = tuple(f"{key}={text(value)}" for key, value in settings.config.items())
     uses_conda = any(method.name == "CONDA" for method in methods)
-    return ConfigArguments(tuple(settings.configfiles), overrides, uses_conda)
+    return ConfigArguments(tuple(settings.configfiles), overrides, uses_conda, uses_cluster())
 
 
 @_needed("whether it will run its jobs")

@@ -12,6 +12,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from cellbench import WORKFLOW_ROOT
+from cellbench.core.demands import Demands
 from cellbench.core.errors import BadInput, CellbenchError, refuse, say
 from cellbench.core.spec import differences
 from cellbench.identity.machine import hardware
@@ -34,9 +35,17 @@ def gpus_needed(request: Request, job: str) -> int:
     device, matrix = request.matrix.config.shared.device, request.matrix
     if matrix.device_kind == "cpu":
         return 0
+    most = max(demands.gpus for demands in _demands_of(request, job))
+    return nodes_needed(request, job) * (int(device.partition(":")[2] or 0) + most)
+
+
+def nodes_needed(request: Request, job: str) -> int:
+    return max(demands.nodes for demands in _demands_of(request, job))
+
+
+def _demands_of(request: Request, job: str) -> list[Demands]:
     sides = (side for cell in request.cluster_jobs()[job] for side in cell.sides)
-    most = max(matrix.family(side.family).demands(side).gpus for side in sides)
-    return int(device.partition(":")[2] or 0) + most
+    return [request.matrix.family(side.family).demands(side) for side in sides]
 
 
 def jobs_to_submit(asked: Invocation, request: Request, plan: Plan) -> list[str]:

@@ -112,11 +112,23 @@ class Run:
         return self._priorities.get(wildcards.cell, 0)
 
     def gpus(self, wildcards: Any) -> int:
+        return cluster.gpus_needed(self._submitted(wildcards), wildcards.name)
+
+    def nodes(self, wildcards: Any) -> int:
+        return cluster.nodes_needed(self._submitted(wildcards), wildcards.name)
+
+    def tasks(self, wildcards: Any) -> int | None:
+        return nodes if (nodes := self.nodes(wildcards)) > 1 else None
+
+    def launcher(self, wildcards: Any) -> str | None:
+        """With one, Slurm's plug-in leaves it to the job to start its steps."""
+        return "srun" if self.nodes(wildcards) > 1 else None
+
+    def _submitted(self, wildcards: Any) -> Request:
         """On the node, Snakemake asks again, and there it does not know the run's targets."""
-        request = self._request
         if self._asked.is_remote:
-            request = RunFolder(Path(wildcards.run)).read_invocation().request()
-        return cluster.gpus_needed(request, wildcards.name)
+            return RunFolder(Path(wildcards.run)).read_invocation().request()
+        return self._request
 
     def cells_due(self, checkpoints: Any) -> list[str]:
         """The markers of the plan, and of the jobs that measure its cells."""
@@ -186,7 +198,7 @@ class Run:
                 "stored cells are kept whatever their dates."
             )
         adapter.keep_profile_resources(self._workflow)
-        matrix, is_on_cluster = load_matrix(arguments), adapter.uses_cluster()
+        matrix, is_on_cluster = load_matrix(arguments), arguments.uses_cluster
         if is_on_cluster and matrix.config.shared.device == "auto":
             raise BadInput(
                 f"{matrix.config.layers.locate(('device',))}: auto would ask this host, and "

@@ -16,6 +16,7 @@ from typing import IO
 
 import psutil
 
+from cellbench.core.demands import Demands
 from cellbench.core.metrics import Missing
 from cellbench.core.program import Program
 from cellbench.core.spec import Json
@@ -30,7 +31,6 @@ from cellbench.meters.memory import available_mib
 from cellbench.worker import heat
 from cellbench.worker.channel import CellFailed
 
-TURN_SECONDS = 0.015
 _START_POLL_SECONDS = 0.01
 _MOST_ASLEEP_SHARE = 0.03
 _LEAST_ASLEEP_SECONDS = 0.002  # a stop itself takes some microseconds
@@ -46,6 +46,7 @@ class Entrant:
     assignment: Json
     log: IO[bytes]
     limits: Limits
+    turn_seconds: float = Demands.turn_seconds
 
 
 @dataclass(frozen=True)
@@ -61,7 +62,7 @@ class _Row:
         (file := Path(child.temporary, "heat")).write_bytes(bytes(heat.BOARD_BYTES))
         self._board = heat.open_board(str(file))
         self._board[heat.IS_USERS_CODE] = bool(entrant.program.source or entrant.program.trees)
-        self._wait_seconds = _START_POLL_SECONDS
+        self._wait_seconds, self._turn_seconds = _START_POLL_SECONDS, entrant.turn_seconds
         assignment = {**entrant.assignment, "heat": str(file)}
         self._talk = messages(child, assignment, entrant.limits, lambda: self._wait_seconds)
         self.heard: dict[str, Json] = {}  # the latest message of each kind
@@ -117,11 +118,11 @@ class _Row:
     def take_turn(self) -> None:
         self.first_turn_unix = self.first_turn_unix or time.time()
         started = self._go()
-        while self.is_open and (left := started + TURN_SECONDS - time.perf_counter()) > 0:
+        while self.is_open and (left := started + self._turn_seconds - time.perf_counter()) > 0:
             self.listen(left)
         turn_seconds = self.stop() - started
         # A new estimate changes only the turns to come, or the row would catch up in one long run.
-        whole_seconds = max(float(self._board[heat.EXPECTED_SECONDS]), TURN_SECONDS)
+        whole_seconds = max(float(self._board[heat.EXPECTED_SECONDS]), self._turn_seconds)
         left_seconds = max(whole_seconds - self.used_seconds, _LEAST_LEFT_SHARE * whole_seconds)
         self.progress += turn_seconds / left_seconds
         self.used_seconds += turn_seconds

@@ -11,7 +11,7 @@ from cellbench.core.record import Record
 from cellbench.core.spec import Json
 from cellbench.core.speed import measured_apart, speed_of, speed_of_readings
 from cellbench.measure import launch
-from cellbench.measure.heat import TURN_SECONDS, Entrant, Unfit, observe_heat
+from cellbench.measure.heat import Entrant, Unfit, observe_heat
 from cellbench.measure.observe import Observation
 from cellbench.measure.parents import Parents
 from cellbench.plan.task import Task
@@ -49,7 +49,7 @@ def measure_heat(
         "method": "turns",
         "heat": unique_stamp(),
         "rows": [task.row_name if spans else task.cell.implementation for task in in_turns],
-        "turn_seconds": TURN_SECONDS,
+        "turn_seconds": tasks[0].demands.turn_seconds,
     }
     if yardstick and yardstick in in_turns and isinstance(seen[-1], Observation):
         schedule |= _link_to(yardstick, seen[-1])
@@ -71,7 +71,14 @@ def observe_tasks(
     """As in `launch.undisturbed`, code that the watch slows is timed in a second launch."""
     time.sleep(max(task.demands.settle_seconds for task in tasks))
     entrants = [
-        Entrant(task.row_name, task.program, task.whole_assignment, log, limits)
+        Entrant(
+            task.row_name,
+            task.program,
+            task.whole_assignment,
+            log,
+            limits,
+            task.demands.turn_seconds,
+        )
         for task, log, limits in zip(tasks, logs, map(launch.limits_of, tasks), strict=True)
     ]
     seen = observe_heat(entrants, parents)

@@ -99,8 +99,11 @@ class Request:
         jobs: dict[str, list[Cell]] = {}
         for cell in self.sound(self.cells):
             family = self.matrix.family(cell.family)
-            own, name = family.demands(cell.sides[-1]).cluster_job, family.contest
-            if own and cell.is_pair:
+            demands, name = family.demands(cell.sides[-1]), family.contest
+            own = demands.cluster_job
+            if demands.nodes > 1:
+                own = f"{demands.nodes}-nodes"
+            elif own and cell.is_pair:
                 own = cell.implementation
             elif own and (self.matrix.takes_turns or self.matrix.config.shared.precision):
                 own = cell.recipe  # rows that are measured together need one node

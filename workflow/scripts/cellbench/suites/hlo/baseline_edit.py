@@ -13,7 +13,8 @@ import yaml
 from cellbench.config.yaml_file import compose, parse_lenient_yaml, read_text, without_tabs
 from cellbench.core.errors import BadInput
 from cellbench.storage.atomic import replace_file
-from cellbench.suites.hlo.baselines import Baseline, parse_baselines, value_key
+from cellbench.suites.hlo.baselines import parse_baselines, value_key
+from cellbench.suites.hlo.limits import Baseline
 
 Entries = dict[str, dict[str, Baseline]]
 

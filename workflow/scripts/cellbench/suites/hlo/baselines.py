@@ -12,6 +12,7 @@ from cellbench.config.settings import Fraction, Settings, match_name, parse_sett
 from cellbench.config.yaml_file import Document, KeyPath, parse_lenient_yaml, read_text
 from cellbench.core.errors import BadInput
 from cellbench.core.metrics import METRICS
+from cellbench.suites.hlo.limits import Baseline
 from cellbench.suites.hlo.schema import METRIC_NAMES
 
 # The files of a folder of baselines. A manual run's go with the postsubmit ones.
@@ -30,12 +31,6 @@ class _Entry(Settings):
     baseline_ms: _Figure | None = None
     baseline_gb: _Figure | None = None
     threshold: Annotated[Fraction, _NoComma]
-
-
-@dataclass(frozen=True)
-class Baseline:
-    value: float  # in ms or GB
-    threshold: float
 
 
 @dataclass(frozen=True)

@@ -12,4 +12,5 @@ hlo:
 
   repeats: 20
   threads: null
+  hosts: null
   time_limit_minutes: {presubmit: 15, postsubmit: 20, scheduled: 30, manual: null}

@@ -2,7 +2,9 @@
 
 import functools
 import itertools
+import os
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 
 from cellbench import WORKFLOW_ROOT
@@ -19,7 +21,7 @@ from cellbench.meters.cores import choose_cores, lack_of_cores
 from cellbench.plan.family import Dataset, Family
 from cellbench.storage.download import download, is_address
 from cellbench.storage.extras import for_device, install_command
-from cellbench.suites.hlo.artifact import BadArtifact, hash_artifact, read_artifact
+from cellbench.suites.hlo.artifact import BadArtifact, guess_format, hash_artifact, read_artifact
 from cellbench.suites.hlo.bare import bare_benchmarks
 from cellbench.suites.hlo.baselines import read_baselines, stray_keys
 from cellbench.suites.hlo.benchmark import Benchmark, select
@@ -47,7 +49,8 @@ class HloFamily(Family):
         for workflow in settings.time_limit_minutes.keys() - WORKFLOWS:
             place = self.place("time_limit_minutes", workflow)
             raise BadInput(f"{place}: unknown key. {suggest(workflow, WORKFLOWS)}")
-        self._hashes: dict[str, str] = {}
+        self._artifacts: dict[str, Json] = {}
+        self._hosts = settings.hosts or ("slurm" if config.arguments.uses_cluster else None)
 
     @functools.cached_property
     def benchmarks(self) -> dict[str, Benchmark]:
@@ -117,17 +120,20 @@ class HloFamily(Family):
 
     def artifact(self, recipe: str) -> Json:
         benchmark = self.benchmarks[recipe]
-        if benchmark.artifact not in self._hashes:
+        if benchmark.artifact not in self._artifacts:
             try:
                 text = read_artifact(self._file(benchmark))
             except BadArtifact as error:
                 raise BadInput(f"{benchmark.place}: {error}.") from None
-            self._hashes[benchmark.artifact] = hash_artifact(text)
-        return {"format": benchmark.input_format, "sha256": self._hashes[benchmark.artifact]}
+            found = {"format": guess_format(text), "sha256": hash_artifact(text)}
+            self._artifacts[benchmark.artifact] = found
+        found = self._artifacts[benchmark.artifact]
+        return {**found, "format": benchmark.input_format or found["format"]}
 
     def work(self, cell: Cell) -> Json:
         benchmark = self.benchmarks[cell.recipe]
         recipe = {"devices": benchmark.devices, "xla_flags": benchmark.flags.xla}
+        recipe |= {"hosts": benchmark.hosts, "hosts_on": self._hosts} if benchmark.hosts > 1 else {}
         return {
             "settings": {"threads": len(self._cores)},
             "recipe": {"num_repeats": self.settings.repeats, **recipe, **benchmark.flags.runner},
@@ -135,9 +141,10 @@ class HloFamily(Family):
 
     def program(self, cell: Cell, dataset: Dataset | None) -> Program:
         python, is_cuda = self.entries[cell.implementation].interpreter, self.device_kind == "cuda"
+        module = "hosts.launcher" if self.benchmarks[cell.recipe].hosts > 1 else "runner.measure"
         return self.new_program(
             cell,
-            "cellbench.suites.hlo.runner.measure",
+            f"cellbench.suites.hlo.{module}",
             threads=len(self._cores),
             revision=_REVISION,
             imports=["numpy", "jax", "jaxlib"],
@@ -160,15 +167,22 @@ class HloFamily(Family):
             "declared_xla_flags": self.entries[cell.implementation].env.get("XLA_FLAGS", ""),
             "device": self.device_kind,
             "shortest_seconds": meter_seconds(self.device_kind),
+            "xla_ref": self.benchmarks[cell.recipe].xla_ref,
+            "cores": self._cores if self.device_kind == "cpu" else None,
+            "limit_seconds": self.demands(cell).time_limit_seconds,
+            "silence_seconds": self.config.shared.timeout_seconds,
         }
 
     def demands(self, cell: Cell) -> Demands:
         benchmark = self.benchmarks[cell.recipe]
-        minutes = self.settings.time_limit_minutes[benchmark.workflow]
+        minutes = self.settings.time_limit_minutes[benchmark.workflow_among(self.settings.workflow)]
         return Demands(
             list(dict.fromkeys(["wall_time", *map(METRIC_NAMES.__getitem__, benchmark.metrics)])),
             time_limit_seconds=minutes and 60 * minutes,
-            gpus=benchmark.devices,
+            gpus=self._host.gpus_for(benchmark),
+            takes_turns=benchmark.hosts == 1,
+            runs_alone=benchmark.hosts > 1,
+            nodes=benchmark.hosts if self._hosts == "slurm" else 1,
         )
 
     def judge(self, records: Sequence[Record]) -> list[Check]:
@@ -194,6 +208,12 @@ class HloFamily(Family):
             f"{self.name}/{cell.recipe}: its batch must be 1." for cell in cells if cell.batch != 1
         ]
         problems += lack_of_cores(self.settings.threads, self.place("threads")) if cells else []
+        nodes = max((self.demands(cell).nodes for cell in cells), default=1)
+        if nodes > (given := int(os.environ.get("SLURM_JOB_NUM_NODES", 1))):
+            problems.append(
+                f"{self.place('hosts')}: a target needs {nodes} nodes, and this runs on {given}. "
+                f"Run it with --profile profiles/slurm, or inside salloc --nodes {nodes}."
+            )
         try:
             read_baselines(self.settings.baseline)
         except BadInput as error:
@@ -206,7 +226,7 @@ class HloFamily(Family):
 
     @functools.cached_property
     def _host(self) -> Host:
-        return find_host(self.config.shared.device, self.device_kind)
+        return replace(find_host(self.config.shared.device, self.device_kind), hosts=self._hosts)
 
     @functools.cached_property
     def _cores(self) -> list[int]:

@@ -58,5 +58,7 @@ def add_flag(flags: Flags, text: str) -> None:
                 flags.runner[name.removeprefix("--")] = _RUNNER_FLAGS[name](value)
             except ValueError as error:
                 raise ValueError(f"{flag} will not do: {error}.") from None
+        elif name == "--run_single_shard_id":
+            raise ValueError(f"{name} runs one shard of a program alone, which jax cannot do.")
         else:
             raise ValueError(f"unknown flag {name}. {suggest(name, _RUNNER_FLAGS)}")

@@ -18,16 +18,22 @@ class Host:
     device_kind: str
     category: str | None  # None where a CUDA matrix is listed on a host with no GPU
     gpus: int
+    hosts: str | None = None  # how it runs several: local or slurm
+
+    def gpus_for(self, benchmark: Benchmark) -> int:
+        return benchmark.devices * (benchmark.hosts if self.hosts == "local" else 1)
 
     def why_not(self, benchmark: Benchmark) -> str | None:
-        if benchmark.hosts > 1:
-            return f"it needs {benchmark.hosts} hosts, and cellbench runs on one"
+        if benchmark.why_not_run:
+            return benchmark.why_not_run
+        if benchmark.hosts > 1 and not self.hosts:
+            return f"it needs {benchmark.hosts} hosts; run it on Slurm, or try it with hosts: local"
         if benchmark.device_kind != self.device_kind:
             return f"it is for {benchmark.category}, and the device is {self.device_kind}"
         if self.category and not _names_model(benchmark.category, self.category):
             return f"it is for {benchmark.category}, and this machine has {self.category}"
-        if 0 < self.gpus < benchmark.devices:
-            return f"it needs {benchmark.devices} such GPUs, and this machine shows {self.gpus}"
+        if 0 < self.gpus < (needed := self.gpus_for(benchmark)):
+            return f"it needs {needed} such GPUs, and this machine shows {self.gpus}"
         return None
 
 

@@ -8,8 +8,9 @@ from dataclasses import dataclass
 from scipy import stats
 
 from cellbench.core.record import Record
-from cellbench.suites.hlo.baselines import Baseline, unit_of
+from cellbench.suites.hlo.baselines import unit_of
 from cellbench.suites.hlo.judging import values_of
+from cellbench.suites.hlo.limits import Baseline, Limit
 
 USUAL_THRESHOLDS = {"ms": 0.30, "GB": 0.10}
 FEWEST_CELLS = 5
@@ -23,11 +24,11 @@ class Proposal:
     detail: str
 
 
-def propose(records: Sequence[Record], metric: str, present: Baseline | None) -> Proposal:
-    values = values_of(records, metric)
+def propose(records: Sequence[Record], limit: Limit) -> Proposal:
+    values, present = values_of(records, limit), limit.baseline
     if isinstance(values, str):
-        return Proposal(None, False, f"it is missing: {values}")
-    threshold = present.threshold if present else USUAL_THRESHOLDS[unit_of(metric)]
+        return Proposal(None, False, values)
+    threshold = present.threshold if present else USUAL_THRESHOLDS[unit_of(limit.metric)]
     baseline = Baseline(float(f"{statistics.median(values):.4g}"), threshold)
     if len(values) < FEWEST_CELLS:
         return Proposal(

@@ -1,4 +1,4 @@
-"""Reads a registry of XLA programs, in protobuf's text format or in YAML."""
+"""Reads a registry of XLA programs, of either schema, in protobuf's text format or in YAML."""
 
 import re
 from collections.abc import Iterator
@@ -8,7 +8,8 @@ from cellbench.config.settings import Settings, match_name, parse_settings
 from cellbench.config.yaml_file import Document, KeyPath, parse_lenient_yaml, read_text
 from cellbench.core.errors import BadInput
 from cellbench.storage.download import is_address
-from cellbench.suites.hlo import schema
+from cellbench.suites.hlo import bap_schema, schema
+from cellbench.suites.hlo.bap_registry import read_targets
 from cellbench.suites.hlo.benchmark import Benchmark, usual_metrics
 from cellbench.suites.hlo.flags import Flags, add_flag
 from cellbench.suites.hlo.textproto import NotTextProto, parse_textproto
@@ -20,12 +21,12 @@ def read_registry(path: Path, root: Path) -> list[Benchmark]:
     """Artifacts' paths start at `root`."""
     if path.suffix.lower() in (".hlo", ".mlir") or path.is_dir():
         raise BadInput(f"{path} is no registry. To run programs without one, set hlo.artifacts.")
-    return _Reader(_parse(read_text(path), str(path)), root).benchmarks()
+    return _Reader(parse_registry(read_text(path), str(path)), root).benchmarks()
 
 
-def _parse(text: str, origin: str) -> Document:
+def parse_registry(text: str, origin: str) -> Document:
     try:
-        return parse_textproto(text, origin, schema.REPEATED)
+        return parse_textproto(text, origin, (*schema.REPEATED, *bap_schema.REPEATED))
     except NotTextProto as textproto_error:
         try:
             return parse_lenient_yaml(text, origin)
@@ -51,6 +52,11 @@ class _Reader:
         ]
 
     def _expand(self, content: object, keys: KeyPath) -> Iterator[Benchmark]:
+        if isinstance(content, dict) and content.keys() & bap_schema.SIGNS:
+            for place, benchmark in read_targets(content, keys, self._locate, self._root):
+                self._claim(f"config_id {benchmark.config_id}", place)
+                yield benchmark
+            return
         entry = parse_settings(schema.Entry, content, keys, self._locate)
         self._claim(f"name '{entry.name}'", (*keys, "name"))
         input_format, artifact = self._artifact(entry, (*keys, "input_artifact"))

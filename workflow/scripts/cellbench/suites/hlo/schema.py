@@ -30,7 +30,7 @@ REPEATED = (
 )
 
 
-def _check_category(category: str) -> str:
+def check_category(category: str) -> str:
     if not re.fullmatch(r"CPU_X86|CPU_ARM64|GPU(_[A-Z0-9]+){1,8}", category):
         raise ValueError("it should be CPU_X86, CPU_ARM64, or GPU_ and a model, as in GPU_H100")
     return category
@@ -70,7 +70,7 @@ class InputArtifact(Settings):
 
 
 class Target(Settings):
-    hardware_category: Annotated[str, UpperCase, AfterValidator(_check_category)]
+    hardware_category: Annotated[str, UpperCase, AfterValidator(check_category)]
     topology: Any = None
     multi_device: bool | None = None
     target_metrics: ZeroOrMore[str] = ()

@@ -1,6 +1,6 @@
 """The `hlo` section of the config."""
 
-from typing import Annotated
+from typing import Annotated, Literal
 
 from pydantic import Field
 
@@ -24,4 +24,5 @@ class HloSettings(Settings):
 
     repeats: Annotated[int, Field(ge=1, le=100_000)]
     threads: Annotated[int, Field(ge=1, le=1024)] | None
+    hosts: Annotated[Literal["local", "slurm"], AnyCase] | None
     time_limit_minutes: dict[str, Annotated[float, Field(gt=0)] | None]

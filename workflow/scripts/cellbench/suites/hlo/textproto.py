@@ -1,9 +1,9 @@
 """Reads protobuf's text format into the form of a YAML document, with the place of each key."""
 
-import ast
 import functools
-import warnings
+import re
 from collections.abc import Collection
+from dataclasses import dataclass, field
 from typing import Any
 
 import lark
@@ -31,14 +31,23 @@ _EXPECTED = {
     "WORD": "a name",
 }
 
+_ESCAPE = re.compile(rb"\\([0-7]{1,3}|x[0-9a-fA-F]{1,2}|u[0-9a-fA-F]{4}|U[0-9a-fA-F]{8}|.)")
+_LETTERS = dict(zip(b"abfnrtv\\'\"", b"\a\b\f\n\r\t\v\\'\"", strict=True))
+_DEFAULTS = ("", "0")
+
 Node = lark.Tree[lark.Token] | lark.Token
+
+
+@dataclass(frozen=True)
+class TextProto(Document):
+    spans: dict[KeyPath, slice] = field(default_factory=dict)  # of each bare value in the text
 
 
 class NotTextProto(BadInput):
     """Its syntax is wrong, so it may be YAML."""
 
 
-def parse_textproto(text: str, origin: str, repeated: Collection[str]) -> Document:
+def parse_textproto(text: str, origin: str, repeated: Collection[str]) -> TextProto:
     """The fields named in `repeated` may be given several times, and always give a list."""
     try:
         tree = _parser().parse(text)
@@ -50,7 +59,8 @@ def parse_textproto(text: str, origin: str, repeated: Collection[str]) -> Docume
     except lark.UnexpectedCharacters as error:
         raise _syntax_error(origin, error, f"{error.char!r} cannot stand here") from None
     builder = _Builder(origin, repeated)
-    return Document(origin, builder.build(tree, ()), builder.lines, builder.columns)
+    content = builder.build(tree, ())
+    return TextProto(origin, content, builder.lines, builder.columns, spans=builder.spans)
 
 
 @functools.cache
@@ -70,6 +80,7 @@ class _Builder:
         self._origin, self._repeated = origin, repeated
         self.lines: dict[KeyPath, int] = {}
         self.columns: dict[KeyPath, int] = {}
+        self.spans: dict[KeyPath, slice] = {}
 
     def build(self, node: Node, keys: KeyPath) -> Any:
         self._mark(node, keys)
@@ -77,15 +88,16 @@ class _Builder:
             limits = f"{MAX_DEPTH} levels or {MAX_VALUES:,} values"
             raise BadInput(f"{self._place(node)}: it has more than {limits}. Make it smaller.")
         if isinstance(node, lark.Token):
+            self.spans[keys] = slice(node.start_pos, node.end_pos)
             return str(node)
         if node.data == "text":
-            return "".join(map(self._unquote, node.children))
+            return b"".join(map(self._unquote, node.children)).decode(errors="replace")
         if node.data == "list":
             return [self.build(item, (*keys, at)) for at, item in enumerate(node.children)]
         message: dict[str, Any] = {}
-        for field in node.children:
-            assert isinstance(field, lark.Tree)
-            self._add(message, *field.children, keys=keys)
+        for part in node.children:
+            assert isinstance(part, lark.Tree)
+            self._add(message, *part.children, keys=keys)
         return message
 
     def _add(self, message: dict[str, Any], *name_and_value: Node, keys: KeyPath) -> None:
@@ -97,7 +109,7 @@ class _Builder:
             is_list = isinstance(value, lark.Tree) and value.data == "list"
             for item in value.children if is_list and isinstance(value, lark.Tree) else [value]:
                 items.append(self.build(item, (*keys, key, len(items))))
-        elif key in message:
+        elif message.get(key, "") not in _DEFAULTS:  # protobuf cannot tell those from unset
             raise BadInput(
                 f"{self._place(name)}: duplicate key '{key}', first given on line "
                 f"{self.lines[*keys, key]}. Keep one of them."
@@ -105,11 +117,10 @@ class _Builder:
         else:
             message[key] = self.build(value, (*keys, key))
 
-    def _unquote(self, string: Node) -> str:
+    def _unquote(self, string: Node) -> bytes:
         try:
-            with warnings.catch_warnings(action="ignore"):
-                return str(ast.literal_eval(str(string)))
-        except (SyntaxError, ValueError):
+            return _ESCAPE.sub(_unescape, str(string)[1:-1].encode())
+        except (ValueError, OverflowError):
             raise BadInput(f"{self._place(string)}: has a broken escape. Mend it.") from None
 
     def _mark(self, node: Node, keys: KeyPath) -> None:
@@ -119,6 +130,16 @@ class _Builder:
     def _place(self, node: Node) -> str:
         line, column = _position(node)
         return f"{self._origin}, line {line}, column {column}"
+
+
+def _unescape(escape: re.Match[bytes]) -> bytes:
+    """An octal or hexadecimal one is a byte. One that is unknown stays, as in a pattern's \\w."""
+    kind, digits = escape[1][:1], escape[1][1:]
+    if kind in b"01234567":
+        return bytes([int(escape[1], 8)])
+    if kind in b"xuU":
+        return bytes([int(digits, 16)]) if kind == b"x" else chr(int(digits, 16)).encode()
+    return bytes([_LETTERS[kind[0]]]) if kind[0] in _LETTERS else escape[0]
 
 
 def _position(node: Node) -> tuple[int, int]:

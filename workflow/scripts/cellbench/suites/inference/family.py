@@ -32,6 +32,7 @@ from cellbench.suites.inference.settings import (
 _REVISION = 1  # raise it when a change to a runtime or the measuring would alter a number
 _TIMING = {"warmup_seconds", "seconds", "steps", "tail_seconds"}
 _GPU_METER_SECONDS = 2
+_TURN_SECONDS = 0.12  # shorter ones slow a runtime, whose threads and caches must start again
 
 
 class InferenceFamily(Family):
@@ -130,7 +131,7 @@ class InferenceFamily(Family):
         return {**work["settings"], **work["recipe"], **built, **own}
 
     def demands(self, cell: Cell) -> Demands:
-        return Demands(["wall_time", "throughput"])
+        return Demands(["wall_time", "throughput"], turn_seconds=_TURN_SECONDS)
 
     def _bare_program(self, cell: Cell) -> Program:
         entry, source = self.entries[cell.implementation], self._models[cell.recipe][1]

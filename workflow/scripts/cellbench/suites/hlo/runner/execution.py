@@ -16,12 +16,17 @@ HostArray = np.ndarray[Any, Any]
 class Execution:
     def __init__(self, compiled: Compiled, mode: str, seeds: list[int]) -> None:
         self._executable, self._devices = compiled.executable, compiled.devices
+        self._own = {
+            place: device
+            for place, device in enumerate(compiled.devices)
+            if device.process_index == jax.process_index()
+        }
         self._sources = [
-            [_generate(shape, mode, place, [*seeds, index]) for place in range(len(self._devices))]
+            [_generate(shape, mode, place, [*seeds, index]) for place in self._own]
             for index, shape in enumerate(compiled.parameters)
         ]
         self._arguments = list(map(self._put, self._sources))
-        self.outputs: list[list[Any]] = []  # for each result, its array on each device
+        self.outputs: list[list[Any]] = []  # for each result, its array on each device here
 
     def make_ready(self) -> None:
         """Untimed: frees the last outputs, and replaces the arguments that were donated."""
@@ -40,11 +45,11 @@ class Execution:
                 array.block_until_ready()
 
     def _put(self, sources: list[HostArray]) -> Any:
-        parts = [jax.device_put(*both) for both in zip(sources, self._devices, strict=True)]
+        parts = [jax.device_put(*both) for both in zip(sources, self._own.values(), strict=True)]
         if self._devices[0].platform == "cpu":  # where a part may share the source's memory
             parts = [part.copy() for part in parts]
         jax.block_until_ready(parts)
-        if len(parts) == 1:
+        if len(self._devices) == 1:
             return parts[0]
         mesh = jax.sharding.Mesh(np.array(self._devices), "devices")
         sharding = jax.sharding.NamedSharding(mesh, jax.sharding.PartitionSpec())

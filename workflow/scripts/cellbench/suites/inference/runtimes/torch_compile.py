@@ -24,8 +24,8 @@ class Compiled(Eager):
                 "torch.compile would run it eagerly; unset TORCH_COMPILE_DISABLE and "
                 "TORCHDYNAMO_SUPPRESS_ERRORS, or leave this runtime out"
             )
-        if breaks := sum(counters["graph_break"].values()):
-            self.notes.append(f"torch_compile: it runs eagerly at {breaks} graph break(s)")
+        if counters["stats"]["unique_graphs"] > 1 or counters["graph_break"]:
+            self.notes.append("torch_compile: it has graph breaks, at which it runs eagerly")
 
     @property
     def _compile_mode(self) -> str | None:

@@ -1,0 +1,20 @@
+from importlib.metadata import packages_distributions
+
+import pytest
+
+from support.jobs import write
+from support.on_gpu import measured, request_of, value_of
+from support.served_models import DICT_MODEL
+
+pytestmark = pytest.mark.gpu
+
+
+@pytest.mark.parametrize("runtime", ["torch", "torch_compile", "onnxruntime"])
+def test_a_runtime_gives_the_models_answers_on_the_device(runtime):
+    if runtime == "onnxruntime" and "onnxruntime-gpu" not in packages_distributions()[runtime]:
+        pytest.skip("it needs onnxruntime-gpu in place of onnxruntime")
+    write("model.py", DICT_MODEL)
+    settings = {"recipes": {"m": "model.py:build"}, "implementations": runtime, "seeds": 1}
+    record = measured(request_of("inference", settings))
+    assert record.gates["same_output"]["passed"]
+    assert value_of(record, "peak_gpu_memory") > 0 and value_of(record, "energy_per_sample") > 0

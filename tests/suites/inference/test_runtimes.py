@@ -1,0 +1,172 @@
+"""Tiny models through the real runtimes."""
+
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from cellbench.core.errors import BadInput
+from cellbench.storage.store import Store
+from support.jobs import publish, stale, write
+from support.served_models import DICT_MODEL, gates, run, run_code, save_onnx
+
+pytestmark = pytest.mark.heavy
+
+READERS = ["onnxruntime", "openvino", "onnxruntime_int8"]
+BRANCHES = """
+    import torch
+
+    class Net(torch.nn.Linear):
+        def forward(self, x):
+            return super().forward(x) * (1 if {test} else -1)
+
+    def build(context):
+        return Net(8, 4), (torch.rand(context.batch, 8),)
+"""
+SAVE_FOLDERS = """
+import timm, transformers
+from timm.models._hub import save_for_hf
+config = transformers.BertConfig(vocab_size=30, hidden_size=8, num_hidden_layers=1,
+    num_attention_heads=2, intermediate_size=8)
+transformers.BertForSequenceClassification(config).save_pretrained("text")
+save_for_hf(timm.create_model("test_resnet"), "images", safe_serialization=True)
+"""
+
+
+def ranked():
+    publish(Store(Path("results")))
+    table = pd.read_csv("results/inference/ranking.csv", keep_default_na=False)
+    return table.set_index(["implementation", "batch"])
+
+
+def served(record, inputs):
+    """By the lines that the page gives. The runtimes' own reports to their makers are off."""
+    np.savez("given.npz", **inputs)
+    lines = ["import numpy", "inputs = dict(numpy.load('given.npz'))", *record.provenance["usage"]]
+    code = "\n".join([*lines, "numpy.save('answer.npy', outputs[0])"])
+    quiet = {**os.environ, "CI": "true", "ORT_DISABLE_TELEMETRY": "1"}
+    subprocess.run([sys.executable, "-c", code], check=True, env=quiet)
+    return np.load("answer.npy")
+
+
+def test_an_onnx_file_with_external_weights_runs_on_each_reader(capsys):
+    options = {"save_as_external_data": True, "location": "w.bin"}
+    weights = save_onnx("my models/m.onnx", **options)
+    found = run("my models/m.onnx", ["torch", *READERS], [3], inference={"latency": "10s"})
+    assert not found.failures and len(found.records) == 3
+    x = np.ones((3, 64), np.float32)
+    for record in found.records:
+        values = {name: reading["value"] for name, reading in record.metrics.items()}
+        assert values["wall_time"] <= values["wall_time_p95"] < values["first_answer_time"]
+        assert values["wall_time_p99"] is None and values["resident_memory"] > 20
+        assert len(record.samples["latency_seconds"]) == 40
+        assert served(record, {"x": x}) == pytest.approx(
+            x @ weights, abs=0.5 if record.caveat else 1e-4
+        )
+    assert found.record.metrics["model_size"]["value"] == pytest.approx(64 * 16 * 4e-6, rel=0.1)
+    table = ranked()
+    assert all(gate["passed"] for gate in gates().values()) and len(gates()) == len(table) == 3
+    assert table.loc[("onnxruntime_int8", 3), "caveat"].startswith("is quantised")
+    assert 1e-4 < gates()["onnxruntime_int8", 3]["largest_error"] < 0.1
+    printed = capsys.readouterr().out
+    assert "p95 within 10,000 ms: The most throughput" in printed and "To serve it with" in printed
+    assert Path("results/inference/plots/latency_vs_throughput_m.png").exists()
+
+    assert not stale()
+    Path("my models/w.bin").write_bytes(bytes(weights.nbytes))
+    assert all("artifact.weights" in why for why in stale()) and len(stale()) == 3
+    Path("my models/w.bin").unlink()
+    with pytest.raises(BadInput, match=r"its weights are in w\.bin, which is not beside it"):
+        run("my models/m.onnx", READERS)
+
+
+@pytest.mark.parametrize("keep", [0, 0.5])
+def test_a_damaged_onnx_file_gets_one_error(keep):
+    save_onnx()
+    content = Path("m.onnx").read_bytes()
+    Path("m.onnx").write_bytes(content[: int(keep * len(content))])
+    with pytest.raises(
+        BadInput, match=r"^my\.yaml.*m\.onnx: it is damaged, or no ONNX file[^\n]*$"
+    ):
+        run("m.onnx", READERS)
+
+
+def test_a_file_with_a_fixed_batch_costs_only_the_other_batches():
+    save_onnx(batch=1)
+    np.save("real.npy", np.ones((9, 64)) * np.arange(9)[:, None])
+    found = run(
+        {"model": "m.onnx", "inputs": "real.npy"}, ["onnxruntime"], [1, 4], schedule="apart"
+    )
+    assert "on 6 real input(s)" in found.records[0].gates["same_output"]["detail"]
+    assert "latency_seconds" not in found.records[0].samples
+    assert ["always have a batch of 1" in why for why in found.failures] == [True]
+
+
+def test_two_versions_of_a_runtime_are_a_pair():
+    save_onnx()
+    pair = {"family": "inference", "baseline": "onnxruntime", "candidate": "onnxruntime_int8"}
+    found = run("m.onnx", ["onnxruntime"], compare=[{**pair, "turn_seconds": 0.05}])
+    [record] = [one for one in found.records if one.sides]
+    assert (
+        record.samples["ratios"]["throughput"] > 0
+        and record.gates["baseline same_output"]["passed"]
+    )
+    assert found.check("candidate").detail.startswith("it is quantised")
+
+
+def test_dict_inputs_several_outputs_and_a_batch_axis_that_is_not_the_first():
+    found = run_code(DICT_MODEL, ["torch", "onnxruntime"], [3])
+    assert [record.gates["same_output"]["passed"] for record in found.records] == [True, True]
+    assert "exported_by" in found.records[1].spec.subject and not stale()
+    write("model.py", DICT_MODEL.replace(".relu()", ".tanh()"))
+    assert len(stale()) == 2
+
+
+@pytest.mark.slow
+def test_an_export_that_bakes_in_its_batch_size_is_never_ranked():
+    found = run_code(BRANCHES.format(test="len(x) > 1"), ["torch", *READERS], [1])
+    assert [*ranked().index] == [("torch", 1)]
+    assert len(found.failures) + sum(gate["passed"] is False for gate in gates().values()) == 3
+
+
+@pytest.mark.slow
+def test_an_export_that_computes_something_else_fails_the_gate_even_when_quantised():
+    test = "torch.compiler.is_exporting() or x.sum() > 0"
+    assert not run_code(BRANCHES.format(test=test), ["torch", *READERS]).failures
+    assert [*ranked().index] == [("torch", 1)]
+    assert [gates()[name, 1]["passed"] for name in READERS] == [False] * 3
+
+
+@pytest.mark.slow
+def test_a_branch_on_the_input_costs_the_exported_rows_alone():
+    found = run_code(BRANCHES.format(test="x.sum() > 0"), ["torch_compile", "onnxruntime"])
+    assert found.records[0].gates["same_output"]["passed"]
+    assert any("graph break" in note for note in found.records[0].notes)
+    assert ["branches on its input's values" in why for why in found.failures] == [True]
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("folder", ["text", "images"])
+def test_a_timm_or_transformers_folder(folder):
+    subprocess.run([sys.executable, "-c", SAVE_FOLDERS], check=True)
+    found = run(folder, ["torch", "onnxruntime_int8"])
+    assert not found.failures
+    assert found.record.gates["same_output"]["top_class_agreement"] == 1
+    kind = "static" if folder == "images" else "dynamic"
+    assert kind in found.records[1].notes[0] and found.records[1].gates["same_output"]["passed"]
+
+
+def test_operators_that_run_elsewhere_are_named():
+    save_onnx()
+    code = """
+from cellbench.suites.inference.runtimes.onnx_runtime import onnxruntime, operators_off
+options = onnxruntime.SessionOptions()
+options.add_session_config_entry("session.record_ep_graph_assignment_info", "1")
+session = onnxruntime.InferenceSession("m.onnx", options, providers=["CPUExecutionProvider"])
+print(*(operators_off(session, f"{kind}ExecutionProvider") for kind in ("CUDA", "CPU")))
+"""
+    assert subprocess.check_output([sys.executable, "-c", code], text=True) == "['MatMul'] []\n"

@@ -1,0 +1,1 @@
+"""One program on several hosts. The measuring process only launches and watches them."""
