@@ -2,7 +2,6 @@
 
 import functools
 import itertools
-import os
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -26,6 +25,7 @@ from cellbench.suites.hlo.bare import bare_benchmarks
 from cellbench.suites.hlo.baselines import read_baselines, stray_keys
 from cellbench.suites.hlo.benchmark import Benchmark, select
 from cellbench.suites.hlo.hardware import Host, find_host
+from cellbench.suites.hlo.hosts.places import job_nodes
 from cellbench.suites.hlo.judging import judge_benchmark
 from cellbench.suites.hlo.schema import METRIC_NAMES, WORKFLOWS
 from cellbench.suites.hlo.settings import HloSettings
@@ -209,7 +209,7 @@ class HloFamily(Family):
         ]
         problems += lack_of_cores(self.settings.threads, self.place("threads")) if cells else []
         nodes = max((self.demands(cell).nodes for cell in cells), default=1)
-        if nodes > (given := int(os.environ.get("SLURM_JOB_NUM_NODES", 1))):
+        if nodes > 1 and nodes > (given := len(job_nodes()) or 1):
             problems.append(
                 f"{self.place('hosts')}: a target needs {nodes} nodes, and this runs on {given}. "
                 f"Run it with --profile profiles/slurm, or inside salloc --nodes {nodes}."

@@ -36,6 +36,14 @@ def find_places(assignment: Json) -> list[Place]:
     return find(assignment, command, env)
 
 
+def job_nodes() -> list[str]:
+    """Of any Slurm job in which this runs. Snakemake's plug-in drops the variable for them."""
+    if not (job := os.environ.get("SLURM_JOB_ID")):
+        return []
+    listed = _ask_slurm("squeue", "--noheader", f"--jobs={job}", "--format=%N").strip()
+    return _ask_slurm("scontrol", "show", "hostnames", listed).split()
+
+
 def free_port(address: str) -> int:
     with socket.socket() as probe:
         probe.bind((address, 0))
@@ -60,7 +68,7 @@ def _on_this_machine(assignment: Json, command: list[str], env: dict[str, str]) 
 
 def _on_nodes(assignment: Json, command: list[str], env: dict[str, str]) -> list[Place]:
     """The first is a child of this process, so that the meters see it."""
-    every = _ask_slurm("show", "hostnames", env["SLURM_JOB_NODELIST"]).split()
+    every = job_nodes()
     if (own := env.get("SLURMD_NODENAME") or socket.gethostname().partition(".")[0]) not in every:
         raise CellFailed(f"{own} is no node of this Slurm job; start the run on one that is")
     others = [name for name in every if name != own][: assignment["hosts"] - 1]
@@ -82,12 +90,12 @@ def _on_nodes(assignment: Json, command: list[str], env: dict[str, str]) -> list
 
 
 def _address_of(node: str) -> str:
-    written = re.search(r"NodeAddr=(\S+)", _ask_slurm("show", "node", node))
+    written = re.search(r"NodeAddr=(\S+)", _ask_slurm("scontrol", "show", "node", node))
     return socket.gethostbyname(written[1] if written else node)
 
 
 def _ask_slurm(*words: str) -> str:
-    done = subprocess.run(["scontrol", *words], capture_output=True, text=True)
+    done = subprocess.run(words, capture_output=True, text=True)
     if done.returncode:
-        raise CellFailed(f"scontrol {' '.join(words)} failed: {done.stderr.strip()}")
+        raise CellFailed(f"{' '.join(words)} failed: {done.stderr.strip()}")
     return done.stdout
