@@ -1,25 +1,25 @@
-"""Each runtime's latency in a cell, against a plain loop that follows its makers' advice.
+"""Each runtime's latency in cellbench, against a plain loop that follows its makers' advice.
 
     python benchmarks/runtimes.py ROUNDS
 
-Each round measures one seed of ResNet-18 at batch 1, with a plain loop before and after each cell.
+For ResNet-18 at batch 1, the two take turns of 0.3 s in the order A, B, B, A. One process holds
+the runtime as a cell sets it up, and times it as a cell does.
 """
 
 import json
 import os
 import re
-import statistics
+import signal
 import subprocess
 import sys
 import tempfile
-from contextlib import chdir
+from contextlib import chdir, contextmanager
 from pathlib import Path
 
+from cellbench.analysis.intervals import mean_ratio
 from cellbench.config.arguments import ConfigArguments
-from cellbench.jobs.measure import ensure_cell
-from cellbench.jobs.validate import task_on_demand
 from cellbench.meters.cores import choose_cores
-from cellbench.plan.request import Request, load_matrix
+from cellbench.plan.request import load_matrix
 
 MODEL = "timm/resnet18.a1_in1k"
 THREADS = len(choose_cores(None))
@@ -60,16 +60,29 @@ request.set_input_tensor(openvino.Tensor(x))
 step = request.infer
 """,
 }
-LOOP = """
+PLAIN_LOOP = """
 import statistics, sys, time
 step()
 for _ in sys.stdin:
     times = []
-    while sum(times) < 2:
+    while sum(times) < 0.3:
         started = time.perf_counter()
         step()
         times.append(time.perf_counter() - started)
-    print(1e3 * statistics.median(times[len(times) // 4 :]), flush=True)
+    print(1e3 * statistics.median(times), flush=True)
+"""
+OWN_LOOP = """
+import sys
+from unittest.mock import Mock
+from cellbench.suite import StepPlan, TailPlan, time_latencies
+from cellbench.suites.inference.examples import read_timed
+from cellbench.suites.inference.runtimes.interface import Setup, runtime_class
+inputs = read_timed(setup["examples"])
+step = runtime_class(name)(Setup(**setup), inputs).bind(inputs)
+reporter = Mock(takes_turns=False, still_working=lambda: None)
+for _ in sys.stdin:
+    metrics, _ = time_latencies(step, StepPlan(0, 1), TailPlan(1, 0.3, 0), reporter, 1)
+    print(metrics["wall_time"], flush=True)
 """
 # The runtimes would otherwise report each start to their makers.
 ENV = {**os.environ, "CI": "true", "ORT_DISABLE_TELEMETRY": "1", "TORCHINDUCTOR_FREEZING": "1"}
@@ -77,38 +90,51 @@ ENV = {**os.environ, "CI": "true", "ORT_DISABLE_TELEMETRY": "1", "TORCHINDUCTOR_
 
 def benchmark_app(path):
     words = ["-m", path, "-hint", "latency", "-infer_precision", "f32", "-shape", "[1,3,224,224]"]
-    command = [Path(sys.executable).with_name("benchmark_app"), *words, "-api", "sync", "-t", "2"]
+    command = [Path(sys.executable).with_name("benchmark_app"), *words, "-api", "sync", "-t", "1"]
     printed = subprocess.check_output(command, env=ENV, text=True)
     return float(re.search(r"Median:\s+([\d.]+) ms", printed)[1])
 
 
-def compare(name, rounds):
-    section = {"recipes": {"m": f"hf:{MODEL}"}, "implementations": name, "seeds": [*range(rounds)]}
-    overrides = ("device=cpu", "families=inference", f"inference={json.dumps(section)}")
-    request = Request.of(load_matrix(ConfigArguments((), overrides)), [], with_matrix=True)
-    task = task_on_demand(request, request.cells[0], {})
-    path = task.assignment["setup"]["served"]
-    code = f"path, threads = {path!r}, {THREADS}\n{SET_UPS[name]}{LOOP}"
+@contextmanager
+def looping(code):
+    """Gives a function for a turn. Between turns it is stopped, or its threads would spin."""
     pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True, "env": ENV}
-    ratios, to_app = [], []
-    with subprocess.Popen([sys.executable, "-c", code], **pipes) as plain:
+    with subprocess.Popen([sys.executable, "-c", code], **pipes) as process:
 
-        def plain_ms():
-            print(file=plain.stdin, flush=True)
-            return float(plain.stdout.readline())
+        def turn_ms():
+            process.send_signal(signal.SIGCONT)
+            print(file=process.stdin, flush=True)
+            median_ms = float(process.stdout.readline())
+            process.send_signal(signal.SIGSTOP)
+            return median_ms
 
-        before = plain_ms()
-        for cell in request.cells:
-            own = ensure_cell(task, cell, name).metrics["wall_time"]["value"]
-            after = plain_ms()
-            ratios.append(own / statistics.fmean([before, after]))
-            to_app += [own / benchmark_app(path)] if name == "openvino" else []
-            before = after
-        plain.stdin.close()
-    for rival, own in {"a plain loop": ratios, "benchmark_app": to_app}.items():
-        if own:
-            each = " ".join(f"{ratio:.3f}" for ratio in own)
-            print(f"{name} ÷ {rival}: median {statistics.median(own):.3f} of {each}", flush=True)
+        try:
+            turn_ms()
+            yield turn_ms
+        finally:
+            process.kill()
+
+
+def report(name, rival, own, theirs, rounds):
+    def ratio():
+        first, *between, last = (turn() for turn in (own, theirs, theirs, own))
+        return (first + last) / sum(between)
+
+    mean, low, high = mean_ratio([ratio() for _ in range(rounds)])
+    print(f"{name} ÷ {rival}: {mean:.3f} ({low:.3f} to {high:.3f}, {rounds} rounds)", flush=True)
+
+
+def compare(name, rounds):
+    section = {"recipes": {"m": f"hf:{MODEL}"}, "implementations": name}
+    overrides = ("device=cpu", f"inference={json.dumps(section)}")
+    family = load_matrix(ConfigArguments((), overrides)).family("inference")
+    setup = family.assignment(family.cells()[0], family.prepare())["setup"]
+    given = f"name, setup, path, threads = {name!r}, {setup!r}, {setup['served']!r}, {THREADS}\n"
+    with looping(given + OWN_LOOP) as own:
+        with looping(given + SET_UPS[name] + PLAIN_LOOP) as plain:
+            report(name, "a plain loop", own, plain, rounds)
+        if name == "openvino":
+            report(name, "benchmark_app", own, lambda: benchmark_app(setup["served"]), rounds // 3)
 
 
 if __name__ == "__main__":

@@ -1,7 +1,10 @@
 """Commands that only read a results folder."""
 
+import re
+
 import pytest
 
+from cellbench import WORKFLOW_ROOT
 from cellbench.core.verdict import Check, Verdict
 from cellbench.report.verdict import write_verdict
 from cellbench.storage.latest_request import LatestRequest, write_latest_request
@@ -38,3 +41,16 @@ def test_a_path_may_climb(project):
 @pytest.mark.parametrize("command", ["show", "gate"])
 def test_the_home_of_no_user_is_a_path_that_is_absent(project, command):
     assert "~no-such-user" in project.cellbench(command, "~no-such-user/results", status=2)
+
+
+def test_help_leads_with_the_readmes_questions_and_lists_every_command(project):
+    printed = project.cellbench("--help")
+    questions = [line for line in printed.splitlines() if line.endswith("?")]
+    assert questions == re.findall(
+        r"(?m)^\*\*\[(.*\?)\]", (WORKFLOW_ROOT / "README.md").read_text()
+    )
+    assert len(questions) == 5 and printed.index("  infer ") < printed.index("  init ")
+    choices = re.findall(
+        r"'(\w+)'", project.cellbench("nothing", status=2).partition("choose from")[2]
+    )
+    assert len(choices) > 10 and all(f"\n  {name} " in printed for name in choices)

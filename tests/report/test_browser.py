@@ -31,9 +31,10 @@ def the_first_screen_answers(browser):
     answer = browser.find_element("css selector", ".answer")
     assert answer.rect["y"] + answer.rect["height"] < 750
     assert "Of 57 recipes with rivals, torchvision_gpu is fastest on" in answer.text
-    assert re.search(r"kornia_gpu \S+ 0.8[78]×", answer.text)  # 7 ÷ 8
-    for words in ("2 cores of Some CPU", "device: cpu", "diagnostic", HOSTILE):
-        assert words in answer.text
+    assert "3 of 1366 measurements are diagnostic" in answer.text and HOSTILE in answer.text
+    ranking = browser.find_element("css selector", "#family-rgb section")
+    assert re.search(r"kornia_gpu \S+ 0.8[78]×", ranking.text)  # 7 ÷ 8
+    assert "device: cpu, on 2 cores of Some CPU" in ranking.text
 
 
 def tables_sort_and_filter(browser):

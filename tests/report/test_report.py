@@ -40,7 +40,7 @@ def test_the_page_and_the_terminal_answer_the_question(tmp_path, capsys):
 
 def test_similar_work_is_marked_on_the_page_the_plot_and_the_terminal(tmp_path, capsys):
     page = published(tmp_path, make_record("a"), make_record("b", gates=same_work("similar")))
-    assert '<td class="similar">similar</td>' in page
+    assert "<summary>similar</summary>as the test says" in page
     assert "100 ≈" in (tmp_path / "rgb/plots/throughput_batch32.svg").read_text()
     assert re.search(r" b .*not shown to be the same in 1", capsys.readouterr().out)
 

@@ -17,6 +17,7 @@ from cellbench.core.verdict import Check, benchmark_name
 from cellbench.plan.suites import suite_of
 
 _MOST_NAMED = 5
+_UNDECIDED = "; it does not look worse, but too few seeds agree to call it the same"
 _SMALLEST_WATCHED_MIB = 8  # a bare interpreter's own memory differs by a few
 
 
@@ -120,12 +121,14 @@ def _metric_checks(plan: PairPlan, records: list[Record]) -> Iterator[Check]:
         ):
             continue  # its cells are older than this metric
         if None in ratios:
-            why = _why_missing(records[ratios.index(None)], metric)
-            yield Check(name, metric, "not assessed" if is_watched else "unconfirmed", why)
+            missing = _why_missing(records[ratios.index(None)], metric)
+            yield Check(name, metric, "not assessed" if is_watched else "unconfirmed", missing)
             continue
         before, after = (_median(records, side, metric) for side in SIDES)
-        if is_watched and before and METRICS[metric].unit == "MiB":
-            tolerance = max(tolerance, round(_SMALLEST_WATCHED_MIB / before, 2))
+        why = ", as it is only watched" if is_watched else ""
+        is_memory = is_watched and METRICS[metric].unit == "MiB"
+        if is_memory and before and (least := round(_SMALLEST_WATCHED_MIB / before, 2)) > tolerance:
+            tolerance, why = least, f", as {_SMALLEST_WATCHED_MIB} MiB is any process's noise"
         found = decide(
             ratios, tolerance, METRICS[metric].more_is_better, plan.looks, plan.comparisons
         )
@@ -140,6 +143,7 @@ def _metric_checks(plan: PairPlan, records: list[Record]) -> Iterator[Check]:
         seen = {"calls": min(calls)} if all(calls) and metric in STEP_METRICS else {}
         if metric in FLOORS:  # a share of its floor would mean nothing to a reader
             detail = f"about {describe_change(before, after, unit)} ({found.seeds} seeds)"
+            detail += _UNDECIDED if outcome == "not assessed" else ""
             figures = {
                 "ratio": found.ratio,
                 "baseline": before,
@@ -162,9 +166,10 @@ def _metric_checks(plan: PairPlan, records: list[Record]) -> Iterator[Check]:
             metric,
             outcome,
             f"{found.ratio - 1:+.1%} ({found.seeds} seeds, {interval}; "
-            f"tolerance {tolerance * 100:g}%), "
-            f"about {describe_change(before, after, unit)}"
-            + (f", over {min(calls):,} calls in a row" if seen else ""),
+            f"tolerance {tolerance * 100:g}%{why}), "
+            f"about {describe_change(before, before and before * found.ratio, unit)}"
+            + (f", over {min(calls):,} calls in a row" if seen else "")
+            + (_UNDECIDED if outcome == "not assessed" else ""),
             _reasons(records[: found.seeds]),
             {
                 **{key: value for key, value in asdict(found).items() if key != "outcome"},

@@ -3,7 +3,7 @@
 import math
 import statistics
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from cellbench.analysis.intervals import ERROR_RATE, interval_over_seeds, mean_ratio
 from cellbench.core.record import Record
@@ -23,6 +23,10 @@ class Ratio:
     @property
     def is_tied(self) -> bool:
         return not (self.high < 1 or self.low > 1)
+
+    @property
+    def inverse(self) -> "Ratio":
+        return replace(self, ratio=1 / self.ratio, low=1 / self.high, high=1 / self.low)
 
     @property
     def width(self) -> float:
@@ -69,6 +73,12 @@ def places(rows: Mapping[str, Speeds], rule: Rule) -> dict[str, Ratio]:
     others = {n: ratio_between(own, rows[fastest], rule) for n, own in rows.items() if n != fastest}
     in_order = sorted(others.items(), key=lambda item: -item[1].ratio)
     return {fastest: Ratio(1, 1, 1, len(rows[fastest])), **dict(in_order)}
+
+
+def rates(rows: Mapping[str, Speeds], found: Mapping[str, Ratio]) -> dict[str, float]:
+    """Speeds from which the ratios follow: the rows' geometric means, if they share their heats."""
+    fastest = statistics.geometric_mean(one.measured for one in rows[next(iter(found))].values())
+    return {name: fastest * ratio.ratio for name, ratio in found.items()}
 
 
 def widest(found: Mapping[str, Ratio]) -> float:

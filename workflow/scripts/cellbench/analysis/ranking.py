@@ -6,7 +6,7 @@ from statistics import geometric_mean
 import pandas as pd
 
 from cellbench.analysis.comparison import Comparison
-from cellbench.analysis.places import Ratio, Rule, Speeds, places
+from cellbench.analysis.places import Ratio, Rule, Speeds, places, rates
 
 COLUMNS = [
     *("implementation", "recipe", "batch", "ratio", "low", "high", "tied"),
@@ -25,6 +25,14 @@ class Contest:
     speeds: dict[str, Speeds]
     rule: Rule
 
+    @property
+    def rates(self) -> dict[str, float]:
+        return rates(self.speeds, self.places)
+
+    @property
+    def is_diagnostic(self) -> bool:
+        return bool((self.rows.loc[[*self.places], "status"] == "diagnostic").any())
+
     def among(self, names: list[str]) -> "Contest":
         return replace(self, places=places({name: self.speeds[name] for name in names}, self.rule))
 
@@ -37,7 +45,7 @@ class Contest:
 @dataclass(frozen=True)
 class Place:
     implementation: str
-    throughput: float  # the geometric mean of the recipes' medians
+    throughput: float  # the geometric mean of the recipes' rates
     ratio: float  # the same of its ratios, to the first place's
     is_diagnostic: bool
     not_same: int  # recipes in which it is not shown to do the same work as the others
@@ -83,7 +91,7 @@ def overall(shared: list[Contest]) -> list[Place]:
     return [
         Place(
             implementation=name,
-            throughput=geometric_mean(rows[name]["throughput_median"]),
+            throughput=geometric_mean(one.rates[name] for one in shared),
             ratio=ratios[name] / max(ratios.values()),
             is_diagnostic=bool((rows[name]["status"] == "diagnostic").any()),
             not_same=int((rows[name]["same_work"] != "same").sum()),

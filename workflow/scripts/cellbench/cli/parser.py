@@ -2,6 +2,7 @@
 
 import argparse
 import pkgutil
+import textwrap
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
@@ -40,16 +41,24 @@ def _late(target: str, summary: str) -> _Run:
 def _parser() -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(
         prog="cellbench",
-        description="Looks after a benchmark's cells. To measure them, run: snakemake --cores 1",
-        epilog="example: cellbench status --configfile my.yaml",
+        usage="cellbench COMMAND ...",
+        epilog="For a command's flags and an example: cellbench COMMAND --help",
+        formatter_class=argparse.RawDescriptionHelpFormatter,
     )
     parser.add_argument("--version", action="version", version=f"cellbench {__version__}")
-    commands = parser.add_subparsers(required=True, metavar="COMMAND")
+    commands = parser.add_subparsers(
+        required=True, metavar="COMMAND", prog="cellbench", help=argparse.SUPPRESS
+    )
+    topics: dict[str, list[str]] = {}
+    lines = topics["To set up a run, and look after it"] = []
 
     def add(run: _Run, example: str) -> argparse.ArgumentParser:
+        name = f"  {run.__name__:<10}"
+        lines.append(
+            textwrap.fill(run.__doc__ or "", 80, initial_indent=name, subsequent_indent=" " * 12)
+        )
         command = commands.add_parser(
             run.__name__,
-            help=run.__doc__,
             description=run.__doc__,
             epilog=f"example: cellbench {run.__name__} {example}",
         )
@@ -72,6 +81,7 @@ def _parser() -> argparse.ArgumentParser:
     flag("--dry-run", action="store_true", help="print what would be made")
     flag("--retry", action="store_true", help="even after the same bootstrap failed")
 
+    lines = topics["To read results"] = []
     summary = "Describe a cell, or a folder of results, in words."
     flag = add(_late("show:show", summary), "results").add_argument
     flag("written", type=results_argument, metavar="PATH", help="a cell's file, or a folder")
@@ -101,11 +111,15 @@ def _parser() -> argparse.ArgumentParser:
     flag("--format", dest="form", required=True, choices=formats)
 
     for name, suite in registry().suites.items():
+        lines = topics.setdefault(suite.topic or f"For {name}", [])
+        lines += [f"  {suite.usage}"] if suite.usage else []
         try:
             if suite.add_commands:
                 suite.add_commands(add)
         except Exception as error:
             say(f"Warning: {describe_fault(name, error)}.")
+    in_order = sorted(topics.items(), key=lambda topic: not topic[0].endswith("?"))
+    parser.description = "\n\n".join("\n".join([title, *own]) for title, own in in_order if own)
     return parser
 
 

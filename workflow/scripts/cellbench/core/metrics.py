@@ -64,6 +64,7 @@ _SMALLER_UNITS = {
     "J/sample": {"mJ/sample": 1e-3, "µJ/sample": 1e-6, "nJ/sample": 1e-9},
 }
 _ROUNDS_TO_ONE = 0.9995
+_SMALL_CHANGE = 0.1
 
 
 @dataclass(frozen=True)
@@ -92,10 +93,10 @@ def reading_to_json(metric: str, reading: Reading) -> Json:
     return {"value": reading, "unit": unit}
 
 
-def describe_figure(value: float | None) -> str:
+def describe_figure(value: float | None, digits: int = 3) -> str:
     if value is None or math.isnan(value):
         return "missing"
-    return f"{value:,.0f}" if abs(value) >= 99.95 else f"{value:.3g}"
+    return f"{value:,.0f}" if abs(value) >= 10 ** (digits - 1) - 0.05 else f"{value:.{digits}g}"
 
 
 def fitting_unit(values: Iterable[float | None], unit: str) -> tuple[str, float]:
@@ -105,12 +106,12 @@ def fitting_unit(values: Iterable[float | None], unit: str) -> tuple[str, float]
     return next((one for one in units if smallest / one[1] >= _ROUNDS_TO_ONE), units[-1])
 
 
-def describe_quantity(value: float | None, unit: str) -> str:
+def describe_quantity(value: float | None, unit: str, digits: int = 3) -> str:
     """`43 ns` for 0.000043 ms."""
     if value is None or math.isnan(value):
         return "missing"
     shown, size = fitting_unit([value], unit)
-    return f"{describe_figure(value / size)} {shown}"
+    return f"{describe_figure(value / size, digits)} {shown}"
 
 
 def describe_precisely(value: float, unit: str, digits: int = 6) -> str:
@@ -120,7 +121,8 @@ def describe_precisely(value: float, unit: str, digits: int = 6) -> str:
 
 
 def describe_change(before: float | None, after: float | None, unit: str) -> str:
-    """`43 → 86 ns`, or `900 µs → 1.8 ms`."""
-    old, new = describe_quantity(before, unit), describe_quantity(after, unit)
+    """`43 → 86 ns`, or `900 µs → 1.8 ms`. A small change gets the digits that show it."""
+    digits = 4 if before and after and 0 < abs(after / before - 1) < _SMALL_CHANGE else 3
+    old, new = (describe_quantity(value, unit, digits) for value in (before, after))
     shown, _ = fitting_unit([after], unit)
     return f"{old if new == 'missing' else old.removesuffix(f' {shown}')} → {new}"

@@ -8,6 +8,7 @@ from cellbench.config.paper import PaperSettings
 from cellbench.jobs.step import step
 from cellbench.plan.matrix import Matrix
 from cellbench.plan.run_folder import RunFolder
+from cellbench.plan.short_way import announce_page
 from cellbench.report.part import by_suite
 from cellbench.report.tables import write_csv, write_tables
 from cellbench.report.text import describe_families
@@ -67,5 +68,6 @@ def publish_page(
     from cellbench.report.page import write_report
 
     report = write_report(analyses, store, history)
-    print("", describe_families(analyses, with_pairs=with_pairs), f"Report: {report}", sep="\n")
+    print("", describe_families(analyses, with_pairs=with_pairs), sep="\n")
+    announce_page(report)
     push(store)

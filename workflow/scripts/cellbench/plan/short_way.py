@@ -8,7 +8,7 @@ import os
 import signal
 import subprocess
 import sys
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -21,6 +21,8 @@ from cellbench.storage.writable import why_unwritable
 
 _FOLDER_VARIABLE = "CELLBENCH_FOLDER"
 _STATUS_VARIABLE = "CELLBENCH_STATUS"  # names a file, as Snakemake ends with 1 for any failure
+_PAGE_MARK = "page-is-new"
+_status_files: list[Path] = []  # in a job of a short way
 _HEAD = "# Written by cellbench, which replaces it in each run.\n"
 _IGNORE_ALL = b"# Made by cellbench.\n*\n"
 
@@ -39,9 +41,16 @@ def add_short_options(parser: argparse.ArgumentParser) -> None:
 
 
 def run_short_way(
-    name: str, config: Json, options: argparse.Namespace, target: str = "all"
+    name: str,
+    config: Json,
+    options: argparse.Namespace,
+    target: str = "all",
+    closing: Callable[[], list[str]] = list,
 ) -> None:
-    """`options` has those of `add_short_options`. It exits as the run's last job did."""
+    """`options` has those of `add_short_options`. It exits as the run's last job did.
+
+    Its last lines are those of `closing`, and the path of the page.
+    """
     # Late: every job imports this module.
     import yaml
 
@@ -62,8 +71,11 @@ def run_short_way(
         replace_file(file, (_HEAD + text).encode())
         matrix = load_matrix(ConfigArguments((file,)))
         matrix.cells()
+        (made := logs / _PAGE_MARK).unlink(missing_ok=True)
         # The store is relative only where Snakemake cannot take the whole path.
         status = _run_workflow(file, target, logs if matrix.store.root.is_absolute() else Path())
+        if made.exists():
+            print(*closing(), f"Report: {results / 'report.html'}", sep="\n")
     if status:
         sys.exit(status)
 
@@ -117,6 +129,14 @@ def users_folder() -> Path:
     return Path(os.environ.get(_FOLDER_VARIABLE, "."))
 
 
+def announce_page(page: Path) -> None:
+    """A short way does that itself, as its last line."""
+    if _status_files:
+        _status_files[0].with_name(_PAGE_MARK).touch()
+    else:
+        print(f"Report: {page}")
+
+
 @contextmanager
 def as_job_of_a_short_way() -> Iterator[None]:
     """Under plain Snakemake it does nothing."""
@@ -124,6 +144,7 @@ def as_job_of_a_short_way() -> Iterator[None]:
         os.chdir(folder)
         os.environ["PWD"] = folder
     status = os.environ.pop(_STATUS_VARIABLE, "")
+    _status_files[:] = [Path(status)] if status else []
     try:
         yield
     except SystemExit as end:

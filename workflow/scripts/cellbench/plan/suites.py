@@ -38,6 +38,8 @@ class Suite:
     # From the two stored sides of a pair and the family's limits, the gates between them.
     pair_gates: Callable[[dict[str, Json], dict[str, float]], dict[str, Json]] = lambda *_: {}
     summary_columns: tuple[str, ...] = ()  # every family's summary has them, so that tables stack
+    topic: str = ""  # such as the question that it answers, over its commands in cellbench --help
+    usage: str = ""  # the command for that, if it is none of its own
 
     def subject_name(self, cell: Cell) -> str:
         """Cells with one such name have one subject."""

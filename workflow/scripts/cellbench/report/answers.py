@@ -1,9 +1,26 @@
 """A family's answer in a sentence, with how sure it is."""
 
 import math
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
+from cellbench.analysis.family import FamilyAnalysis
+from cellbench.analysis.places import Ratio
 from cellbench.analysis.ranking import Contest
+from cellbench.analysis.results import FamilyResults
+from cellbench.core.metrics import METRICS, describe_quantity
+from cellbench.core.spec import Json
+from cellbench.core.verdict import Check
+from cellbench.report.rows import as_rows, describe_capacity
+from cellbench.report.verdict import describe_suspects
+
+# The first of these that a pair has gives its sentence.
+_PAIR_WORDS = {
+    "regression": "is worse than",
+    "failed": "fails a check against",
+    "unconfirmed": "could not be judged against",
+    "improvement": "is better than",
+}
 
 
 @dataclass(frozen=True)
@@ -11,23 +28,120 @@ class Answer:
     subject: str  # such as a recipe and its batch; empty for the whole family
     sentence: str
     is_diagnostic: bool = False
+    remarks: Sequence[str] = ()
+    cells: Json | None = None  # a row of the summary, or the part of one that it is about
+    is_prominent: bool = False  # among many, only the first and such ones after it are unfolded
 
 
-def describe_lead(contest: Contest) -> str:
+def describe_ratio(ratio: Ratio) -> str:
+    """An end of the interval that lies near 1 shows on which side it is."""
+    digits = 3 if abs(ratio.high - 1) < 0.01 or abs(ratio.low - 1) < 0.01 else 2
+    has_interval = not math.isnan(ratio.low) and ratio.low != ratio.high
+    interval = f" ({ratio.low:.{digits}f}–{ratio.high:.{digits}f})" if has_interval else ""
+    return f"{ratio.ratio:.2f}×{interval}"
+
+
+def describe_lead(contest: Contest, but: str = "") -> str:
     """A row is called fastest only where its interval says so."""
-    (first, _), *others = contest.places.items()
+    first, *others = contest.places
     if not others:
-        return f"{first} is the only row that is ranked."
-    second, behind = others[0]
-    lead = f"{1 / behind.ratio:.2f}×"
-    if math.isnan(behind.low):
-        return f"{first} reads {lead} the speed of {second}, but one seed cannot tell them apart."
+        return f"{first} has no rival{but}."
     if len(contest.tied) == 1:
-        interval = f"{1 / behind.high:.2f}–{1 / behind.low:.2f}"
-        return f"{first} is fastest, at {lead} ({interval}) the speed of {second}."
-    *most, last = contest.tied
-    rival = contest.places[contest.tied[1]]
-    return (
-        f"{', '.join(most)} and {last} cannot be told apart: {first} runs at "
-        f"{1 / rival.high:.2f}× to {1 / rival.low:.2f}× the speed of {contest.tied[1]}."
+        lead = describe_ratio(contest.places[others[0]].inverse)
+        return f"{first} is fastest, at {lead} the speed of {others[0]}{but}."
+    within = ", ".join(f"{n} at {describe_ratio(contest.places[n])}" for n in contest.tied[1:])
+    names = f"{', '.join(contest.tied[:-1])} and {contest.tied[-1]}"
+    if any(math.isnan(contest.places[name].low) for name in contest.tied):
+        return f"{names} cannot be told apart without more seeds: {within} {first}'s speed{but}."
+    return f"{names} are tied: {within} {first}'s speed{but}."
+
+
+def tally(
+    contests: Sequence[Contest],
+    what: str,
+    is_doubted: Callable[[Contest], bool] = lambda contest: False,
+) -> str:
+    """In place of a sentence for each of several."""
+    found = [one for one in contests if len(one.places) > 1]
+    wins: dict[str, list[Contest]] = {}
+    for contest in (one for one in found if len(one.tied) == 1):
+        wins.setdefault(contest.tied[0], []).append(contest)
+    parts = []
+    for name, own in sorted(wins.items(), key=lambda item: -len(item[1])):
+        doubted = sum(map(is_doubted, own))
+        but = f" (but its work is in doubt on {doubted})" if doubted else ""
+        parts.append(f"{name} is fastest on {len(own)}{but}")
+    ties = len(found) - sum(map(len, wins.values()))
+    parts += [f"the leaders are tied on {ties}"] if ties else []
+    return f"Of {len(found)} {what} with rivals, {', '.join(parts) or 'none is ranked'}."
+
+
+def usual_answers(analysis: FamilyAnalysis) -> list[Answer]:
+    contests = [one for own in analysis.contests.values() for one in own]
+    each = [_answer(one, analysis.results.name) for one in contests]
+    is_diagnostic = any(one.is_diagnostic for one in contests)
+    whole = []
+    if len(each) > 1 and any(len(one.places) > 1 for one in contests):
+        whole = [Answer("", tally(contests, "benchmarks"), is_diagnostic)]
+    elif len(each) > 1:
+        whole = [Answer("", _describe_span(contests), is_diagnostic)]
+    searches = (Answer("", f"{describe_capacity(one)}.") for one in analysis.results.capacities)
+    return [*whole, *each, *searches]
+
+
+def _answer(contest: Contest, family: str) -> Answer:
+    subject = contest.recipe + (f", batch {contest.batch}" if contest.batch > 1 else "")
+    cells = {"family": family, "recipe": contest.recipe, "batch": contest.batch}
+    sentence = describe_lead(contest)
+    if len(contest.places) == 1:
+        row, metric = _only_row(contest)
+        figure, least, most = (
+            describe_quantity(row[f"{metric}_{end}"], METRICS[metric].unit)
+            for end in ("median", "min", "max")
+        )
+        spread = f"{row['seeds']} seeds gave {least} to {most}" if row["seeds"] > 1 else "one seed"
+        verb = "takes" if metric == "wall_time" else "runs at"
+        sentence = f"{contest.tied[0]} {verb} {figure} ({spread})."
+    return Answer(subject, sentence, contest.is_diagnostic, cells=cells)
+
+
+def _only_row(contest: Contest) -> tuple[Json, str]:
+    [row] = as_rows(contest.rows.loc[contest.tied])
+    return row, "throughput" if math.isnan(row["wall_time_median"]) else "wall_time"
+
+
+def _describe_span(contests: list[Contest]) -> str:
+    rows = list(map(_only_row, contests))
+    metric = rows[0][1]
+    figures = [row[f"{metric}_median"] for row, own in rows if own == metric]
+    least, most = (describe_quantity(end(figures), METRICS[metric].unit) for end in (min, max))
+    spreads = [row[f"{own}_max"] / row[f"{own}_min"] - 1 for row, own in rows if row["seeds"] > 1]
+    sure = f"seeds differ by up to {max(spreads):.0%}" if spreads else "each has one seed"
+    return f"{len(rows)} benchmarks have no rival. They range from {least} to {most}, and {sure}."
+
+
+def pair_answers(results: FamilyResults) -> list[Answer]:
+    pairs: dict[str, list[Check]] = {}
+    for check in results.comparisons:
+        if check.benchmark.count("/") > 1 and check.outcome != "note":
+            pairs.setdefault(check.benchmark.split("/")[1], []).append(check)
+    return [_pair_answer(*name.split(".."), checks) for name, checks in pairs.items()]
+
+
+def _pair_answer(baseline: str, candidate: str, checks: list[Check]) -> Answer:
+    count, outcomes = len({c.benchmark for c in checks}), {c.outcome for c in checks}
+    is_diagnostic = any(check.reasons for check in checks)
+    if not (outcome := next((name for name in _PAIR_WORDS if name in outcomes), None)):
+        same = len({check.benchmark for check in checks if check.outcome == "same"})
+        sentence = (
+            f"{candidate} is within its tolerance of {baseline} on {same} of {count} benchmark(s)."
+        )
+        return Answer("", sentence, is_diagnostic)
+    own = [check for check in checks if check.outcome == outcome]
+    first = max(own, key=lambda check: abs(math.log(check.figures.get("ratio") or 1)))
+    name = first.benchmark.split("/", 2)[2].removesuffix("/batch1")
+    sentence = (
+        f"{candidate} {_PAIR_WORDS[outcome]} {baseline} on {len({c.benchmark for c in own})} of "
+        f"{count} benchmark(s). {name}, {first.name}: {first.detail.removesuffix('.')}."
     )
+    return Answer("", sentence, is_diagnostic, describe_suspects(first)[:1])

@@ -37,11 +37,13 @@ def index_cells(results: FamilyResults) -> Iterator[IndexedCell]:
 
 
 def link_to_cells(row: Json, **chosen: object) -> str:
-    """A place in the page: the index, filtered by as much of a path as the row has."""
+    """A place in the page: the index, filtered by a path. There `*` is any name, and `a|b` either."""
     parts = {**row, **chosen}
-    folders = [parts[key] for key in ("family", "implementation", "recipe") if parts.get(key)]
+    folders = [parts.get(key) or "*" for key in ("family", "implementation", "recipe")]
     file = f" /batch{parts['batch']}.json" if parts.get("batch") else ""
-    return "#cells=" + quote(f"{'/'.join(folders)}/{file}", safe="/@", errors="backslashreplace")
+    return "#cells=" + quote(
+        f"{'/'.join(folders).rstrip('/*')}/{file}", safe="/@*", errors="backslashreplace"
+    )
 
 
 def link_to_benchmark(name: str) -> str:
@@ -55,7 +57,9 @@ def _first_reading(record: Record) -> str:
     if record.is_attempt:
         return "out of memory" if record.outcome == "oom" else "fits"
     if record.sides:
-        return ", ".join(f"{name} {ratio:.3f}×" for name, ratio in record.samples["ratios"].items())
+        ratios = record.samples["ratios"]
+        name = next((name for name in ("wall_time", "throughput", *ratios) if name in ratios), "")
+        return name and f"{name} {ratios[name] - 1:+.1%}"
     names = ["wall_time", "throughput", *record.metrics]
     metric = next((record.metrics[name] for name in names if name in record.metrics), None)
     return describe_quantity(metric["value"], metric["unit"]) if metric else "untimed"

@@ -22,6 +22,11 @@ from cellbench.storage.atomic import replace_file
 COLOURS = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#000000", "#8C7A00")
 _MARKERS = ("o", "s", "D", "^", "v", "P", "X")
 GRID_COLOUR = "#d9dce1"
+_FOLLOW_THE_PAGE = {
+    **dict.fromkeys(("#000000", "#1c2430"), "ink"),
+    **{"#ffffff": "paper", "#f3f4f6": "card", GRID_COLOUR: "rule", "#5d6673": "quiet"},
+}
+_PAINT = re.compile(r"(?:(?<=fill: )|(?<=stroke: ))#[0-9a-f]{6}")
 STYLE: Any = {
     "text.parse_math": False,
     "svg.hashsalt": "cellbench",
@@ -58,7 +63,13 @@ class Plot:
     def inline(self) -> str:
         """As an element of the page. matplotlib has escaped all its text."""
         text = self.svg.decode()
-        return text[text.index("<svg") :].replace(f'href="{REPORT_FROM_PLOTS}', 'href="')
+        text = text[text.index("<svg") :].replace(f'href="{REPORT_FROM_PLOTS}', 'href="')
+        return _PAINT.sub(lambda found: on_page(found[0]), text)
+
+
+def on_page(colour: str) -> str:
+    """One that follows the reader's dark mode, where it must."""
+    return f"var(--{name})" if (name := _FOLLOW_THE_PAGE.get(colour.lower())) else colour
 
 
 def assign_styles(implementations: Iterable[str]) -> Styles:

@@ -8,10 +8,12 @@ from cellbench import __version__
 from cellbench.analysis.family import FamilyAnalysis
 from cellbench.analysis.history import find_trends, read_history
 from cellbench.core.errors import BadInput, say
-from cellbench.core.metrics import describe_figure, describe_quantity
+from cellbench.core.metrics import describe_figure, describe_quantity, pooled_metrics
 from cellbench.core.spec import Json
 from cellbench.report import account, cell_index, rows, verdict
-from cellbench.report.drawing import Styles, assign_styles
+from cellbench.report.answers import Answer, describe_ratio, pair_answers
+from cellbench.report.doubts import Doubts
+from cellbench.report.drawing import Styles, assign_styles, on_page
 from cellbench.report.flame import flame_graphs
 from cellbench.report.part import by_suite, report_of
 from cellbench.report.plots import write_plots
@@ -41,6 +43,8 @@ def write_report(analyses: list[FamilyAnalysis], store: Store, history: Path | N
         say(f"Warning: the report has no trends: {trends['problem']}")
     page = _template().render(
         analyses=analyses,
+        answers=_answers(analyses, alone),
+        doubts=Doubts.of(analyses),
         alone=[analysis.results.name for analysis in alone],
         styles=styles,
         plots=plots,
@@ -57,6 +61,31 @@ def write_report(analyses: list[FamilyAnalysis], store: Store, history: Path | N
     return store.root / "report.html"
 
 
+def _answers(
+    analyses: list[FamilyAnalysis], alone: list[FamilyAnalysis]
+) -> dict[str, list[Answer]]:
+    """By the name in the menu."""
+    found = {}
+    for analysis in analyses:
+        name, own = analysis.results.name, pair_answers(analysis.results)
+        if any(analysis is one for one in alone):
+            own += report_of(name).answers(analysis)
+            found[name] = own or [Answer("", _why_no_answer(analysis))]
+        elif own:
+            found[name] = own
+    for report, members in by_suite(analyses):
+        found |= report.overview_answers(members)
+    return found
+
+
+def _why_no_answer(analysis: FamilyAnalysis) -> str:
+    if fault := next(iter(analysis.results.faults.values()), None):
+        return f"It has no answer, as its cells failed: {fault}"
+    if analysis.results.records:
+        return "It has no row that can be ranked. The tables below say why."
+    return "It has no measured cell yet."
+
+
 def _template() -> jinja2.Template:
     environment = jinja2.Environment(
         loader=jinja2.FileSystemLoader([Path(__file__).with_name("templates"), "/"]),
@@ -70,14 +99,18 @@ def _template() -> jinja2.Template:
         quantity=describe_quantity,
         ratio=rows.describe_interval,
         split_phrases=lambda phrases: phrases.split(" | "),
+        on_page=on_page,
         rows=rows.as_rows,
+        speed=describe_ratio,
         cells=cell_index.link_to_cells,
         benchmark_cells=cell_index.link_to_benchmark,
     )
+    environment.tests["failed_gate"] = lambda reason: " gate failed: " in reason
     environment.globals.update(
         account=account,
         flame_graphs=flame_graphs,
         index_cells=cell_index.index_cells,
+        pooled_metrics=pooled_metrics,
         report_of=report_of,
         row_tables=rows,
         verdict_text=verdict,

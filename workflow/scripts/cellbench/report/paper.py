@@ -108,6 +108,7 @@ def describe_method(chosen: Chosen) -> str:
     if reasons := count_reasons(comparison):
         count = (cells["status"] == "diagnostic").sum()
         sentences.append(f"Of the measurements, {count} are diagnostic, not valid: {reasons}.")
+    sentences += [f"{name} {caveat}." for name, caveat in comparison.caveats.items()]
     if chosen.absent:
         rows = _listed("/".join(cell.row) for cell in chosen.absent)
         sentences.append(f"Another {len(chosen.absent)} failed or are missing, of {rows}.")

@@ -12,7 +12,7 @@ from cellbench.analysis.results import FamilyResults
 from cellbench.analysis.summary import distinct_phrases
 from cellbench.core.record import Record
 from cellbench.report import rows
-from cellbench.report.answers import Answer
+from cellbench.report.answers import Answer, usual_answers
 
 if TYPE_CHECKING:  # matplotlib takes a second to import
     from cellbench.report.drawing import Plot, Styles
@@ -33,8 +33,12 @@ class Report(Analyst):
         return True
 
     def answers(self, analysis: FamilyAnalysis) -> list[Answer]:
-        """They lead the page."""
-        return []
+        """They lead the page. The first stands for the family, where there are several."""
+        return usual_answers(analysis)
+
+    def overview_answers(self, analyses: list[FamilyAnalysis]) -> dict[str, list[Answer]]:
+        """On families that are not shown alone, by a name for them."""
+        return {}
 
     def describe(self, analysis: FamilyAnalysis) -> list[str]:
         """The terminal's lines."""
@@ -87,7 +91,7 @@ def by_suite(analyses: list[FamilyAnalysis]) -> list[tuple[Report, list[FamilyAn
 
 def _describe_rows(analysis: FamilyAnalysis, comparison: Comparison) -> list[str]:
     lines = [
-        *rows.align(rows.tabulate(comparison)),
+        *rows.align(rows.tabulate(comparison, analysis.contests.get(comparison.name, ()))),
         *map(rows.describe_ratio, rows.as_rows(analysis.ratios[comparison.name])),
         *rows.describe_unbroken(comparison),
         *rows.describe_imprecision(analysis, comparison),

@@ -106,9 +106,7 @@ def _draw(comparison: Comparison, metric: str, unit: str, styles: Styles) -> Fig
         for median, mark, point in zip(medians, rows["same_work"], points, strict=True):
             sign = _MARK_SIGNS[mark] if has_marks else ""
             if label := f"{f'{describe_figure(median)} ' if is_labelled else ''}{sign}":
-                axes.annotate(
-                    label, point, (5, -3), textcoords="offset points", size=8, color=colour
-                )
+                axes.annotate(label, point, (5, -3), textcoords="offset points", size=8)
     frame(axes, list(recipes), summary[f"{metric}_min"].min(), summary[f"{metric}_max"].max())
     signs = "\nWork is the same, except: ≈ similar, ? not assessed, ≠ different."
     axes.set_xlabel(f"{_axis_label(metric, unit)}\n{_KEY}{signs if has_marks else ''}")

@@ -2,6 +2,7 @@
 
 import math
 from collections import Counter
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import cast
 
@@ -11,6 +12,7 @@ from cellbench.analysis.capacity import Capacity
 from cellbench.analysis.comparison import Comparison
 from cellbench.analysis.family import FamilyAnalysis
 from cellbench.analysis.places import widest
+from cellbench.analysis.ranking import Contest
 from cellbench.core.metrics import METRICS, describe_figure, fitting_unit, pooled_metrics
 from cellbench.core.spec import Json
 from cellbench.core.speed import UNBROKEN
@@ -42,8 +44,8 @@ def in_fitting_units(comparison: Comparison) -> tuple[Comparison, dict[str, str]
     return replace(comparison, cells=cells, summary=summary), units
 
 
-def tabulate(comparison: Comparison) -> Table:
-    comparison, units = in_fitting_units(comparison)
+def tabulate(comparison: Comparison, contests: Sequence[Contest] = ()) -> Table:
+    comparison, units = in_fitting_units(_with_rates(comparison, contests))
     summary = comparison.summary
     measured = [name for name in pooled_metrics() if comparison.cells[name].notna().any()]
     lead = next((name for name in (*_LEADING, *measured) if name in measured), "throughput")
@@ -68,6 +70,23 @@ def tabulate(comparison: Comparison) -> Table:
     )
     headings = ["recipe", "implementation", "batch", first, "range", "CV", *others, "status"]
     return Table(headings, range(2, len(headings) - 1), lines, rows)
+
+
+def _with_rates(comparison: Comparison, contests: Sequence[Contest]) -> Comparison:
+    """Where rows are ranked, a median gives way to the speed from which their ratio follows."""
+    summary = comparison.summary.copy()
+    keys = zip(
+        summary["implementation_label"], summary["recipe_label"], summary["batch"], strict=True
+    )
+    at = dict(zip(keys, summary.index, strict=True))
+    for contest in (one for one in contests if len(one.places) > 1):
+        for name, rate in contest.rates.items():
+            index = at[name, contest.recipe, contest.batch]
+            if pd.notna(summary.at[index, "throughput_median"]):
+                summary.at[index, "throughput_median"] = rate
+            else:
+                summary.at[index, "wall_time_median"] = 1e3 * contest.batch / rate
+    return replace(comparison, summary=summary)
 
 
 def _figure_beside(row: Json, metric: str) -> str:
@@ -111,6 +130,16 @@ def describe_missing_energy(comparison: Comparison) -> list[str]:
     whys = (one.partition(": ")[2] for one in reasons if one.startswith("energy_per_sample: "))
     why = next(whys, None)
     return [f"Missing energy: {why}."] if why and cells["energy_per_sample"].isna().all() else []
+
+
+def describe_missing(comparison: Comparison, metrics: Sequence[str]) -> list[str]:
+    """Why a column of one of these metrics has gaps."""
+    shown = [name for name in metrics if comparison.cells[name].notna().any()]
+    parts = (
+        part.partition(": ") for text in comparison.cells["missing"] for part in text.split(" | ")
+    )
+    whys = {name: why for name, _, why in parts if name in shown}
+    return [f"Missing {METRICS[name].label.lower()}: {why}." for name, why in whys.items()]
 
 
 def describe_unbroken(comparison: Comparison) -> list[str]:

@@ -2,11 +2,12 @@
 
 import re
 from collections import Counter
+from collections.abc import Collection
 from pathlib import Path
 from xml.etree import ElementTree
 
 from cellbench.core.metrics import describe_quantity
-from cellbench.core.verdict import FAIL, OUTCOMES, UNCONFIRMED, Check, Verdict
+from cellbench.core.verdict import FAIL, OUTCOMES, PASS, UNCONFIRMED, Check, Verdict
 from cellbench.report.printable import printable
 from cellbench.storage.atomic import encode_json, replace_file
 from cellbench.storage.store import Store
@@ -66,10 +67,13 @@ def describe_verdict(verdict: Verdict) -> str:
     for check in (check for check in checks if check.outcome == "not run"):
         not_run.setdefault(check.detail, []).append(check.benchmark)
     lines += [f"not run: {', '.join(names)}: {why}" for why, names in not_run.items()]
-    unassessed = Counter(
-        c.name for c in verdict.checks if c.outcome == "not assessed" and not c.figures
-    )
-    lines += [f"not assessed: {name}, for {count} row(s)" for name, count in unassessed.items()]
+    unassessed: dict[str, list[str]] = {}
+    for check in (c for c in checks if c.outcome == "not assessed" and not c.figures):
+        unassessed.setdefault(check.name, []).append(check.detail)
+    lines += [
+        f"not assessed: {name}, for {len(whys)} row(s): {whys[0]}{', …' * (len({*whys}) > 1)}"
+        for name, whys in unassessed.items()
+    ]
     return "\n".join([*lines, headline(verdict), *why_diagnostic(verdict)])
 
 
@@ -77,6 +81,22 @@ def headline(verdict: Verdict) -> str:
     counts = Counter(check.outcome for check in worst_first(verdict))
     tally = ", ".join(f"{count} {outcome}" for outcome, count in counts.items())
     return f"{verdict.result.capitalize()}: {tally or 'there was nothing to check'}."
+
+
+def causes(verdict: Verdict, told: Collection[Check] = ()) -> list[str]:
+    """Why it is no pass, in a sentence for each family and kind of check that is not yet `told`."""
+    kinds: dict[tuple[str, str, str], list[Check]] = {}
+    for check in worst_first(verdict):
+        if OUTCOMES[check.outcome] == verdict.result != PASS and check not in told:
+            family = check.benchmark.partition("/")[0]
+            kinds.setdefault((family, check.name, check.outcome), []).append(check)
+    lines = []
+    for (family, name, outcome), (first, *others) in kinds.items():
+        row = first.benchmark.partition("/")[2].removesuffix("/batch1") or family
+        more = f" So it is for {len(others)} more." if others else ""
+        state = {"failed": "failed", "regression": "has regressed"}.get(outcome, f"is {outcome}")
+        lines.append(f"{family}: {name} {state} for {row}: {first.detail.removesuffix('.')}.{more}")
+    return lines
 
 
 def why_diagnostic(verdict: Verdict) -> list[str]:

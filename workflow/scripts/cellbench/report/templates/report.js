@@ -31,6 +31,22 @@ function makeSortable(table) {
   }
 }
 
+// What a reader sees: not a fold's content, nor a command, which names the other rows too.
+function visibleText(node) {
+  if (node.nodeType === Node.TEXT_NODE) return node.data;
+  if (node.matches(".command")) return "";
+  const children = node.matches("details") ? [node.firstElementChild] : [...node.childNodes];
+  return children.map(visibleText).join(node.matches("tr, td") ? " " : "");
+}
+
+// A word that ends with a slash names whole folders, where * is any and a|b is either.
+function asPattern(word) {
+  const escaped = word.replace(/[\\^$.*+?()[\]{}|]/g, "\\$&");
+  if (!word.endsWith("/")) return new RegExp(escaped, "i");
+  const folders = escaped.split("/").map((one) => `(${one.replaceAll("\\*", "[^/]*").replaceAll("\\|", "|")})`);
+  return new RegExp(`(^|/)${folders.join("/")}`, "i");
+}
+
 function addFilter(table, rows) {
   const label = document.createElement("label");
   const input = Object.assign(document.createElement("input"), { type: "search" });
@@ -38,28 +54,33 @@ function addFilter(table, rows) {
   label.className = "filter";
   label.append("Filter ", input, " ", count);
   table.parentNode.before(label);
-  // A command repeats the whole config, so it would match the names of other rows.
-  const searched = (cell) => (cell.querySelector(".command") ? "" : cell.textContent);
-  const isIndex = table.closest("#cells");
+  const state = (row) => (table.closest("#cells") ? ` state:${row.cells[1].className}` : "");
+  let texts;
   input.oninput = () => {
-    const words = input.value.toLowerCase().split(/\s+/);
-    for (const row of rows) {
-      const state = `state:${row.cells[1]?.className}`;
-      const text = [...[...row.cells].map(searched), isIndex ? state : ""].join(" ").toLowerCase();
-      row.hidden = !words.every((word) => text.includes(word));
-    }
+    texts ??= rows.map((row) => visibleText(row).trim() + state(row));
+    const patterns = input.value.split(/\s+/).map(asPattern);
+    rows.forEach((row, at) => (row.hidden = !patterns.every((one) => one.test(texts[at]))));
     count.value = `${rows.filter((row) => !row.hidden).length} of ${rows.length}`;
   };
 }
 
-function showLinkedCells() {
-  if (!location.hash.startsWith(CELLS_LINK)) return;
+function goTo(element, block) {
+  if (element.tabIndex < 0) element.tabIndex = -1;
+  element.focus({ preventScroll: true });
+  element.scrollIntoView({ block });
+}
+
+function showTarget() {
+  if (!location.hash.startsWith(CELLS_LINK)) {
+    const target = document.getElementById(decodeURIComponent(location.hash.slice(1)));
+    return target && goTo(target, "start");
+  }
   const index = document.getElementById("cells");
   const input = index.querySelector("input");
   input.value = new URLSearchParams(location.hash.slice(1)).get("cells");
   input.oninput();
   index.open = true;
-  index.scrollIntoView();
+  goTo(index.firstElementChild, "start");
 }
 
 for (const table of document.querySelectorAll("table")) {
@@ -76,7 +97,34 @@ for (const link of document.querySelectorAll(".plot a")) {
   link.removeAttribute("target");
 }
 
-// A second click on the same link changes no hash.
-addEventListener("click", (event) => event.target.closest("a") && setTimeout(showLinkedCells));
-addEventListener("hashchange", showLinkedCells);
-showLinkedCells();
+for (const plot of document.querySelectorAll(".plot")) {
+  const button = Object.assign(document.createElement("button"), { className: "enlarge", textContent: "Enlarge" });
+  button.onclick = () => (button.textContent = plot.classList.toggle("enlarged") ? "Fit to the page" : "Enlarge");
+  plot.prepend(button);
+}
+
+const sizes = new ResizeObserver((entries) => {
+  const boxes = entries.map(({ target }) => target.closest(".scroll"));
+  requestAnimationFrame(() => {
+    const overflows = boxes.map((box) => box.scrollWidth > box.clientWidth + 1);
+    boxes.forEach((box, at) => box.classList.toggle("overflows", overflows[at]));
+  });
+});
+for (const part of document.querySelectorAll(".scroll, .scroll > table")) sizes.observe(part);
+
+// Each entry of the history remembers the link by which it was left, so that Back returns there.
+const links = [...document.querySelectorAll('a[*|href^="#"]')];
+addEventListener("click", (event) => {
+  const link = event.target.closest("a");
+  if (!links.includes(link) || event.ctrlKey || event.metaKey || event.shiftKey) return;
+  event.preventDefault();
+  history.scrollRestoration = "manual";
+  history.replaceState({ leftBy: links.indexOf(link) }, "");
+  history.pushState(null, "", link.href.baseVal ?? link.getAttribute("href"));
+  showTarget();
+});
+addEventListener("popstate", ({ state }) => {
+  showTarget();
+  if (state) goTo(links[state.leftBy], "center");
+});
+showTarget();

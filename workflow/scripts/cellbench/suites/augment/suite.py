@@ -38,4 +38,6 @@ SUITE = Suite(
     starter=_starter,
     has_own_code=lambda cell: False,
     summary_columns=("feeds_model",),
+    topic="Which library loads my images fastest?",
+    usage="snakemake --cores 1 --config 'rgb={data: FOLDER}'",
 )

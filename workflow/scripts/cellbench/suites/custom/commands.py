@@ -72,23 +72,19 @@ def against(options: argparse.Namespace) -> None:
 
 def bisect(options: argparse.Namespace) -> None:
     """Find the commit that made a benchmark slower."""
-    config, file = (
-        _config(options, is_bisection=True),
-        results_folder("bisect", options.results) / "bisect.json",
-    )
+    config = _config(options, is_bisection=True)
+    file = results_folder("bisect", options.results) / "bisect.json"
     file.unlink(missing_ok=True)  # an earlier answer must not outlive a run that stops early
-    try:
-        run_short_way("bisect", config, options, "gate")
-    finally:
-        if file.exists():
-            found = json.loads(file.read_bytes())
-            answers = [f"{name}: {printable(one['answer'])}" for name, one in found.items()]
-            print(
-                "",
-                *(answers or ["No benchmark has regressed, so no commit is to blame."]),
-                f"Commits: {file}",
-                sep="\n",
-            )
+    run_short_way("bisect", config, options, "gate", lambda: _describe_commits(file))
+
+
+def _describe_commits(file: Path) -> list[str]:
+    if not file.exists():
+        return []
+    found = json.loads(file.read_bytes())
+    answers = [f"{name}: {printable(one['answer'])}" for name, one in found.items()]
+    nothing = ["No benchmark has regressed, so no commit is to blame."]
+    return ["", *(answers or nothing), f"Commits: {file}"]
 
 
 def _config(options: argparse.Namespace, *, is_bisection: bool) -> Json:

@@ -1,20 +1,16 @@
 """The `custom` family's answers to the core's questions."""
 
 import functools
-import json
 import os
 import re
 from dataclasses import replace
-from decimal import Decimal
 from pathlib import Path
 from typing import Annotated, Any
 
 from pydantic import Field
 
-from cellbench.config.layers import Layers
 from cellbench.config.settings import Count, Name, UserPath, ZeroOrMore
 from cellbench.config.shared import Config
-from cellbench.config.yaml_file import KeyPath
 from cellbench.core.cell import Cell
 from cellbench.core.demands import Demands
 from cellbench.core.errors import BadInput
@@ -29,6 +25,7 @@ from cellbench.storage.atomic import encode_json, replace_file
 from cellbench.suites.custom import discovery, recipes
 from cellbench.suites.custom.commits.builder import Side
 from cellbench.suites.custom.commits.sides import GitEntry, Sides
+from cellbench.suites.custom.params import typed_params
 from cellbench.suites.searching import CAPACITY, SearchingFamily, SearchingSettings
 from cellbench.worker.sampling import find_profiler
 
@@ -37,7 +34,6 @@ _NO_DATA = "the functions' own data"
 _MODULE = "cellbench.suites.custom.measure"
 _COMMIT = re.compile(r"commit-([0-9a-f]{12})")
 _LOOP_MATTERS_MS = 1e-3
-_JSON_SCALAR = re.compile(r"true|false|-?(0|[1-9]\d{0,17})(\.\d+)?(e[+-]?\d{1,2})?")
 _Seconds = Annotated[float, Field(ge=0, le=3600)]
 
 
@@ -67,7 +63,7 @@ class CustomFamily(SearchingFamily):
         self, name: str, settings: CustomSettings, config: Config, device_kind: str
     ) -> None:
         super().__init__(name, settings, config, device_kind)
-        self._params = _typed(settings.params, ("custom", "params"), config.layers)
+        self._params = typed_params(settings.params, ("custom", "params"), config.layers)
         locate = config.layers.locate
         self._named = {
             key: recipes.named_benchmark(key, one, locate) for key, one in settings.recipes.items()
@@ -343,22 +339,3 @@ class CustomFamily(SearchingFamily):
                 f"{self.place('bisect')}: it needs one entry of compare, whose sides both have git."
             )
         self._sides.commit_line(*refs)
-
-
-def _typed(value: object, keys: KeyPath, layers: Layers) -> object:
-    """A config's values are text. Those that read as JSON's numbers or truths become them."""
-    if isinstance(value, dict):
-        return {key: _typed(item, (*keys, key), layers) for key, item in value.items()}
-    if isinstance(value, list):
-        return [_typed(item, (*keys, at), layers) for at, item in enumerate(value)]
-    if not (isinstance(value, str) and _JSON_SCALAR.fullmatch(value.lower())):
-        return value
-    typed = json.loads(value.lower())
-    is_text = isinstance(typed, float) and layers.is_quoted(keys) and _loses_digits(value, typed)
-    return value if is_text else typed
-
-
-def _loses_digits(text: str, number: float) -> bool:
-    """As the version "1.10" does."""
-    written, kept = Decimal(text), Decimal(repr(number))
-    return written != kept or int(written.as_tuple().exponent) < int(kept.as_tuple().exponent)

@@ -11,6 +11,7 @@ SUITE = Suite(
     {"custom": CustomFamily},
     Path(__file__).with_name("defaults.yaml"),
     add_commands=add_commands,
+    topic="Did my change make it slower?",
     entries={"python": GitEntry},
     timing=(
         "After at least {warmup_steps} step(s) of warm-up, each function was timed for at least "

@@ -20,6 +20,7 @@ SUITE = Suite(
     },
     timing="Each program was compiled and warmed up, then timed for {num_repeats} runs.",
     add_commands=add_commands,
+    topic="For XLA programs",
     entries={"jax": JaxEntry},
     has_own_code=lambda cell: False,
 )

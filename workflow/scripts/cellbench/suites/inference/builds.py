@@ -17,7 +17,7 @@ from cellbench.suite import (
     hash_file,
 )
 from cellbench.suites.inference.files import find_model, folder_files, weight_files
-from cellbench.suites.inference.runtimes.table import RUNTIMES
+from cellbench.suites.inference.runtime_table import RUNTIMES
 from cellbench.suites.inference.settings import FOLDER, FUNCTION, ONNX, Recipe, Source
 
 _TOOLS = "cellbench.suites.inference.tools"

@@ -111,8 +111,13 @@ def choices(analysis: FamilyAnalysis) -> list[Choice]:
     for comparison in analysis.latest:
         worst = sorted(comparison.records, key=lambda r: r.gates["same_output"]["passed"] is False)
         records = {(*r.cell.row, r.cell.batch): r for r in worst if r.cell in results.current}
+        rates = {  # from which the ratios follow
+            (name, one.recipe, one.batch): {"throughput_median": rate}
+            for one in analysis.contests[comparison.name]
+            for name, rate in one.rates.items()
+        }
         rows = [
-            Row({str(name): value for name, value in figures.items()}, records[key])
+            Row({str(k): v for k, v in figures.items()} | rates.get(key, {}), records[key])
             for figures in comparison.summary[comparison.summary["is_current"]].to_dict("records")
             if (key := (figures["implementation"], figures["recipe"], figures["batch"])) in asked
             or not asked

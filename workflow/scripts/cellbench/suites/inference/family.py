@@ -19,7 +19,7 @@ from cellbench.suite import (
 )
 from cellbench.suites.inference.builds import Builds, tool_environment
 from cellbench.suites.inference.files import find_model
-from cellbench.suites.inference.runtimes.table import RUNTIMES
+from cellbench.suites.inference.runtime_table import RUNTIMES
 from cellbench.suites.inference.settings import (
     FUNCTION,
     ONNX,

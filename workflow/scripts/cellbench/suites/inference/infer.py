@@ -5,7 +5,7 @@ import re
 from pathlib import PurePath
 
 from cellbench.suite import AddCommand, add_short_options, run_short_way
-from cellbench.suites.inference.runtimes.table import RUNTIMES
+from cellbench.suites.inference.runtime_table import RUNTIMES
 
 _OF_THE_RECIPE = ("model", "inputs", "sequence_length", "trust_remote_code", "allow_pickle")
 _OF_THE_FAMILY = ("batch", "implementations", "latency", "threads")

@@ -136,6 +136,8 @@ def _is_timm(model: Json) -> bool:
 def _load_timm(model: Json, batch: int) -> Model:
     import timm  # late: each model needs only its own library
 
+    if not (model["allow_pickle"] or Path(model["path"], "model.safetensors").is_file()):
+        raise CellFailed("timm would look for pickled weights; name its file model.safetensors")
     module = timm.create_model(f"local-dir:{model['path']}", pretrained=True)
     return Model(module, (torch.randn(batch, *module.pretrained_cfg["input_size"]),))
 

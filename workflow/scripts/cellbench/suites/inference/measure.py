@@ -16,8 +16,8 @@ from cellbench.suite import (
 )
 from cellbench.suites.inference.agreement import Agreement, as_gate, compare
 from cellbench.suites.inference.examples import Array, Arrays, read_checks, read_timed
+from cellbench.suites.inference.runtime_table import RUNTIMES
 from cellbench.suites.inference.runtimes.interface import Runtime, Setup, runtime_class
-from cellbench.suites.inference.runtimes.table import RUNTIMES
 
 _WARMUP_STEPS = 3
 _FEWEST_STEPS_IN_TURNS = 10

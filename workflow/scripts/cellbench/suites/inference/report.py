@@ -72,14 +72,14 @@ class InferenceReport(Report):
     def remarks(self, choice: Choice) -> list[str]:
         """Why readings are missing, and how the runtimes were set."""
         missing = {
-            f"Missing {heading}: {why}."
+            heading: f"Missing {heading}: {why}."
             for heading, (metric, _) in _COLUMNS.items()
-            for row in choice.rows[-1:]
+            for row in choice.rows
             if (why := row.record.metrics.get(metric, {}).get("missing"))
             and "is the CPU" not in why
         }
         notes = (f"{note}." for row in choice.rows for note in row.record.notes)
-        return [*dict.fromkeys(notes), *sorted(missing)]
+        return [*dict.fromkeys(notes), *missing.values()]
 
     def describe(self, analysis: FamilyAnalysis) -> list[str]:
         lines = []

@@ -26,4 +26,5 @@ SUITE = Suite(
     ),
     report="cellbench.suites.inference.report:InferenceReport",
     add_commands=add_commands,
+    topic="Which runtime serves my model fastest?",
 )

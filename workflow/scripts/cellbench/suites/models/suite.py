@@ -32,4 +32,6 @@ SUITE = Suite(
     entries={"jax": JaxEntry, "driver": DriverEntry, "opennn": DriverEntry},
     has_own_code=lambda cell: bool(study_of(cell.recipe)),
     pair_gates=pair_gates,
+    topic="How do training engines compare?",
+    usage="snakemake --cores 1 --configfile config/models.yaml",
 )

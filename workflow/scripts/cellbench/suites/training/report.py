@@ -4,6 +4,7 @@ from pathlib import Path
 
 from cellbench.analysis.family import FamilyAnalysis
 from cellbench.report import rows
+from cellbench.report.answers import Answer
 from cellbench.report.part import Report
 from cellbench.report.speedscope import as_speedscope
 from cellbench.storage.atomic import encode_json
@@ -20,6 +21,12 @@ class TrainingReport(Report):
 
     def profile_name(self, found: Diagnosis) -> str:
         return f"{found.name}.speedscope.json"
+
+    def answers(self, analysis: FamilyAnalysis) -> list[Answer]:
+        return [
+            Answer(one.name, f"{words.headline(one)} {words.cause(one)}", one.is_diagnostic)
+            for one in self.diagnoses(analysis)
+        ]
 
     def describe(self, analysis: FamilyAnalysis) -> list[str]:
         lines = []

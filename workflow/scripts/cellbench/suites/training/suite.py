@@ -28,4 +28,5 @@ SUITE = Suite(
     ),
     report="cellbench.suites.training.report:TrainingReport",
     add_commands=add_commands,
+    topic="Is my training waiting for its data?",
 )

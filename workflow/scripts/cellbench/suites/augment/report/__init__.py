@@ -1,6 +1,7 @@
 """The pipelines' part of the report: a ranking, and whether a row would keep a model fed."""
 
 from collections.abc import Iterable
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -10,6 +11,7 @@ from cellbench.analysis import ranking
 from cellbench.analysis.family import FamilyAnalysis
 from cellbench.core.record import Record
 from cellbench.core.spec import Json
+from cellbench.report.answers import Answer
 from cellbench.report.part import Report
 from cellbench.suites.augment.code.writer import why_no_code, write_code
 from cellbench.suites.augment.report import ways, ways_words, words, workers
@@ -68,6 +70,34 @@ class PipelineReport(Report):
             summary["feeds_model"] = "no"
             summary.loc[summary["throughput_max"] >= rate, "feeds_model"] = "borderline"
             summary.loc[summary["throughput_min"] >= rate, "feeds_model"] = "yes"
+
+    def answers(self, analysis: FamilyAnalysis) -> list[Answer]:
+        found = []
+        for comparison in analysis.latest:
+            own = words.answers(analysis, comparison)
+            if len(own) > 1:
+                wins = words.describe_wins(analysis, comparison)
+                own.insert(0, Answer("", wins, any(one.is_diagnostic for one in own)))
+            if len(analysis.latest) > 1:
+                batch = f"batch {comparison.records[0].cell.batch}"
+                own = [replace(a, subject=f"{a.subject}, {batch}".removeprefix(", ")) for a in own]
+            found += own
+        return found
+
+    def overview_answers(self, analyses: list[FamilyAnalysis]) -> dict[str, list[Answer]]:
+        found: dict[str, list[Answer]] = {}
+        for name, race, _ in self.sweeps(analyses):
+            cell, rows = race.first.cell, (way.row for way in race.ways.values())
+            is_diagnostic = any(row["status"] != "valid" for row in rows)
+            answer = Answer(
+                f"{cell.recipe}, batch {cell.batch}", ways_words.sentence(race), is_diagnostic
+            )
+            found.setdefault(f"{name}-sweep", []).append(answer)
+        for one in workers.advise_workers(analyses):
+            subject = f"{one.implementation}, {one.recipe}"
+            sentence = f"Of the numbers of workers, {one.words}."
+            found.setdefault("workers", []).append(Answer(subject, sentence, one.is_diagnostic))
+        return found
 
     def describe(self, analysis: FamilyAnalysis) -> list[str]:
         lines = []

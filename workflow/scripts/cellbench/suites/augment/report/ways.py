@@ -3,7 +3,6 @@
 They may lie in several families, those of one sweep.
 """
 
-import math
 import statistics
 from dataclasses import dataclass
 
@@ -12,7 +11,7 @@ import pandas as pd
 from cellbench.analysis import ranking
 from cellbench.analysis.family import FamilyAnalysis
 from cellbench.analysis.intervals import mean_ratio
-from cellbench.analysis.places import Ratio, Rule, Speeds, places, ratio_between
+from cellbench.analysis.places import Ratio, Rule, Speeds, places, rates, ratio_between
 from cellbench.core.cell import base_name
 from cellbench.core.record import Record
 from cellbench.core.spec import Json, digest
@@ -52,6 +51,10 @@ class Race:
     @property
     def varied(self) -> list[str]:
         return [key for key in CHOICES if len({way.row[key] for way in self.ways.values()}) > 1]
+
+    @property
+    def rates(self) -> dict[str, float]:
+        return rates({name: way.speeds for name, way in self.ways.items()}, self.places)
 
     def title(self, name: str) -> str:
         return " + ".join(self.ways[name].row[key] for key in self.varied or CHOICES[-1:])
@@ -160,8 +163,3 @@ def _worths(ways: list[Way]) -> list[Worth]:
             if means:
                 found.append(Worth(choice, value, against, Ratio(*mean_ratio(means), len(means))))
     return found
-
-
-def describe_ratio(ratio: Ratio) -> str:
-    has_interval = not math.isnan(ratio.low) and ratio.low != ratio.high
-    return f"{ratio.ratio:.2f}×" + (f" ({ratio.low:.2f}–{ratio.high:.2f})" if has_interval else "")

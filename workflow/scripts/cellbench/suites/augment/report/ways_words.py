@@ -3,7 +3,8 @@
 from cellbench.analysis.family import FamilyAnalysis
 from cellbench.core.metrics import describe_figure
 from cellbench.core.record import Record, failed_work_gates
-from cellbench.suites.augment.report.ways import Race, describe_ratio
+from cellbench.report.answers import describe_ratio
+from cellbench.suites.augment.report.ways import Race
 
 _MOST_SHOWN = 5
 _MOST_KINDS = 4
@@ -68,7 +69,7 @@ def describe(name: str, race: Race, members: list[FamilyAnalysis]) -> list[str]:
     lines = [sentence(race)]
     for number, (way, ratio) in enumerate(shown, 1):
         row = race.ways[way].row
-        rate = describe_figure(row["throughput_median"])
+        rate = describe_figure(race.rates[way])
         work = "" if row["same_work"] == "same" else f"; its work is {row['same_work']}"
         lines.append(
             f"{number:>2}. {race.title(way):<{width}} {rate:>7} samples/s  "

@@ -1,14 +1,10 @@
 """The ranking of pipelines in words. A row is called fastest only where its interval shows that."""
 
-import math
-from dataclasses import dataclass
-
 from cellbench.analysis.comparison import Comparison
 from cellbench.analysis.family import FamilyAnalysis
-from cellbench.analysis.places import Ratio
 from cellbench.analysis.ranking import Contest, overall, shared_by_all
 from cellbench.core.cell import base_name
-from cellbench.report.account import describe_recipe
+from cellbench.report.answers import Answer, describe_lead, tally
 from cellbench.report.rows import count_reasons, describe_imprecision, describe_unbroken
 from cellbench.suites.augment.catalog import builtin_recipes
 from cellbench.suites.augment.modalities import MODALITIES
@@ -21,18 +17,8 @@ _CAVEATS = {
 }
 
 
-@dataclass(frozen=True)
-class Answer:
-    recipe: str
-    stages: str
-    sentence: str
-    remarks: list[str]  # on rows that are left out, or not called as people do
-    is_diagnostic: bool
-    is_folded: bool  # among many, all but a few of the user's own
-
-
 def answers(analysis: FamilyAnalysis, comparison: Comparison) -> list[Answer]:
-    """The user's own recipes first."""
+    """The user's own recipes first. Among many, only a few of those are prominent."""
     found = {contest.recipe: contest for contest in analysis.contests[comparison.name]}
     built_in = builtin_recipes(base_name(comparison.family))
     everywhere = left_out_everywhere(analysis)
@@ -55,53 +41,25 @@ def answers(analysis: FamilyAnalysis, comparison: Comparison) -> list[Answer]:
         listed.append(
             Answer(
                 str(recipe),
-                describe_recipe(records[0].spec.work["recipe"]),
                 _sentence(contest, comparison) if contest else "no row can be ranked.",
+                bool(contest and contest.is_diagnostic),
                 remarks,
-                bool(contest and (contest.rows["status"] == "diagnostic").any()),
-                len(recipes) > _MOST_RECIPES and (recipe in built_in or own_count > _MOST_RECIPES),
+                {"family": comparison.family, "recipe": recipe, "batch": records[0].cell.batch},
+                len(recipes) <= _MOST_RECIPES
+                or not (recipe in built_in or own_count > _MOST_RECIPES),
             )
         )
-    return sorted(listed, key=lambda answer: answer.recipe in built_in)
+    return sorted(listed, key=lambda answer: answer.subject in built_in)
 
 
-def tally(analysis: FamilyAnalysis, comparison: Comparison) -> str:
-    """In place of a sentence for each of many recipes."""
-    found = [one for one in analysis.contests[comparison.name] if len(one.places) > 1]
-    wins: dict[str, list[Contest]] = {}
-    for contest in (one for one in found if len(one.tied) == 1):
-        wins.setdefault(contest.tied[0], []).append(contest)
-    parts = []
-    for name, own in sorted(wins.items(), key=lambda item: -len(item[1])):
-        doubted = sum(bool(_doubts(name, contest, comparison)) for contest in own)
-        but = f" (but its work is in doubt on {doubted})" if doubted else ""
-        parts.append(f"{name} is fastest on {len(own)}{but}")
-    ties = len(found) - sum(map(len, wins.values()))
-    parts += [f"the leaders are tied on {ties}"] if ties else []
-    return f"Of {len(found)} recipes with rivals, {', '.join(parts) or 'none is ranked'}."
+def describe_wins(analysis: FamilyAnalysis, comparison: Comparison) -> str:
+    contests = analysis.contests[comparison.name]
+    return tally(contests, "recipes", lambda one: bool(_doubts(one.tied[0], one, comparison)))
 
 
 def _sentence(contest: Contest, comparison: Comparison) -> str:
-    first, *others = contest.places
     doubts = [doubt for name in contest.tied for doubt in _doubts(name, contest, comparison)]
-    but = f", but {' and '.join(doubts)}" if doubts else ""
-    if not others:
-        return f"{first} has no rival{but}."
-    if len(contest.tied) == 1:
-        second = contest.places[others[0]]
-        lead = Ratio(1 / second.ratio, 1 / second.high, 1 / second.low, second.seeds)
-        return f"{first} is fastest, at {_figure(lead)} the speed of {others[0]}{but}."
-    within = ", ".join(f"{name} at {_figure(contest.places[name])}" for name in contest.tied[1:])
-    names = f"{', '.join(contest.tied[:-1])} and {contest.tied[-1]}"
-    if any(math.isnan(contest.places[name].low) for name in contest.tied):
-        return f"{names} cannot be told apart without more seeds: {within} {first}'s speed{but}."
-    return f"{names} are tied: {within} {first}'s speed{but}."
-
-
-def _figure(ratio: Ratio) -> str:
-    digits = 3 if abs(ratio.high - 1) < 0.01 or abs(ratio.low - 1) < 0.01 else 2
-    interval = "" if math.isnan(ratio.low) else f" ({ratio.low:.{digits}f}–{ratio.high:.{digits}f})"
-    return f"{ratio.ratio:.2f}×{interval}"
+    return describe_lead(contest, f", but {' and '.join(doubts)}" if doubts else "")
 
 
 def _doubts(name: str, contest: Contest, comparison: Comparison) -> list[str]:
@@ -159,12 +117,14 @@ def closing_remarks(analysis: FamilyAnalysis, comparison: Comparison) -> list[st
 
 def describe_ranking(analysis: FamilyAnalysis, comparison: Comparison) -> list[str]:
     lines, found = [comparison.title], answers(analysis, comparison)
-    for answer in (one for one in found if not one.is_folded):
+    for answer in (one for one in found if one.is_prominent):
         mark = " (diagnostic)" if answer.is_diagnostic else ""
-        lines.append(f"  {answer.recipe}: {answer.sentence}{mark}")
+        lines.append(f"  {answer.subject}: {answer.sentence}{mark}")
         lines += [f"    {remark}" for remark in answer.remarks]
-    if any(answer.is_folded for answer in found):
-        lines.append(f"  {tally(analysis, comparison)} The report and ranking.csv have each.")
+    if not all(answer.is_prominent for answer in found):
+        lines.append(
+            f"  {describe_wins(analysis, comparison)} The report and ranking.csv have each."
+        )
     shared = shared_by_all(analysis.contests[comparison.name])
     places = overall(shared)
     lines += [f"  samples/s, {describe_recipes(shared)}:"] if places else []

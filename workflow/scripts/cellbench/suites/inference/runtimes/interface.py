@@ -9,7 +9,7 @@ from typing import Any
 
 from cellbench.suite import Json
 from cellbench.suites.inference.examples import Array, Arrays
-from cellbench.suites.inference.runtimes.table import RUNTIMES
+from cellbench.suites.inference.runtime_table import RUNTIMES
 
 Step = Callable[[], Any]
 

@@ -9,6 +9,7 @@ import pandas as pd
 from cellbench.analysis.family import FamilyAnalysis
 from cellbench.core.record import Record
 from cellbench.core.spec import Json
+from cellbench.report.answers import Answer
 from cellbench.report.part import Report, Selection
 from cellbench.report.rows import align
 from cellbench.suites.models.gates import engine_gates
@@ -30,6 +31,10 @@ class ModelReport(Report):
         self, records: list[Record], current: list[Record], limits: dict[str, float]
     ) -> Iterable[Json]:
         return engine_gates([record for record in current if record.is_row], limits)
+
+    def answers(self, analysis: FamilyAnalysis) -> list[Answer]:
+        studies = model_studies(analysis.results)
+        return super().answers(analysis) + [a for one in studies for a in study_tables.answers(one)]
 
     def describe(self, analysis: FamilyAnalysis) -> list[str]:
         lines = super().describe(analysis)

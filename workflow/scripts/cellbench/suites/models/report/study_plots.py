@@ -45,13 +45,7 @@ def _dots(
         middle = study.table[centre][at]
         axes.scatter(own, [at] * len(own), s=60, c=colour, marker="|", linewidths=0.8)
         axes.scatter([middle], [at], s=26, c="white", edgecolors=colour, marker=marker, zorder=3)
-        axes.annotate(
-            describe_figure(middle),
-            (max(own), at),
-            (6, -3),
-            textcoords="offset points",
-            color=colour,
-        )
+        axes.annotate(describe_figure(middle), (max(own), at), (6, -3), textcoords="offset points")
 
 
 def _startup(study: ModelStudy, styles: Styles) -> Figure:

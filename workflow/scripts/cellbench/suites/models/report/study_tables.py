@@ -4,6 +4,7 @@ import math
 
 from cellbench.core.metrics import METRICS, describe_figure
 from cellbench.core.spec import Json
+from cellbench.report.answers import Answer
 from cellbench.report.rows import Table, as_rows
 from cellbench.suites.models.report.studies import NOISY_CV, ModelStudy
 
@@ -47,6 +48,31 @@ def tabulate_study(study: ModelStudy) -> Table:
     ]
     headings = ["recipe", "implementation", *columns.values(), "failed cells"]
     return Table(headings, range(2, len(headings)), lines, rows)
+
+
+def answers(study: ModelStudy) -> list[Answer]:
+    """A study ranks nothing, so each gives its figures side by side."""
+    found = []
+    for recipe, table in study.table.groupby("recipe", sort=False):
+        words = ", ".join(
+            f"{row['implementation']} {_figure(study, row)}" for row in as_rows(table)
+        )
+        cells = {"family": study.family, "recipe": recipe}
+        found.append(Answer(str(recipe), f"{words}.", is_diagnostic=True, cells=cells))
+    return found
+
+
+def _figure(study: ModelStudy, row: Json) -> str:
+    if study.study == "startup":
+        median, least, most = (_text(row, f"{end}_ms") for end in ("median", "min", "max"))
+        return f"first answers after {median} ms ({least} to {most} in {row['launches']} launches)"
+    if study.study == "deployment":
+        return f"takes {_text(row, 'size_mb')} MB"
+    metric = METRICS[row["metric"]]
+    mean, least, most = (_text(row, key) for key in ("mean", "min", "max"))
+    return (
+        f"reaches {mean} {metric.unit} {metric.label} ({least} to {most} in {row['seeds']} seeds)"
+    )
 
 
 def remarks(study: ModelStudy) -> list[str]:

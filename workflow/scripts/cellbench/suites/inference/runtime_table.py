@@ -1,4 +1,4 @@
-"""The runtimes. A new one is a file in this folder, a file in envs/, and a line here."""
+"""The runtimes. A new one is a file in runtimes/, a file in envs/, and a line here."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 @dataclass(frozen=True)
 class Traits:
-    module: str  # in this folder; its RUNTIME is the class
+    module: str  # in runtimes/; its RUNTIME is the class
     environment: str
     imports: Sequence[str]
     reads_onnx: bool = True
