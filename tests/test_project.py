@@ -27,6 +27,7 @@ ORDER = [
     "core",
 ]
 MAY_IMPORT = {layer: {*ORDER[at:]} for at, layer in enumerate(ORDER)}
+MAY_IMPORT["suites"].add("suite")
 
 
 LAYERS = {path.stem for path in PACKAGE.glob("[!_]*")}

@@ -8,7 +8,7 @@ import pytest
 from selenium.webdriver.support.wait import WebDriverWait
 
 from support.browser import IS_INSTALLED, offline_browser
-from support.every_state import FAILURE, write_every_state
+from support.every_state import FAILURE, record, write_every_state
 from support.jobs import publish
 from support.records import make_record
 
@@ -17,7 +17,7 @@ pytestmark = [
     pytest.mark.skipif(not IS_INSTALLED, reason="needs chromium and chromedriver on PATH"),
 ]
 FAMILIES = ["custom", "dense", "hlo", "inference", "rgb", "training"]
-BOX = "const box = arguments[0].getBoundingClientRect(); return [box.left, box.top, box.right, box.bottom]"
+BOX = "const b = arguments[0].getBoundingClientRect(); return [b.left, b.top, b.right, b.bottom]"
 
 
 @pytest.fixture(scope="module")
@@ -95,7 +95,7 @@ def test_the_menu_leads_to_each_familys_answer_and_takes_the_focus(page):
 def test_diagnostic_is_explained_once_and_only_what_differs_is_marked(page):
     assert re.search(r"diagnostic \(dirty tree.*take them as a guide", page.text(".lead"))
     assert "diagnostic" not in page.text("#family-rgb table, #family-training, .finding")
-    assert [one.text for one in page.all("#family-inference .mark")] == ["valid"] * 2
+    assert [one.text for one in page.all("#family-inference td .mark")] == ["valid"] * 2
 
 
 def test_a_ratio_follows_from_the_figures_beside_it(page):
@@ -195,12 +195,12 @@ def test_each_point_has_its_own_label_and_none_covers_another(page, tmp_path):
     store = type(page.store)(tmp_path)
     for name, batch in itertools.product(("torch", "jax"), (1, 2, 4)):
         store.add(
-            make_record(
+            record(
+                "dense",
                 name,
                 "infer-fp32",
                 1,
                 100 + batch,
-                family="dense",
                 batch=batch,
                 memory=500 + batch % 4,
             )
@@ -224,7 +224,8 @@ def test_the_page_follows_the_readers_mode_and_all_its_text_is_clear(page, schem
         return sum(c * weight for c, weight in zip(linear, (0.2126, 0.7152, 0.0722), strict=True))
 
     page.open(scheme=scheme)
-    styles = "return [...new Set([...document.querySelectorAll(arguments[0])].map((one) => getComputedStyle(one)[arguments[1]]))]"
+    styles = """const found = [...document.querySelectorAll(arguments[0])];
+        return [...new Set(found.map((one) => getComputedStyle(one)[arguments[1]]))]"""
     grounds = page.run(styles, "body, .lead", "backgroundColor")
     grounds += page.run(styles, ".plot [id='patch_1'] path", "fill")
     assert {luminance(ground) < 0.1 for ground in grounds} == {scheme == "dark"}

@@ -8,6 +8,7 @@ from cellbench.analysis.checks import gate_checks
 from cellbench.analysis.history import add_run
 from cellbench.analysis.results import load_folder
 from cellbench.core.cell import Cell
+from cellbench.core.metrics import Missing
 from cellbench.core.verdict import Verdict
 from cellbench.report.verdict import write_verdict
 from cellbench.storage.latest_request import LatestRequest, Row, write_latest_request
@@ -23,6 +24,8 @@ TORCH_RATES, JAX_RATES = (56_000, 62_000, 55_000), (400_000, 410_000, 320_000)
 
 
 def record(family, name, recipe, seed, rate, *, provenance=(), gates=None, **fields):
+    unread = dict.fromkeys(("energy", "peak_device_memory_over_idle"), Missing("no counter"))
+    fields["readings"] = unread | fields.get("readings", {})
     made = make_record(name, recipe, seed, rate, family=family, **{"reasons": [DIRTY], **fields})
     return replace(made, gates=gates or {}, provenance={**made.provenance, **dict(provenance)})
 

@@ -27,7 +27,7 @@ _PAIR_WORDS = {
 class Answer:
     subject: str  # such as a recipe and its batch; empty for the whole family
     sentence: str
-    is_diagnostic: bool = False
+    is_diagnostic: bool | None = None  # None if it has no figure
     remarks: Sequence[str] = ()
     cells: Json | None = None  # a row of the summary, or the part of one that it is about
     is_prominent: bool = False  # among many, only the first and such ones after it are unfolded
@@ -70,10 +70,12 @@ def tally(
     for name, own in sorted(wins.items(), key=lambda item: -len(item[1])):
         doubted = sum(map(is_doubted, own))
         but = f" (but its work is in doubt on {doubted})" if doubted else ""
-        parts.append(f"{name} is fastest on {len(own)}{but}")
+        leads = sorted(1 / [*contest.places.values()][1].ratio for contest in own)
+        span = " to ".join(dict.fromkeys(f"{lead:.2f}×" for lead in (leads[0], leads[-1])))
+        parts.append(f"{name} is fastest on {len(own)}, by {span}{but}")
     ties = len(found) - sum(map(len, wins.values()))
     parts += [f"the leaders are tied on {ties}"] if ties else []
-    return f"Of {len(found)} {what} with rivals, {', '.join(parts) or 'none is ranked'}."
+    return f"Of {len(found)} {what} with rivals, {'; '.join(parts) or 'none is ranked'}."
 
 
 def usual_answers(analysis: FamilyAnalysis) -> list[Answer]:
@@ -85,7 +87,10 @@ def usual_answers(analysis: FamilyAnalysis) -> list[Answer]:
         whole = [Answer("", tally(contests, "benchmarks"), is_diagnostic)]
     elif len(each) > 1:
         whole = [Answer("", _describe_span(contests), is_diagnostic)]
-    searches = (Answer("", f"{describe_capacity(one)}.") for one in analysis.results.capacities)
+    searches = (
+        Answer("", f"{describe_capacity(one)}.", bool(one.reasons))
+        for one in analysis.results.capacities
+    )
     return [*whole, *each, *searches]
 
 
@@ -125,10 +130,11 @@ def pair_answers(results: FamilyResults) -> list[Answer]:
     for check in results.comparisons:
         if check.benchmark.count("/") > 1 and check.outcome != "note":
             pairs.setdefault(check.benchmark.split("/")[1], []).append(check)
-    return [_pair_answer(*name.split(".."), checks) for name, checks in pairs.items()]
+    return [_pair_answer(name, checks) for name, checks in pairs.items()]
 
 
-def _pair_answer(baseline: str, candidate: str, checks: list[Check]) -> Answer:
+def _pair_answer(pair: str, checks: list[Check]) -> Answer:
+    baseline, _, candidate = pair.partition("..")
     count, outcomes = len({c.benchmark for c in checks}), {c.outcome for c in checks}
     is_diagnostic = any(check.reasons for check in checks)
     if not (outcome := next((name for name in _PAIR_WORDS if name in outcomes), None)):

@@ -37,7 +37,7 @@ def index_cells(results: FamilyResults) -> Iterator[IndexedCell]:
 
 
 def link_to_cells(row: Json, **chosen: object) -> str:
-    """A place in the page: the index, filtered by a path. There `*` is any name, and `a|b` either."""
+    """The index on the page, filtered by a path in which `*` is any name, and `a|b` either."""
     parts = {**row, **chosen}
     folders = [parts.get(key) or "*" for key in ("family", "implementation", "recipe")]
     file = f" /batch{parts['batch']}.json" if parts.get("batch") else ""

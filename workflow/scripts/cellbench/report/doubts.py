@@ -1,4 +1,4 @@
-"""Which cells of a page are diagnostic. It is said once, and only a figure that differs is marked."""
+"""Which cells of a page are diagnostic. It is said once, and only what differs is marked."""
 
 from collections import Counter
 from collections.abc import Iterable

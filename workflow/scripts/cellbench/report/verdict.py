@@ -93,7 +93,7 @@ def causes(verdict: Verdict, told: Collection[Check] = ()) -> list[str]:
     lines = []
     for (family, name, outcome), (first, *others) in kinds.items():
         row = first.benchmark.partition("/")[2].removesuffix("/batch1") or family
-        more = f" So it is for {len(others)} more." if others else ""
+        more = f" The same goes for {len(others)} more." if others else ""
         state = {"failed": "failed", "regression": "has regressed"}.get(outcome, f"is {outcome}")
         lines.append(f"{family}: {name} {state} for {row}: {first.detail.removesuffix('.')}.{more}")
     return lines

@@ -50,12 +50,18 @@ class Choice:
 
     @property
     def answers(self) -> list[Answer]:
-        is_diagnostic = any(r.figures["status"] != "valid" for r in self.rows if r.is_right)
-        sentences = {f"p95 within {_ms(self.limit_ms)}": self._fit()} if self.limit_ms else {}
-        sentences |= {f"batch {one.batch}": self._lead(one) for one in self.contests}
+        found = [
+            Answer(f"{self.recipe}, batch {one.batch}", self._lead(one), one.is_diagnostic)
+            for one in self.contests
+        ]
+        if self.limit_ms:
+            is_diagnostic = any(contest.is_diagnostic for contest in self.contests)
+            subject = f"{self.recipe}, p95 within {_ms(self.limit_ms)}"
+            found.insert(0, Answer(subject, self._fit(), is_diagnostic))
         if wrong := dict.fromkeys(row.name for row in self.rows if not row.is_right):
-            sentences["not ranked"] = f"{', '.join(wrong)}: the answers differ from the model's."
-        return [Answer(f"{self.recipe}, {k}", text, is_diagnostic) for k, text in sentences.items()]
+            sentence = f"{', '.join(wrong)}: the answers differ from the model's."
+            found.append(Answer(f"{self.recipe}, not ranked", sentence))
+        return found
 
     @property
     def served(self) -> list[Row]:
