@@ -29,7 +29,7 @@ rule environment:
 rule build:
     """Compile, export and install what the implementations need, in the cache."""
     input:
-        bench.environments,
+        bench.before_build,
     output:
         touch(bench.marker("build")),
     log:

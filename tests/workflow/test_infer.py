@@ -19,4 +19,4 @@ def test_a_model_gets_its_answer_and_a_second_run_measures_nothing(project):
     assert output.endswith(f"\nReport: {project.root / '.cellbench/infer/report.html'}\n")
     again = infer(project, "my net.onnx", *flags[:3])
     assert "0 to measure" in again and "Preparing" not in again and "No row fits" not in again
-    assert "absent.onnx does not exist" in infer(project, "absent.onnx", status=2)
+    assert infer(project, "absent.onnx", status=2).count("absent.onnx does not exist") == 1

@@ -73,7 +73,10 @@ class Run:
             self.environments = [self.marker(f"environments/{name}") for name in names]
         entries = self._request.matrix.config.implementations.values()
         builds = self.environments or any(e.conda or (e.source and e.is_external) for e in entries)
-        builds = builds or any(family.always_builds for family in self._request.by_family())
+        self.before_build = [*self.environments]
+        if any(family.always_builds for family in self._request.by_family()):
+            builds = True
+            self.before_build.append(self.marker("prepare"))  # which fetches what they build from
         self.prepared = [self.marker("prepare"), *([self.marker("build")] if builds else [])]
         self.goal = self.marker(self._invocation.last_step)
         adapter.hide_scheduler(keeps_jobs=asked.is_verbose or asked.is_dry_run)

@@ -48,7 +48,7 @@ def is_installed(module: str) -> bool:
         return False
 
 
-def need_extra(extra: str, module: str, purpose: str) -> None:
+def need_extra(extra: str, module: str, purpose: str, *more_extras: str) -> None:
     if not is_installed(module):
-        command = install_command(sys.executable, extra)
+        command = install_command(sys.executable, extra, *more_extras)
         raise BadInput(f"{purpose} needs the extra '{extra}'. Install it with: {command}")

@@ -15,6 +15,8 @@ from cellbench.suite import (
     Tool,
     digest,
     hash_file,
+    install_command,
+    need_extra,
 )
 from cellbench.suites.inference.files import find_model, folder_files, weight_files
 from cellbench.suites.inference.runtime_table import RUNTIMES
@@ -29,17 +31,24 @@ def tool_environment(source: Source) -> str:
 
 
 class Builds:
-    def __init__(self, family: Family, name: str, recipe: Recipe, source: Source, remedy: str):
-        """`remedy` is the command that installs every library of the run."""
+    def __init__(
+        self, family: Family, name: str, recipe: Recipe, source: Source, extras: list[str]
+    ):
+        """`extras` are all that the run needs, so that one command installs what is lacking."""
         self._family, self._name, self._recipe, self._source = family, name, recipe, source
-        self._place, self._remedy = family.place("recipes", name), remedy
+        self._place, self._extras = family.place("recipes", name), extras
         self._made: dict[str, Made] = {}
         self.retries = False  # whether what failed in an earlier run is tried again
+
+    def find(self, *, refreshes: bool) -> Path:
+        if self._source.repository:
+            need_extra("hub", "huggingface_hub", "a model on the hub", *self._extras)
+        return find_model(self._source, self._recipe, self._place, refreshes=refreshes)
 
     @functools.cached_property
     def model(self) -> Json:
         """All that a process needs to load it."""
-        path = find_model(self._source, self._recipe, self._place)
+        path = self.find(refreshes=False)
         if (inputs := self._recipe.inputs) and not inputs.is_file():
             raise BadInput(f"{self._place}: its inputs {inputs} do not exist. Check the path.")
         own = self._recipe.model_dump(exclude={"model", "tolerance"})
@@ -164,6 +173,6 @@ class Builds:
             revision=_REVISION,
             imports=[*imports, *self.libraries],
             source=self._source.path if self._source.kind == FUNCTION else None,
-            install_command=self._remedy,
+            install_command=install_command(sys.executable, *self._extras),
         )
         return self._tool(tool_environment(self._source), program)

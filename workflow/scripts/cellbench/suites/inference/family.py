@@ -1,6 +1,5 @@
 """The `inference` family's answers to the core's questions."""
 
-import sys
 from collections.abc import Sequence
 from dataclasses import replace
 
@@ -18,7 +17,6 @@ from cellbench.suite import (
     lack_of_cores,
 )
 from cellbench.suites.inference.builds import Builds, tool_environment
-from cellbench.suites.inference.files import find_model
 from cellbench.suites.inference.runtime_table import RUNTIMES
 from cellbench.suites.inference.settings import (
     FUNCTION,
@@ -51,7 +49,7 @@ class InferenceFamily(Family):
         self._cores = choose_cores(settings.threads)
         self._threads = settings.threads or len(self._cores)
         self._builds = {
-            recipe: Builds(self, recipe, *model, self._install_command(sys.executable))
+            recipe: Builds(self, recipe, *model, self._extras())
             for recipe, model in self._models.items()
         }
 
@@ -72,8 +70,8 @@ class InferenceFamily(Family):
         return super().why_unsupported(implementation, recipe)
 
     def refresh(self) -> None:
-        for name, (recipe, source) in self._models.items():
-            find_model(source, recipe, self.place("recipes", name), refreshes=True)
+        for builds in self._builds.values():
+            builds.find(refreshes=True)
 
     def prepare(self) -> Dataset:
         return Dataset.without_files("each model's own inputs")
@@ -137,9 +135,7 @@ class InferenceFamily(Family):
         entry, source = self.entries[cell.implementation], self._models[cell.recipe][1]
         runtime = RUNTIMES[entry.backend]
         loaders = [] if runtime.reads_onnx else self._builds[cell.recipe].libraries
-        remedy = self._install_command(entry.interpreter)
-        if entry.python:
-            remedy = install_command(entry.interpreter, runtime.environment)
+        extras = [runtime.environment] if entry.python else self._extras()
         return self.new_program(
             cell,
             "cellbench.suites.inference.measure",
@@ -147,18 +143,17 @@ class InferenceFamily(Family):
             revision=_REVISION,
             imports=["numpy", *runtime.imports, *loaders],
             source=source.path if source.kind == FUNCTION and not runtime.reads_onnx else None,
-            install_command=remedy,
+            install_command=install_command(entry.interpreter, *extras),
             cores=self._cores if self.device_kind == "cpu" else None,
         )
 
-    def _install_command(self, python: str) -> str:
-        """For all that the run needs, so that one command mends it."""
+    def _extras(self) -> list[str]:
         able = (
             name
             for name in self.implementations
             if not all(self.why_unsupported(name, recipe) for recipe in self.recipes)
         )
-        return install_command(python, *self.tool_environments(), *map(self.environment, able))
+        return [*self.tool_environments(), *map(self.environment, able)]
 
     def _read(self, name: str) -> tuple[Recipe, Source]:
         written = self.settings.recipes[name]

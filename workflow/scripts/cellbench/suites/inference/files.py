@@ -4,7 +4,7 @@ import json
 from pathlib import Path
 from typing import Any
 
-from cellbench.suite import BadInput, need_extra
+from cellbench.suite import BadInput
 from cellbench.suites.inference.settings import FOLDER, Recipe, Source
 
 _SAFE_WEIGHTS = ("model*.safetensors", "model.safetensors.index.json")
@@ -75,7 +75,6 @@ def _onnx_files(folder: Path, source: Source) -> list[str]:
 
 
 def _hub() -> Any:
-    need_extra("hub", "huggingface_hub", "a model on the hub")
     import huggingface_hub.utils  # late: it is an extra
 
     huggingface_hub.utils.disable_progress_bars()
