@@ -3,6 +3,7 @@
 import ast
 import re
 
+import pytest
 import yaml
 
 from cellbench import WORKFLOW_ROOT
@@ -66,6 +67,14 @@ def test_no_suite_imports_another():
         for source in (PACKAGE / "suites" / suite).rglob("*.py"):
             named = set(re.findall(r"cellbench\.suites\.(\w+)", source.read_text()))
             assert named & set(suites) <= {suite}, source
+
+
+@pytest.mark.parametrize("suite", ["inference", "training"])
+def test_a_suite_needs_only_the_public_interface(suite):
+    for source in (PACKAGE / "suites" / suite).rglob("*.py"):
+        names = imported(ast.walk(ast.parse(source.read_bytes())))
+        own = ("cellbench.suite.", f"cellbench.suites.{suite}.")
+        assert [n for n in names if n.startswith("cellbench") and not n.startswith(own)] == []
 
 
 def test_every_config_key_is_documented():

@@ -1,17 +1,14 @@
 """The names of models, and the hub as a server on loopback."""
 
-import ast
 import json
 import socket
 import subprocess
 import sys
 import threading
 from http.server import BaseHTTPRequestHandler, HTTPServer
-from pathlib import Path
 
 import pytest
 
-import cellbench.suites.inference
 from cellbench.core.errors import BadInput
 from cellbench.suites.inference.files import find_model
 from cellbench.suites.inference.infer import name_of
@@ -26,16 +23,6 @@ from cellbench.suites.inference.settings import Recipe, read_source
 with exit_on_error():
     find_model(read_source("hf:a/b"), Recipe(model="hf:a/b"), "my.yaml", refreshes=True)
 """
-
-
-def test_the_suite_uses_only_the_public_interface():
-    for file in Path(cellbench.suites.inference.__file__).parent.rglob("*.py"):
-        nodes = ast.walk(ast.parse(file.read_bytes()))
-        for module in (node.module for node in nodes if isinstance(node, ast.ImportFrom)):
-            is_allowed = module == "cellbench.suite" or module.startswith(
-                "cellbench.suites.inference"
-            )
-            assert is_allowed or not module.startswith("cellbench"), file
 
 
 @pytest.mark.parametrize(

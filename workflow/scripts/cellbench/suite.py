@@ -5,18 +5,20 @@ Each name is loaded on first use, so that a measuring process needs only the sta
 # ruff: noqa: F401
 
 import ast
-import importlib
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from cellbench import PACKAGE_ROOT
     from cellbench.analysis.family import FamilyAnalysis
+    from cellbench.analysis.intervals import mean_ratio
     from cellbench.analysis.ranking import Contest
+    from cellbench.analysis.results import FamilyResults
     from cellbench.config.implementation import Implementation, split_function
     from cellbench.config.settings import Count, Name, OneOrMore, Seed, Settings, UserPath
     from cellbench.config.shared import Config
     from cellbench.core.capacity import Search
-    from cellbench.core.cell import Cell
+    from cellbench.core.cell import MAX_SEED, Cell
     from cellbench.core.demands import Demands
     from cellbench.core.errors import BadInput
     from cellbench.core.finding import Finding
@@ -25,20 +27,43 @@ if TYPE_CHECKING:
     from cellbench.core.record import Record
     from cellbench.core.spec import Json, digest, hash_file
     from cellbench.core.verdict import Check, benchmark_name
+    from cellbench.identity.variables import users_threads
     from cellbench.measure.tools import Made, Tool
-    from cellbench.meters.cores import choose_cores, lack_of_cores
-    from cellbench.plan.capabilities import Builds, Explores, Fetches, Judges, Preflights, Searches
+    from cellbench.meters.cores import choose_cores, lack_of_cores, usable_cores
+    from cellbench.meters.memory import available_mib
+    from cellbench.plan.capabilities import (
+        Builds,
+        Explores,
+        Fetches,
+        Judges,
+        Measure,
+        Preflights,
+        Searches,
+    )
     from cellbench.plan.family import Dataset, Family
     from cellbench.plan.short_way import add_short_options, run_short_way
     from cellbench.plan.suites import AddCommand, Suite
     from cellbench.report.answers import Answer, describe_lead
     from cellbench.report.drawing import Plot, Styles
     from cellbench.report.part import Report
+    from cellbench.report.speedscope import as_speedscope
     from cellbench.report.trade_off import Point, draw_trade_off
+    from cellbench.storage.atomic import encode_json
     from cellbench.storage.extras import install_command, need_extra
-    from cellbench.worker.channel import CellFailed, Reporter
+    from cellbench.worker import clock
+    from cellbench.worker.channel import CellFailed, Channel, Reporter, describe_error
     from cellbench.worker.fresh_process import in_fresh_process
     from cellbench.worker.latencies import TailPlan, time_latencies
+    from cellbench.worker.sampling import (
+        Frame,
+        NoProfile,
+        Stacks,
+        allow_tracing_by,
+        find_profiler,
+        sample_stacks,
+        stacks_from_json,
+        stacks_to_json,
+    )
     from cellbench.worker.step_times import StepPlan, time_steps
     from cellbench.worker.user_code import load_function
 
@@ -56,4 +81,4 @@ if not TYPE_CHECKING:
     def __getattr__(name: str) -> Any:
         if name not in _HOMES:
             raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-        return getattr(importlib.import_module(_HOMES[name]), name)
+        return getattr(__import__(_HOMES[name], fromlist=[name]), name)

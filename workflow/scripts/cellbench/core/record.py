@@ -34,6 +34,11 @@ class Record:
         return "diagnostic" if self.reasons else "valid"
 
     @property
+    def did_its_work(self) -> bool:
+        """No gate failed, but for those on noise."""
+        return not failed_work_gates(self.gates)
+
+    @property
     def is_attempt(self) -> bool:
         """Of a capacity search."""
         return bool(self.provenance.get("is_attempt"))

@@ -44,6 +44,11 @@ class Report(Analyst):
         """The terminal's lines."""
         return [line for one in analysis.comparisons for line in _describe_rows(analysis, one)]
 
+    def describe_doubts(self, analysis: FamilyAnalysis) -> list[str]:
+        """The terminal's lines on why the latest cells are diagnostic."""
+        reasons = filter(None, map(rows.count_reasons, analysis.latest))
+        return [f"  Diagnostic: {text}." for text in reasons]
+
     def overview(self, analyses: list[FamilyAnalysis]) -> list[str]:
         """The terminal's lines on all its families together."""
         return []

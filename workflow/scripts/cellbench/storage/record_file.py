@@ -1,13 +1,11 @@
 """Reads a cell's file."""
 
-import json
 from pathlib import Path
-from typing import Any
 
 from cellbench.core.cell import Cell
 from cellbench.core.record import FORMAT, Record, with_derived_metrics
-from cellbench.core.spec import Spec, digest
-from cellbench.storage.schema import check_schema
+from cellbench.core.spec import Json, Spec, digest
+from cellbench.storage.schema import check_schema, parse_document
 
 MAX_RECORD_BYTES = 16 * 2**20
 
@@ -46,16 +44,12 @@ def read_record(path: Path) -> Record:
     return with_derived_metrics(record)
 
 
-def _parse(path: Path) -> Any:
+def _parse(path: Path) -> Json:
     if not path.is_file():
         raise DamagedRecord("it is not a plain file")
     if path.stat().st_size > MAX_RECORD_BYTES:
         raise DamagedRecord(f"it is larger than {MAX_RECORD_BYTES // 2**20} MiB")
     try:
-        document = json.loads(path.read_bytes())
-    except (ValueError, RecursionError) as error:
-        raise DamagedRecord(f"it is truncated or not JSON ({error})") from None
-    version = document.get("format") if isinstance(document, dict) else None
-    if isinstance(version, int) and version > FORMAT:
-        raise DamagedRecord(f"it has format {version}, which needs a newer cellbench")
-    return document
+        return parse_document(path, FORMAT)
+    except ValueError as error:
+        raise DamagedRecord(str(error)) from None

@@ -16,15 +16,21 @@ class NewerFormat(ValueError):
 
 def read_document(path: Path, name: str) -> Json:
     """Raises a ValueError that says what is wrong with it, and where."""
+    document = parse_document(path, _FORMAT)
+    json.dumps(document, allow_nan=False)
+    check_schema(document, name)
+    return document
+
+
+def parse_document(path: Path, newest_format: int) -> Json:
+    """Without its schema."""
     try:
         document: Json = json.loads(path.read_bytes())
-        json.dumps(document, allow_nan=False)
     except (ValueError, RecursionError) as error:
         raise ValueError(f"it is truncated or not JSON ({error})") from None
     version = document.get("format") if isinstance(document, dict) else None
-    if isinstance(version, int) and version > _FORMAT:
+    if isinstance(version, int) and version > newest_format:
         raise NewerFormat(f"it has format {version}, which needs a newer cellbench")
-    check_schema(document, name)
     return document
 
 

@@ -285,49 +285,39 @@ class CustomFamily(SearchingFamily):
 
     def _list(self) -> recipes.Catalogue:
         settings, last = self.settings, self._in_use[-1]
-        log = self.config.shared.results.root / "logs" / self.name / "survey.log"
-
-        def survey(name: str, steps: list[Json]) -> list[Json]:
-            ensure_environment(name, self.entries[name])
-            program, side = self._program(name, steps[0] if steps else {}), self._side(name)
-            assignment: Json = {
-                "preload": program.preload,
-                "side": side and self._sides.describe(side),
-                "enough_seconds": settings.longest_step_seconds,
-                "patience_seconds": recipes.PATIENCE * settings.longest_step_seconds,
-            }
-            program = replace(program, module="cellbench.suites.custom.survey", is_watched=False)
-            kept = Path(side.root).with_name(Path(side.python).parents[2].name) if side else None
-            return discovery.survey(
-                program, assignment, steps, log, self.config.shared.timeout_seconds, kept
-            )
-
         found = dict(self._named)
         if self._suite_files:
-            found = recipes.list_suites(self._suite_files, last, survey, log) | found
+            found = (
+                recipes.list_suites(self._suite_files, last, self._survey, self._survey_log) | found
+            )
         sides = list(map(self._side, self._in_use))
         if self._compared and sides[-1] and all(sides) and sides[-1].is_installed:
-            found = found | {
-                k: v
-                for k, v in recipes.import_benchmarks(sides[-1].packages).items()
-                if k not in found
-            }
-        try:
-            chosen = {
-                k: v
-                for k, v in found.items()
-                if discovery.is_selected(f"{k} {v.get('id', '')}", settings.select or "")
-            }
-        except ValueError as error:
-            raise BadInput(f"{self.place('select')}: {error}.") from None
-        if found and not chosen:
-            raise BadInput(
-                f"{self.place('select')}: it matches none of the {len(found)} benchmarks, "
-                f"such as {next(iter(found))}. Change it."
-            )
+            for recipe, benchmark in recipes.import_benchmarks(sides[-1].packages).items():
+                found.setdefault(recipe, benchmark)
+        chosen = recipes.select(found, settings.select or "", self.place("select"))
         self._check_bisection()
-        return recipes.Catalogue(
-            chosen, recipes.try_each(chosen, self._in_use, survey, settings.longest_step_seconds)
+        not_run = recipes.try_each(
+            chosen, self._in_use, self._survey, settings.longest_step_seconds
+        )
+        return recipes.Catalogue(chosen, not_run)
+
+    @property
+    def _survey_log(self) -> Path:
+        return self.config.shared.results.root / "logs" / self.name / "survey.log"
+
+    def _survey(self, name: str, steps: list[Json]) -> list[Json]:
+        ensure_environment(name, self.entries[name])
+        program, side = self._program(name, steps[0] if steps else {}), self._side(name)
+        assignment: Json = {
+            "preload": program.preload,
+            "side": side and self._sides.describe(side),
+            "enough_seconds": self.settings.longest_step_seconds,
+            "patience_seconds": recipes.PATIENCE * self.settings.longest_step_seconds,
+        }
+        program = replace(program, module="cellbench.suites.custom.survey", is_watched=False)
+        kept = Path(side.root).with_name(Path(side.python).parents[2].name) if side else None
+        return discovery.survey(
+            program, assignment, steps, self._survey_log, self.config.shared.timeout_seconds, kept
         )
 
     def _check_bisection(self) -> None:

@@ -29,9 +29,8 @@ class Catalogue:
     """Each benchmark is told to its measuring process as it stands here, with its `kind`."""
 
     benchmarks: dict[str, Json] = field(default_factory=dict)
-    not_run: dict[tuple[str, str], str] = field(
-        default_factory=dict
-    )  # by implementation and recipe
+    # By implementation and recipe.
+    not_run: dict[tuple[str, str], str] = field(default_factory=dict)
 
 
 def named_benchmark(name: str, written: object, locate: Locate) -> Json:
@@ -80,6 +79,23 @@ def list_suites(files: list[Path], name: str, survey: Survey, log: Path) -> dict
             one if "error" in one else {"found": []}, f"{name}, {one['file']}", log
         )
     return {recipe: found[key] for key, recipe in discovery.recipe_names(found).items()}
+
+
+def select(found: dict[str, Json], expression: str, place: str) -> dict[str, Json]:
+    try:
+        chosen = {
+            recipe: one
+            for recipe, one in found.items()
+            if discovery.is_selected(f"{recipe} {one.get('id', '')}", expression)
+        }
+    except ValueError as error:
+        raise BadInput(f"{place}: {error}.") from None
+    if found and not chosen:
+        raise BadInput(
+            f"{place}: it matches none of the {len(found)} benchmarks, "
+            f"such as {next(iter(found))}. Change it."
+        )
+    return chosen
 
 
 def try_each(

@@ -5,14 +5,10 @@ from collections import Counter
 from collections.abc import Iterable
 from dataclasses import dataclass
 
-from cellbench.analysis.intervals import mean_ratio
-from cellbench.analysis.results import FamilyResults
-from cellbench.core.record import Record
-from cellbench.core.spec import Json
+from cellbench.suite import FamilyResults, Frame, Json, Record, Stacks, mean_ratio, stacks_from_json
 from cellbench.suites.training import stages, tuning
 from cellbench.suites.training.rows import LOADER, ROWS, STEP, TOGETHER, settings_in
 from cellbench.suites.training.tuning import Gain, reading
-from cellbench.worker.sampling import Frame, Stacks, stacks_from_json
 
 CORES = "cores"
 _FED_SHARE = 0.95

@@ -8,23 +8,31 @@ from typing import Annotated
 
 from pydantic import Field
 
-from cellbench.config.implementation import Implementation, split_function
-from cellbench.config.settings import Count, Name, OneOrMore, Seed, Settings
-from cellbench.config.shared import Config
-from cellbench.core.cell import Cell
-from cellbench.core.demands import Demands
-from cellbench.core.errors import BadInput
-from cellbench.core.program import Program
-from cellbench.core.spec import Json
-from cellbench.identity.variables import users_threads
-from cellbench.meters.cores import usable_cores
-from cellbench.meters.memory import available_mib
-from cellbench.plan.capabilities import Measure
-from cellbench.plan.family import Dataset, Family
+from cellbench.suite import (
+    BadInput,
+    Cell,
+    Config,
+    Count,
+    Dataset,
+    Demands,
+    Family,
+    Implementation,
+    Json,
+    Measure,
+    Name,
+    OneOrMore,
+    Program,
+    Seed,
+    Settings,
+    available_mib,
+    find_profiler,
+    split_function,
+    usable_cores,
+    users_threads,
+)
 from cellbench.suites.training import tuning
 from cellbench.suites.training.command import Command, read_command
 from cellbench.suites.training.rows import ROWS, TOGETHER, settings_in
-from cellbench.worker.sampling import find_profiler
 
 _REVISION = 1  # raise it when a change to the measuring would alter a number
 _TUNING_VARIABLE = "CELLBENCH_TUNING"  # puts the settings on trial into a row's subject

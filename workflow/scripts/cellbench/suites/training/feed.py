@@ -5,11 +5,14 @@ import re
 import shlex
 from pathlib import Path
 
-from cellbench.config.implementation import split_function
-from cellbench.core.errors import BadInput
-from cellbench.core.spec import Json
-from cellbench.plan.short_way import add_short_options, run_short_way
-from cellbench.plan.suites import AddCommand
+from cellbench.suite import (
+    AddCommand,
+    BadInput,
+    Json,
+    add_short_options,
+    run_short_way,
+    split_function,
+)
 
 
 def add_commands(add: AddCommand) -> None:

@@ -4,7 +4,7 @@ import math
 import statistics
 import time
 
-from cellbench.core.spec import Json
+from cellbench.suite import Json
 
 _MOST_STORED = 2_000  # timings; more are summed in groups
 

@@ -13,14 +13,20 @@ import time
 from contextlib import suppress
 from pathlib import Path
 
-from cellbench.core.spec import Json
+from cellbench.suite import (
+    CellFailed,
+    Channel,
+    Json,
+    NoProfile,
+    Reporter,
+    sample_stacks,
+    stacks_to_json,
+)
 from cellbench.suites.training import processes
 from cellbench.suites.training.command import keeping_search_path
 from cellbench.suites.training.findings import as_findings
 from cellbench.suites.training.script import link
 from cellbench.suites.training.stages import loading_stacks
-from cellbench.worker.channel import CellFailed, Channel, Reporter
-from cellbench.worker.sampling import NoProfile, sample_stacks, stacks_to_json
 
 _INJECTED = Path(__file__).with_name("script") / "inject"
 _TRAIN = "from cellbench.suites.training.script.build import train; train()"

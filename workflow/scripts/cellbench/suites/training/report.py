@@ -2,12 +2,7 @@
 
 from pathlib import Path
 
-from cellbench.analysis.family import FamilyAnalysis
-from cellbench.report import rows
-from cellbench.report.answers import Answer
-from cellbench.report.part import Report
-from cellbench.report.speedscope import as_speedscope
-from cellbench.storage.atomic import encode_json
+from cellbench.suite import Answer, FamilyAnalysis, Report, as_speedscope, encode_json
 from cellbench.suites.training import words
 from cellbench.suites.training.diagnosis import Diagnosis, diagnose
 
@@ -29,16 +24,15 @@ class TrainingReport(Report):
         ]
 
     def describe(self, analysis: FamilyAnalysis) -> list[str]:
+        if not (diagnoses := self.diagnoses(analysis)):
+            return super().describe(analysis)
         lines = []
-        for found in (diagnoses := self.diagnoses(analysis)):
+        for found in diagnoses:
             details = [words.cause(found), words.rates(found), words.starts(found)]
             details += [words.stages(found), *words.remarks(found), *words.next_step(found)]
             details += [f"    {line}" for line in words.code_to_paste(found)]
             lines += [f"{found.name}: {words.headline(found)}", *(f"  {text}" for text in details)]
-        if not diagnoses:
-            lines = [line for one in analysis.latest for line in rows.align(rows.tabulate(one))]
-        reasons = filter(None, map(rows.count_reasons, analysis.latest))
-        return lines + [f"  Diagnostic: {text}." for text in reasons]
+        return lines + self.describe_doubts(analysis)
 
     def files(self, analysis: FamilyAnalysis) -> dict[str, bytes]:
         diagnoses = self.diagnoses(analysis)

@@ -2,7 +2,7 @@
 
 import re
 
-from cellbench.core.spec import Json
+from cellbench.suite import Json
 
 ROWS = (LOADER, STEP, TOGETHER) = ("loader", "step", "together")
 _NUMBER = r"(0|[1-9][0-9]{0,3})"

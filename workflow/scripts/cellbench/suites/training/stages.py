@@ -5,8 +5,7 @@ import re
 import sysconfig
 from collections import Counter
 
-from cellbench import PACKAGE_ROOT
-from cellbench.worker.sampling import Frame, Stacks
+from cellbench.suite import PACKAGE_ROOT, Frame, Stacks
 
 READING, DECODING, COLLATION, COPY = "reading", "decoding", "collation", "copy to the device"
 _FETCHER = "torch/utils/data/_utils/fetch.py"

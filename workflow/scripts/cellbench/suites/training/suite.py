@@ -2,8 +2,7 @@
 
 from pathlib import Path
 
-from cellbench.core.metrics import Metric
-from cellbench.plan.suites import Suite
+from cellbench.suite import Metric, Suite
 from cellbench.suites.training.family import TrainingFamily
 from cellbench.suites.training.feed import add_commands
 

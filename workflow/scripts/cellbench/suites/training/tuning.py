@@ -5,10 +5,7 @@ import statistics
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 
-from cellbench.core.cell import MAX_SEED, Cell
-from cellbench.core.record import Record, failed_work_gates
-from cellbench.core.spec import Json
-from cellbench.plan.capabilities import Measure
+from cellbench.suite import MAX_SEED, Cell, Json, Measure, Record
 from cellbench.suites.training.rows import LOADER, STEP, TOGETHER, name_of, settings_in
 
 LEAST_GAIN = 1.03  # less is not worth an edit
@@ -57,7 +54,7 @@ def speed(record: Record) -> float:
 
 def gain_of(pairs: Sequence[tuple[Record, Record]]) -> Gain | None:
     """Of the first of each pair over the second, at the first look that shows one, or the last."""
-    from cellbench.analysis.intervals import mean_ratio  # late: SciPy is slow to import
+    from cellbench.suite import mean_ratio  # late: SciPy is slow to import
 
     gain = None
     for count in (look for look in LOOKS if look <= len(pairs)):
@@ -70,7 +67,7 @@ def gain_of(pairs: Sequence[tuple[Record, Record]]) -> Gain | None:
 
 def best_trial(trials: Iterable[Record]) -> Record | None:
     """Of those that are about as fast as the fastest, the one with the fewest workers."""
-    sound = [trial for trial in trials if not failed_work_gates(trial.gates)]
+    sound = [trial for trial in trials if trial.did_its_work]
     top = max(map(speed, sound), default=0)
     near = [trial for trial in sound if speed(trial) * 1.02 >= top]
     return min(near, key=lambda one: (_settings(one)["num_workers"], -speed(one)), default=None)
@@ -117,7 +114,7 @@ def _search(
         trial = measure(replace(first, implementation=name))
         spent_seconds += _seconds(trial or plain)
         trials += [trial] if trial else []
-        if trial and failed_work_gates(trial.gates):
+        if trial and not trial.did_its_work:
             most_workers = max(_settings(plain)["num_workers"], 1)
         elif trial and speed(trial) >= LEAST_GAIN * speed(best):
             best = trial

@@ -2,7 +2,7 @@
 
 import math
 
-from cellbench.core.metrics import describe_figure, describe_quantity
+from cellbench.suite import describe_figure, describe_quantity
 from cellbench.suites.training.diagnosis import CORES, Diagnosis, Tuning
 from cellbench.suites.training.rows import LOADER, STEP, TOGETHER
 

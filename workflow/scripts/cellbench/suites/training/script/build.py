@@ -6,10 +6,10 @@ from collections.abc import Iterable
 from types import SimpleNamespace
 from typing import Any
 
+from cellbench.suite import load_function
 from cellbench.suites.training.script import link
 from cellbench.suites.training.script.feeds import Feed
 from cellbench.suites.training.script.session import Session
-from cellbench.worker.user_code import load_function
 
 
 def train() -> None:

@@ -5,7 +5,7 @@ import itertools
 from collections.abc import Iterable, Iterator, Sized
 from typing import Any
 
-from cellbench.core.spec import Json
+from cellbench.suite import Json
 from cellbench.suites.training.script.batches import count_samples, fingerprint
 
 Drawn = tuple[Any, int | None]  # a batch, and its samples if they can be counted

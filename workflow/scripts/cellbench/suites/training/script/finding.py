@@ -17,11 +17,10 @@ from typing import Any
 import torch
 from torch.utils.data import DataLoader, IterableDataset, SequentialSampler
 
-from cellbench import PACKAGE_ROOT
+from cellbench.suite import PACKAGE_ROOT, clock
 from cellbench.suites.training.script import link, repeats
 from cellbench.suites.training.script.session import Session
 from cellbench.suites.training.script.torch_feed import LoaderFeed, plain_iter, shut_down
-from cellbench.worker import clock
 
 _MOST_BACKWARDS_FOR_A_BATCH = 16
 _DRAWS_OF_A_LOOP = 3  # fewer may be a mere look

@@ -10,8 +10,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import NoReturn
 
-from cellbench.core.spec import Json
-from cellbench.worker.channel import Channel
+from cellbench.suite import Channel, Json
 
 FOLDER_VARIABLE = "CELLBENCH_TRAINING"
 ORDERS, SOCKET, OBJECTION, LOADERS = "orders.json", "socket", "objection", "loaders"

@@ -9,10 +9,9 @@ from typing import Any
 import torch
 from torch.utils.data import DataLoader
 
-from cellbench.core.spec import Json
+from cellbench.suite import Json, clock
 from cellbench.suites.training.script.batches import fingerprint
 from cellbench.suites.training.script.torch_feed import changed, plain_iter, shut_down
-from cellbench.worker import clock
 
 _SECONDS = 1.5
 _MOST_ADDED_REPEATS = 0.02

@@ -11,12 +11,10 @@ import traceback
 from collections.abc import Generator, Iterator
 from typing import Any, NamedTuple, NoReturn, TypeVar
 
-from cellbench.core.spec import Json
+from cellbench.suite import Json, clock, describe_error
 from cellbench.suites.training.script import link, saves
 from cellbench.suites.training.script.batches import size_bytes
 from cellbench.suites.training.script.feeds import Drawn, Feed, Replay
-from cellbench.worker import clock
-from cellbench.worker.channel import describe_error
 
 Result = TypeVar("Result")
 Phase = Generator[Any, None, Result]

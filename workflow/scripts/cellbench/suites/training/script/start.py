@@ -9,8 +9,8 @@ from importlib.machinery import ModuleSpec
 from types import ModuleType
 from typing import Any
 
+from cellbench.suite import allow_tracing_by
 from cellbench.suites.training.script import link, saves
-from cellbench.worker.sampling import allow_tracing_by
 
 Patch = Callable[[ModuleType], None]
 

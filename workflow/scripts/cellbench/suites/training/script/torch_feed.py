@@ -12,10 +12,9 @@ from typing import Any
 import torch
 from torch.utils.data import DataLoader, IterableDataset
 
-from cellbench.core.spec import Json
+from cellbench.suite import Json, clock
 from cellbench.suites.training.script.batches import count_samples, leaves
 from cellbench.suites.training.script.feeds import Drawn, Feed
-from cellbench.worker import clock
 
 _SETTINGS = ("num_workers", "prefetch_factor", "pin_memory", "persistent_workers")
 _USUAL_PREFETCH = 2
