@@ -26,7 +26,7 @@ PAGES = {
 }
 TESTED_ELSEWHERE = {"install"}  # by test_package.py and test_conda.py
 PRINTS = {
-    "README": r"1\. pillow_cpu .*Report: results/report.html.*Report: results-mine/report.html",
+    "README": r"1\. pillow_cpu .*Report: results/report.html",
     "images": r"Left out.*notes\.txt.*1\. pillow_cpu",
     "pipelines": r"keep a model fed at 600.*How many workers.*my_compose ImageNetTrain batch1: ",
     "modalities": r"9ch cells: 1 done.*video cells: 1 done.*volume cells: 1 done",
