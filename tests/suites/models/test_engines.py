@@ -208,12 +208,8 @@ def test_a_cuda_fault_in_the_preflight_costs_only_its_own_recipe(monkeypatch):
 @pytest.mark.parametrize(("device", "need"), [("cuda", "'jax[cuda13]>="), ("cpu", "'jax>=")])
 @pytest.mark.parametrize("kind", ["dense", "hlo"])
 def test_the_advice_to_install_jax_fits_the_device_and_the_pinned_torch(kind, device, need):
-    assert (
-        need
-        in family_of(kind, device)
-        .program(Cell(kind, "jax", "train-fp32", 0, 1), None)
-        .install_command
-    )
+    family = family_of(kind, device)
+    assert need in family.program(Cell(kind, "jax", family.recipes[0], 0, 1), None).install_command
     assert "nvidia-cudnn-cu13==" in (WORKFLOW_ROOT / "constraints.txt").read_text()
 
 
