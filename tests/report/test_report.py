@@ -1,5 +1,6 @@
 import csv
 import re
+from types import SimpleNamespace
 
 import pandas as pd
 import pytest
@@ -11,6 +12,7 @@ from cellbench.analysis.results import load_folder
 from cellbench.config.paper import PaperSettings
 from cellbench.core.errors import BadInput
 from cellbench.core.verdict import Check, Verdict
+from cellbench.report.answers import pair_answers
 from cellbench.report.drawing import assign_styles
 from cellbench.report.plots import draw_plots
 from cellbench.report.verdict import withdraw_verdict, write_verdict
@@ -25,6 +27,16 @@ def published(folder, *records, **options):
         Store(folder).add(record)
     publish(Store(folder), **options)
     return (folder / "report.html").read_text()
+
+
+def test_a_pairs_answer_quotes_the_speed_of_the_benchmark_that_moved_most():
+    ratios = {("small", "wall_time"): 1.1, ("big", "wall_time"): 1.9, ("big", "throughput"): 0.5}
+    checks = [
+        Check(f"custom/a..b/{name}/batch1", metric, "regression", f"{ratio}×", [], {"ratio": ratio})
+        for (name, metric), ratio in ratios.items()
+    ]
+    [answer] = pair_answers(SimpleNamespace(comparisons=checks))
+    assert answer.sentence == "b is worse than a on 2 of 2 benchmark(s). big, wall_time: 1.9×."
 
 
 def test_the_page_and_the_terminal_answer_the_question(tmp_path, capsys):

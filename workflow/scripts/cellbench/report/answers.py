@@ -144,7 +144,9 @@ def _pair_answer(pair: str, checks: list[Check]) -> Answer:
         )
         return Answer("", sentence, is_diagnostic)
     own = [check for check in checks if check.outcome == outcome]
-    first = max(own, key=lambda check: abs(math.log(check.figures.get("ratio") or 1)))
+    furthest = max(own, key=lambda check: abs(math.log(check.figures.get("ratio") or 1)))
+    # A benchmark's checks start with its speed, which a watched metric often only mirrors.
+    first = next(check for check in own if check.benchmark == furthest.benchmark)
     name = first.benchmark.split("/", 2)[2].removesuffix("/batch1")
     sentence = (
         f"{candidate} {_PAIR_WORDS[outcome]} {baseline} on {len({c.benchmark for c in own})} of "
