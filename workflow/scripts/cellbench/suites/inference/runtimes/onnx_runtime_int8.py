@@ -10,6 +10,8 @@ from cellbench.suites.inference.runtimes.onnx_runtime import OnnxRuntime
 
 _QUANTISED = {"QuantizeLinear", "DynamicQuantizeLinear", "DynamicQuantizeLSTM", "DequantizeLinear"}
 _FEWEST_CONVOLUTIONS = 2  # a vision transformer has one
+# Weights keep 7 bits. With 8, sums overflow on x86 without VNNI, and the file may be served there.
+_WEIGHTS = {"per_channel": True, "reduce_range": True}
 
 
 class Quantised(OnnxRuntime):
@@ -35,16 +37,16 @@ class Quantised(OnnxRuntime):
                     plain,
                     served,
                     SimpleNamespace(get_next=lambda: next(feeds, None)),
-                    per_channel=True,
                     activation_type=quantization.QuantType.QUInt8,
+                    **_WEIGHTS,
                 )
             else:
                 quantization.quantize_dynamic(
-                    plain, served, ["MatMul", "Gather", "LSTM", "Attention"], per_channel=True
+                    plain, served, ["MatMul", "Gather", "LSTM", "Attention"], **_WEIGHTS
                 )
         if _QUANTISED.isdisjoint(node.op_type for node in onnx.load(served).graph.node):
             raise CellFailed("none of its operators can be quantised")
-        method = "static, for each channel" if is_static else "dynamic, for each channel"
+        method = f"{'static' if is_static else 'dynamic'}, with 7-bit weights for each channel"
         return served, [f"onnxruntime_int8: its quantisation is {method}"]
 
 
