@@ -170,6 +170,36 @@ def test_the_profile_names_a_transform_and_not_the_helper_that_it_shares():
 
 
 @pytest.mark.parametrize(
+    ("library", "pipeline", "name"),
+    [
+        ("torchvision.transforms.v2", "L.Compose([L.GaussianBlur(41)])(x)", "GaussianBlur"),
+        ("torchvision.transforms.v2", "L.Compose([L.RandomEqualize(1)])(x)", "RandomEqualize"),
+        ("albumentations", "L.Compose([L.MedianBlur((9, 9), p=1)])(image=array)", "MedianBlur"),
+        ("kornia.augmentation", "L.RandomBoxBlur((41, 41), p=1)(x)", "RandomBoxBlur"),
+        ("monai.transforms", "L.Compose([L.GaussianSmooth(9)])(x)", "GaussianSmooth"),
+        ("torchio", "L.Compose([L.RandomBlur((9, 9))])(x[None])", "RandomBlur"),
+    ],
+)
+def test_the_profile_names_a_library_s_transform_and_not_its_base_class(library, pipeline, name):
+    from cellbench.suites.training.stages import shares
+    from cellbench.worker.sampling import stacks_from_json
+
+    made, _, arguments = pipeline.rpartition("(")
+    script = f"""
+        os.environ.update(ALBUMENTATIONS_OFFLINE="1", ALBUMENTATIONS_NO_TELEMETRY="1")
+        import {library} as L
+        x, transform = torch.rand(3, 384, 384), {made}
+        array = (x * 255).byte().permute(1, 2, 0).contiguous().numpy()
+        class Data(Dataset):
+            def __len__(self): return 99
+            def __getitem__(self, index): transform({arguments}; return index
+        for batch in DataLoader(Data(), 1): step()
+    """
+    profile = measure(script, ["loader"]).record.samples["profile"]
+    assert next(iter(shares(stacks_from_json(profile)))) == name
+
+
+@pytest.mark.parametrize(
     ("script", "command", "words"),
     [
         ("1 / 0", "python train.py", "exit status 1: ZeroDivisionError: division by zero"),

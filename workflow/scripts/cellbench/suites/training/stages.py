@@ -17,7 +17,12 @@ _READERS = re.compile(r"/(fsspec|h5py|lmdb|zarr|botocore|urllib3|tarfile|zipfile
 _READS = re.compile(r"\b(read(_file|_bytes|_text|into|lines?)?|open|(np|numpy|torch)\.load)\(")
 _DECODES = re.compile(r"\b(im(read|decode)|decode_\w+|Image\.open)\(")
 _CALLS = re.compile(r"\.(__call__|forward)$")
-_CONTAINERS = re.compile(r"Compose|Sequential|(One|Some)Of|Random(Apply|Choice|Order)|^Lambda$")
+_CONTAINERS = re.compile(r"Compose|Sequential|(One|Some)Of|Random(Apply|Choice|Order)$|^Lambda$")
+# Code that all of a library's transforms share. It hands a sample on to one transform's own hook.
+_SHARED = re.compile(
+    r"^(Basic|Dual|ImageOnly|_RandomApply)?Transform(3D)?\.|AugmentationBase|^execute_compose$"
+)
+_HOOKS = re.compile(r"\.\w*(transform|apply|param)")
 _ACCESS = re.compile(r"(^|\.)(__getitems?__|__iter__|__next__|<\w+(comp|expr)>)$")
 _MOST_OF_IT, _A_PART = 0.85, 0.03
 _PYTHONS_OWN = sysconfig.get_path("stdlib")
@@ -71,19 +76,24 @@ def _stages_of(stack: tuple[Frame, ...]) -> list[str]:
     if plumbing := _plumbing(stack):
         return [plumbing]
     names: list[str] = []
-    in_library = False
+    in_library = is_handed_on = False
     for frame in stack:
         owner = frame.function.rpartition(".")[0]
-        is_call = bool(_CALLS.search(frame.function))
+        is_call = _CALLS.search(frame.function) or (is_handed_on and _HOOKS.search(frame.function))
         if _CONTAINERS.search(owner):
-            names, in_library = [], False  # what it holds is what the user can name
+            names, in_library, is_handed_on = [], False, False  # the user can name what it holds
         elif _ACCESS.search(frame.function):
             continue
         elif _is_users(frame):
             names.append(owner if is_call else frame.function)
-        elif not in_library and not frame.file.endswith(("nn/modules/module.py", _FETCHER)):
+            is_handed_on = False
+        elif in_library or frame.file.endswith(("nn/modules/module.py", _FETCHER)):
+            continue
+        elif _SHARED.search(frame.function):
+            is_handed_on = True
+        elif is_call or not is_handed_on:
             names.append(owner if is_call else frame.function)
-            in_library = True
+            in_library, is_handed_on = True, False
     if len(names) > 1 and names[0] == stack[0].function:  # a generator, as __iter__ would be
         del names[0]
     accessors = [frame.function for frame in stack if "." in frame.function]
