@@ -103,6 +103,14 @@ def test_specs_differ_exactly_when_their_digests_do(first, second):
     assert bool(list(differences(first, second))) == (digest(first) != digest(second))
 
 
+def test_a_difference_shortens_hashes_and_nothing_else():
+    stored, today = {"tree": "a" * 40, "file": "b" * 64}, {"tree": "c" * 40, "file": "d/" * 20}
+    assert list(differences(stored, today)) == [
+        f"file was {'b' * 12}…, is now {'d/' * 20}",
+        f"tree was {'a' * 12}…, is now {'c' * 12}…",
+    ]
+
+
 def test_a_census_of_a_later_format_is_refused(store):
     write_latest_request(store, "rgb", LatestRequest())
     path = store.request_path("rgb")

@@ -66,5 +66,5 @@ def _brief(value: object) -> str:
     if value is None:
         return "absent"
     text = value if isinstance(value, str) else json.dumps(value)
-    is_hash = len(text) == 64 and text.isalnum()
+    is_hash = len(text) in (40, 64) and text.isalnum()  # git's, or SHA-256
     return f"{text[:12]}…" if is_hash else text
