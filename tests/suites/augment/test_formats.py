@@ -79,6 +79,7 @@ def test_formats_and_decoders_are_ranked_in_one_heat():
     assert (ranking["ratio"] == 1).sum() == 1 and (ranking["disk_bytes"] > 0).all()
     page = Path("results/report.html").read_text()
     assert "chunks, then within each" in page and page.count("def batches(") == 8
+    assert "<th>Format</th><th>Decoder</th><th class" in page and "; implementation: " in page
     assert len(run_printed(records[-1])["labels"]) == 12
 
 

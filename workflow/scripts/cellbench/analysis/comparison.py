@@ -12,6 +12,7 @@ from cellbench.analysis.places import Speeds, speeds_by_seed
 from cellbench.analysis.results import FamilyResults
 from cellbench.core.finding import RowName
 from cellbench.core.record import NOISE_GATES, Record
+from cellbench.core.spec import Json
 
 
 @dataclass(frozen=True)
@@ -65,6 +66,12 @@ class Comparison:
     def record(self, implementation_label: str, recipe_label: str) -> Record:
         """One of a row's cells. They all have the same spec."""
         return self._records_by_row[implementation_label, recipe_label]
+
+    def libraries(self, implementation_label: str) -> Json:
+        """Over all its recipes, as each function of a user's imports its own."""
+        rows = self._records_by_row.items()
+        own = (record for (label, _), record in rows if label == implementation_label)
+        return dict(item for record in own for item in record.spec.subject["libraries"].items())
 
     @functools.cached_property
     def _records_by_row(self) -> dict[tuple[str, str], Record]:

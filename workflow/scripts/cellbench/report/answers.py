@@ -63,30 +63,41 @@ def tally(
 ) -> str:
     """In place of a sentence for each of several."""
     found = [one for one in contests if len(one.places) > 1]
+    if not found:
+        return _describe_span(contests, what) if contests else f"None of the {what} can be ranked."
     wins: dict[str, list[Contest]] = {}
     for contest in (one for one in found if len(one.tied) == 1):
         wins.setdefault(contest.tied[0], []).append(contest)
-    parts = []
+    parts, has_batches = [], len({one.batch for one in found}) > 1
     for name, own in sorted(wins.items(), key=lambda item: -len(item[1])):
         doubted = sum(map(is_doubted, own))
-        but = f" (but its work is in doubt on {doubted})" if doubted else ""
-        leads = sorted(1 / [*contest.places.values()][1].ratio for contest in own)
-        span = " to ".join(dict.fromkeys(f"{lead:.2f}×" for lead in (leads[0], leads[-1])))
-        parts.append(f"{name} is fastest on {len(own)}, by {span}{but}")
+        where = f" on {doubted}" if len(own) > 1 else ""
+        but = f" (but its work is in doubt{where})" if doubted else ""
+        parts.append(f"{name} is fastest on {_describe_wins(own, has_batches)}{but}")
     ties = len(found) - sum(map(len, wins.values()))
     parts += [f"the leaders are tied on {ties}"] if ties else []
-    return f"Of {len(found)} {what} with rivals, {'; '.join(parts) or 'none is ranked'}."
+    count = f"{len(found)} {what if found[1:] else what.removesuffix('s')}"
+    return f"Of {count} with rivals, {'; '.join(parts)}."
+
+
+def _describe_wins(contests: list[Contest], has_batches: bool) -> str:
+    leads = [[*contest.places.values()][1].inverse for contest in contests]
+    if len(contests) == 1:
+        batch = f" at batch {contests[0].batch}" if has_batches else ""
+        return f"{contests[0].recipe}{batch}, by {describe_ratio(leads[0])}"
+    ends = (f"{end(lead.ratio for lead in leads):.2f}×" for end in (min, max))
+    return f"{len(contests)}, by {' to '.join(dict.fromkeys(ends))}"
 
 
 def usual_answers(analysis: FamilyAnalysis) -> list[Answer]:
     contests = [one for own in analysis.contests.values() for one in own]
+    contests.sort(key=lambda one: len(one.places) == 1)  # one with rivals leads
     each = [_answer(one, analysis.results.name) for one in contests]
-    is_diagnostic = any(one.is_diagnostic for one in contests)
+    with_rivals = [one for one in contests if len(one.places) > 1]
+    is_diagnostic = any(one.is_diagnostic for one in with_rivals or contests)
     whole = []
-    if len(each) > 1 and any(len(one.places) > 1 for one in contests):
+    if len(with_rivals or contests) > 1:
         whole = [Answer("", tally(contests, "benchmarks"), is_diagnostic)]
-    elif len(each) > 1:
-        whole = [Answer("", _describe_span(contests), is_diagnostic)]
     searches = (
         Answer("", f"{describe_capacity(one)}.", bool(one.reasons))
         for one in analysis.results.capacities
@@ -115,14 +126,14 @@ def _only_row(contest: Contest) -> tuple[Json, str]:
     return row, "throughput" if math.isnan(row["wall_time_median"]) else "wall_time"
 
 
-def _describe_span(contests: list[Contest]) -> str:
+def _describe_span(contests: Sequence[Contest], what: str) -> str:
     rows = list(map(_only_row, contests))
     metric = rows[0][1]
     figures = [row[f"{metric}_median"] for row, own in rows if own == metric]
     least, most = (describe_quantity(end(figures), METRICS[metric].unit) for end in (min, max))
     spreads = [row[f"{own}_max"] / row[f"{own}_min"] - 1 for row, own in rows if row["seeds"] > 1]
     sure = f"seeds differ by up to {max(spreads):.0%}" if spreads else "each has one seed"
-    return f"{len(rows)} benchmarks have no rival. They range from {least} to {most}, and {sure}."
+    return f"{len(rows)} {what} have no rival. They range from {least} to {most}, and {sure}."
 
 
 def pair_answers(results: FamilyResults) -> list[Answer]:

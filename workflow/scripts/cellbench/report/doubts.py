@@ -5,6 +5,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 
 from cellbench.analysis.family import FamilyAnalysis
+from cellbench.core.record import ASIDE_REASON
 
 
 @dataclass(frozen=True)
@@ -31,6 +32,8 @@ class Doubts:
 
     @property
     def sentence(self) -> str:
+        if [*self.kinds] == [_kind(ASIDE_REASON)] and self.diagnostic == self.cells:
+            return "A study's measurements always count as diagnostic, so take them as a guide."
         share = "All" if self.diagnostic == self.cells else f"{self.diagnostic} of"
         kinds = ", ".join(kind for kind, _ in self.kinds.most_common(3))
         marked = (

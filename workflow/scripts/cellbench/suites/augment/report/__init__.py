@@ -93,7 +93,8 @@ class PipelineReport(Report):
                 f"{cell.recipe}, batch {cell.batch}", ways_words.sentence(race), is_diagnostic
             )
             found.setdefault(f"{name}-sweep", []).append(answer)
-        for one in workers.advise_workers(analyses):
+        advice = workers.advise_workers(analyses)
+        for one in sorted(advice, key=lambda one: -max(one.throughputs.values())):
             subject = f"{one.implementation}, {one.recipe}"
             sentence = f"Of the numbers of workers, {one.words}."
             found.setdefault("workers", []).append(Answer(subject, sentence, one.is_diagnostic))

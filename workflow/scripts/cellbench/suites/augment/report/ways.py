@@ -4,7 +4,7 @@ They may lie in several families, those of one sweep.
 """
 
 import statistics
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import pandas as pd
 
@@ -111,6 +111,13 @@ def races_of(members: list[FamilyAnalysis]) -> list[Race]:
         )
         for ways in groups.values()
     ]
+
+
+def records_of(race: Race, members: list[FamilyAnalysis]) -> list[Record]:
+    """Of every seed."""
+    rows = {replace(way.record.cell, seed=0) for way in race.ways.values()}
+    latest = (record for one in members for own in one.latest for record in own.records)
+    return [record for record in latest if replace(record.cell, seed=0) in rows]
 
 
 def ranking_table(races: list[Race]) -> pd.DataFrame:

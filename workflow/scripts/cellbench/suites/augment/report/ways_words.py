@@ -1,10 +1,11 @@
 """The ranking of formats and decoders in words, and the data in a sentence."""
 
+from cellbench.analysis.comparison import describe_place
 from cellbench.analysis.family import FamilyAnalysis
 from cellbench.core.metrics import describe_figure
 from cellbench.core.record import Record, failed_work_gates
 from cellbench.report.answers import describe_ratio
-from cellbench.suites.augment.report.ways import Race
+from cellbench.suites.augment.report.ways import CHOICES, Race
 
 _MOST_SHOWN = 5
 _MOST_KINDS = 4
@@ -24,6 +25,13 @@ def sentence(race: Race) -> str:
         text += f". The slowest, {race.title(others[-1])}, runs at {slowest} its speed"
     way = race.ways[first]
     return f"{text}." + (f" The leader's work is not the same: {way.remark}." if way.remark else "")
+
+
+def describe_setting(race: Race) -> str:
+    """What all its ways share."""
+    row = next(iter(race.ways.values())).row
+    shared = (f"{choice}: {row[choice]}" for choice in CHOICES if choice not in race.varied)
+    return "; ".join([*shared, describe_place(race.first)])
 
 
 def worths(race: Race) -> list[str]:
