@@ -7,8 +7,9 @@ from dataclasses import replace
 import pytest
 
 from cellbench.core.record import ASIDE_REASON
+from cellbench.storage.latest_request import LatestRequest, write_latest_request
 from cellbench.storage.store import Store
-from support.every_state import record
+from support.every_state import inference, record
 from support.jobs import publish
 from support.records import same_work
 
@@ -86,3 +87,15 @@ def test_a_study_is_not_sent_back_to_be_measured_again(page_of):
     fields |= {"provenance": {"study": "startup"}, "reasons": [ASIDE_REASON], "batch": 2}
     page = page_of(record("dense", "torch", "startup-fp32", 0, 1.0, **fields))
     assert "always count as diagnostic" in page and "measure again" not in page
+
+
+@pytest.mark.parametrize(
+    ("limit_ms", "first"),
+    [(20, "onnxruntime:"), (7, "onnxruntime_int8, which is quantised"), (1, "onnxruntime:")],
+)
+def test_the_lines_to_serve_with_are_those_of_a_row_that_fits(
+    page_of, tmp_path, capsys, limit_ms, first
+):
+    write_latest_request(Store(tmp_path), "inference", LatestRequest(view={"latency_ms": limit_ms}))
+    page_of(*inference())  # the p95 is 12 ms with no loss, and 6 ms quantised
+    assert f"To serve it with {first}" in capsys.readouterr().out

@@ -65,10 +65,11 @@ class Choice:
 
     @property
     def served(self) -> list[Row]:
-        """A row of each sound runtime. The best comes first: within the limit, and with no loss."""
+        """A row of each sound runtime. The best first: within the limit, then with no loss."""
         rows = [*self._fitting, *(row for row in self.rows if row.is_right)]
         firsts = [row for at, row in enumerate(rows) if row.name not in (r.name for r in rows[:at])]
-        return sorted(firsts, key=lambda row: bool(row.record.caveat))
+        fitting = {row.name for row in self._fitting}
+        return sorted(firsts, key=lambda row: (row.name not in fitting, bool(row.record.caveat)))
 
     @property
     def _fitting(self) -> list[Row]:

@@ -87,7 +87,8 @@ class InferenceReport(Report):
             lines += [f"{one.subject}: {one.sentence}" for one in choice.answers]
             lines += [f"  {line}" for line in (*self._table(choice), *self.remarks(choice))]
             for best in choice.served[:1]:
-                lines.append(f"  To serve it with {best.name}:")
+                which = f", which {best.record.caveat}" if best.record.caveat else ""
+                lines.append(f"  To serve it with {best.name}{which}:")
                 lines += [f"    {line}" for line in best.record.provenance["usage"]]
         return lines
 
