@@ -172,6 +172,8 @@ def test_on_a_phone_no_reason_change_or_plot_lies_out_of_sight(page):
     for part in page.all(".cards tr:not([hidden]) td, .prose.failed, .plot > div"):
         assert page.run(BOX, part)[2] <= 390, part.text
     assert page.run("return document.documentElement.scrollWidth") == 390
+    speed = page.all("#family-dense td:nth-child(4)")[0]  # cut short, it would read as another
+    assert "," in speed.text and page.run(BOX, speed)[2] <= 380
     wide = [b for b in page.all(".scroll") if page.run("return arguments[0].scrollWidth > 400", b)]
     page.until(lambda: wide and all("overflows" in box.get_attribute("class") for box in wide))
     page.follow(page.all(".enlarge")[0])

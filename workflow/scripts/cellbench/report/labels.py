@@ -1,4 +1,4 @@
-"""Labels for the points of a plot, placed so that none covers another, a point or a line."""
+"""Labels for the points of a plot, placed so that none covers another, a point or a curve."""
 
 from collections.abc import Iterable, Sequence
 
@@ -25,7 +25,7 @@ _PLACES = [
 
 
 def label_points(panels: Iterable[tuple[Axes, Sequence[Label]]]) -> None:
-    """Call it last, as it fixes the layout. With little room, a label crosses a line.
+    """Call it last, as it fixes the layout. With little room, a label crosses a curve.
 
     With none, it is left out.
     """
@@ -36,7 +36,7 @@ def label_points(panels: Iterable[tuple[Axes, Sequence[Label]]]) -> None:
         figure.set_layout_engine("none")
         centres = (axes.transData.transform((x, y)) for x, y, _ in labels)
         taken = [Bbox([centre, centre]).padded(_MARKER_PIXELS / 2) for centre in centres]
-        drawn = (line for line in axes.lines if line.get_linestyle() != "None")
+        drawn = (line for line in axes.lines if line.get_linestyle() == "-")
         lines = [line.get_transform().transform_path(line.get_path()) for line in drawn]
         for label in labels:
             taken += _place(axes, label, taken, lines) or _place(axes, label, taken, [])
