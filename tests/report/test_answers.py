@@ -53,6 +53,7 @@ def test_a_single_win_is_named_with_its_interval(page_of):
 def test_the_only_benchmark_with_rivals_leads(page_of):
     page = page_of(*rows("custom", {("a", "X"): 10, ("a", "Y"): 10, ("b", "Y"): 20}, batch=1))
     assert page.startswith("Y: b is fastest, at 2.00× the speed of a.")
+    assert re.search(r"recipeimplementationsamples/s.* Xa 1010–10", page)  # no batch, as all are 1
     assert "a ranked row's speed is their geometric mean" in page
 
 
@@ -86,7 +87,7 @@ def test_a_study_is_not_sent_back_to_be_measured_again(page_of):
     fields = {"readings": {"startup_time": 5.0}, "samples": {"startup_ms": [5.0]}}
     fields |= {"provenance": {"study": "startup"}, "reasons": [ASIDE_REASON], "batch": 2}
     page = page_of(record("dense", "torch", "startup-fp32", 0, 1.0, **fields))
-    assert "always count as diagnostic" in page and "measure again" not in page
+    assert "always diagnostic. Take them" in page and "measure again" not in page
 
 
 @pytest.mark.parametrize(

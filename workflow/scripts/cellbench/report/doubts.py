@@ -33,7 +33,7 @@ class Doubts:
     @property
     def sentence(self) -> str:
         if [*self.kinds] == [_kind(ASIDE_REASON)] and self.diagnostic == self.cells:
-            return "A study's measurements always count as diagnostic, so take them as a guide."
+            return f"Each measurement is part of {ASIDE_REASON}. Take them as a guide."
         share = "All" if self.diagnostic == self.cells else f"{self.diagnostic} of"
         kinds = ", ".join(kind for kind, _ in self.kinds.most_common(3))
         marked = (
