@@ -149,10 +149,16 @@ def test_batches_whose_samples_cannot_be_counted_are_counted_as_batches():
     assert record.provenance["loader"]["batches_in_an_epoch"] == 7
 
 
-def test_the_profile_names_a_transform_and_not_the_helper_that_it_shares():
+def stages_of(script):
+    """The largest first."""
     from cellbench.suites.training.stages import shares
     from cellbench.worker.sampling import stacks_from_json
 
+    profile = measure(script, ["loader"]).record.samples["profile"]
+    return [*shares(stacks_from_json(profile))]
+
+
+def test_the_profile_names_a_transform_and_not_the_helper_that_it_shares():
     script = """
         def wait(seconds): time.sleep(seconds)
         class Slow:
@@ -165,8 +171,7 @@ def test_the_profile_names_a_transform_and_not_the_helper_that_it_shares():
         loader = DataLoader(Data(), 1, num_workers=2)
         for batch in loader: step()
     """
-    profile = measure(script, ["loader"]).record.samples["profile"]
-    assert [*shares(stacks_from_json(profile))][:2] == ["Slow", "quick"]
+    assert stages_of(script)[:2] == ["Slow", "quick"]
 
 
 @pytest.mark.parametrize(
@@ -181,9 +186,6 @@ def test_the_profile_names_a_transform_and_not_the_helper_that_it_shares():
     ],
 )
 def test_the_profile_names_a_library_s_transform_and_not_its_base_class(library, pipeline, name):
-    from cellbench.suites.training.stages import shares
-    from cellbench.worker.sampling import stacks_from_json
-
     made, _, arguments = pipeline.rpartition("(")
     script = f"""
         os.environ.update(ALBUMENTATIONS_OFFLINE="1", ALBUMENTATIONS_NO_TELEMETRY="1")
@@ -195,8 +197,7 @@ def test_the_profile_names_a_library_s_transform_and_not_its_base_class(library,
             def __getitem__(self, index): transform({arguments}; return index
         for batch in DataLoader(Data(), 1): step()
     """
-    profile = measure(script, ["loader"]).record.samples["profile"]
-    assert next(iter(shares(stacks_from_json(profile)))) == name
+    assert stages_of(script)[0] == name
 
 
 @pytest.mark.parametrize(
