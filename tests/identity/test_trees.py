@@ -1,9 +1,10 @@
+import os
 import subprocess
 from pathlib import Path
 
 import pytest
 
-from cellbench.identity.trees import read_trees
+from cellbench.identity.trees import read_trees, unignored_files
 from support.project import commit_all
 
 
@@ -31,6 +32,13 @@ def test_an_edit_or_a_new_file_makes_it_dirty_and_is_named(repository, name):
     [tree] = read_trees([repository], Path("results"))
     assert (tree.state, tree.detail) == ("dirty", name)
     assert (repository / ".git" / "index").read_bytes() == index
+
+
+@pytest.mark.parametrize("name", [b"caf\xe9.c", b"a\rb.c"])
+def test_a_file_is_listed_under_its_own_name_whatever_its_bytes(repository, name):
+    file = repository / os.fsdecode(name)
+    file.touch()
+    assert set(unignored_files(repository)) == {file, repository / "src" / "my code.py"}
 
 
 def test_no_repository_is_no_objection_but_an_unreadable_one_is(tmp_path):

@@ -35,10 +35,10 @@ def read_trees(folders: Iterable[Path], results: Path) -> list[Tree]:
 def unignored_files(folder: Path) -> list[Path]:
     """The files below a folder that git tracks or would add. Empty outside a repository."""
     try:
-        git = _git(folder, ["ls-files", "--cached", "--others", "--exclude-standard", "-z"])
+        git = run_git(folder, ["ls-files", "--cached", "--others", "--exclude-standard", "-z"])
     except OSError:
         return []
-    return [folder / name for name in git.stdout.split("\0") if name]
+    return [folder / name for name in os.fsdecode(git.stdout).split("\0") if name]
 
 
 def outside_a_git_hook() -> dict[str, str]:
@@ -47,10 +47,18 @@ def outside_a_git_hook() -> dict[str, str]:
     return {name: value for name, value in os.environ.items() if name not in redirections}
 
 
-def _git(folder: Path, words: list[str]) -> "subprocess.CompletedProcess[str]":
-    env = outside_a_git_hook()
-    command = ["git", "--no-optional-locks", "-C", str(folder), *words]
-    return subprocess.run(command, capture_output=True, text=True, errors="replace", env=env)
+def run_git(
+    folder: Path, words: Iterable[str], env: dict[str, str] | None = None
+) -> "subprocess.CompletedProcess[bytes]":
+    """With the features off by which even a query writes to the repository."""
+    command = ["git", "--no-optional-locks", "-c", "core.splitIndex=false"]
+    command += ["-c", "core.fsmonitor=false", "-C", str(folder), *words]
+    variables = outside_a_git_hook() | (env or {})
+    return subprocess.run(command, stdin=subprocess.DEVNULL, capture_output=True, env=variables)
+
+
+def complaint(git: "subprocess.CompletedProcess[bytes]") -> str:
+    return git.stderr.decode(errors="replace").strip().partition("\n")[0]
 
 
 def _top(folder: Path) -> Path | None:
@@ -71,12 +79,12 @@ def read_tree(top: Path, results: Path) -> Tree:
     if top in results.parents:
         command.append(f":(exclude,literal){results.relative_to(top)}")
     try:
-        git = _git(top, command)
+        git = run_git(top, command)
     except OSError as error:
         return Tree(str(top), None, "unknown", f"git cannot be run: {error.strerror}")
     if git.returncode:
-        return Tree(str(top), None, "unknown", git.stderr.strip().partition("\n")[0])
-    entries = [entry for entry in git.stdout.split("\0") if entry]
+        return Tree(str(top), None, "unknown", complaint(git))
+    entries = [entry for entry in git.stdout.decode(errors="replace").split("\0") if entry]
     commit = next(entry.split()[2] for entry in entries if entry.startswith("# branch.oid"))
     fields_before_path = {"1": 8, "u": 10, "?": 1}
     changed = [e.split(" ", fields_before_path[e[0]])[-1] for e in entries if e[0] != "#"]

@@ -2,7 +2,6 @@
 
 import os
 import shutil
-import subprocess
 import tempfile
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -10,7 +9,7 @@ from pathlib import Path
 
 from cellbench.core.errors import BadInput
 from cellbench.core.spec import digest, hash_file
-from cellbench.identity.trees import outside_a_git_hook
+from cellbench.identity.trees import complaint, run_git
 
 WORKING_TREE = "."
 _SUBMODULE = "160000"
@@ -21,24 +20,12 @@ class GitFailed(Exception):
 
 
 def git(folder: Path, *words: str, env: dict[str, str] | None = None) -> str:
-    variables = outside_a_git_hook() | (env or {})
-    command = [
-        "git",
-        "--no-optional-locks",
-        "-c",
-        "core.splitIndex=false",
-        "-c",
-        "core.fsmonitor=false",
-        "-C",
-        str(folder),
-        *words,
-    ]
     try:
-        done = subprocess.run(command, stdin=subprocess.DEVNULL, capture_output=True, env=variables)
+        done = run_git(folder, words, env)
     except FileNotFoundError:
         raise BadInput("git is not installed. Install it.") from None
     if done.returncode:
-        raise GitFailed(done.stderr.decode(errors="replace").strip().partition("\n")[0])
+        raise GitFailed(complaint(done))
     return os.fsdecode(done.stdout)
 
 
