@@ -1,6 +1,8 @@
 """Formats and decoders, measured together; cold reads; and the code that is printed for a row."""
 
 import json
+import re
+import shlex
 import subprocess
 import sys
 from dataclasses import replace
@@ -67,8 +69,8 @@ def record_of(family, cell, dataset):
 
 
 @pytest.mark.slow
-def test_formats_and_decoders_are_ranked_in_one_heat():
-    configure(format=["files", "webdataset", "parquet", "litdata"], decoder=["pillow", "pyvips"])
+def test_formats_and_decoders_are_ranked_in_one_heat(capsys):
+    configure(format=["files", "webdataset", "parquet", "litdata"], decoder=["pyvips", "pillow"])
     records = jobs.measure().records
     assert len(records) == 8 and not any(record.reasons for record in records)
     assert len({record.provenance["schedule"]["heat"] for record in records}) == 1
@@ -77,6 +79,10 @@ def test_formats_and_decoders_are_ranked_in_one_heat():
     ranking = pd.read_csv("results/rgb/ranking.csv")
     assert len({*zip(ranking["format"], ranking["decoder"], strict=True)}) == 8
     assert (ranking["ratio"] == 1).sum() == 1 and (ranking["disk_bytes"] > 0).all()
+    command = shlex.split(re.search("For its code: (.*)", capsys.readouterr().out)[1])
+    fastest = ranking.loc[ranking["ratio"].idxmax()]
+    assert b"def batches(" in subprocess.check_output([BIN / command[0], *command[1:]])
+    assert Path(command[-1]).parts[-5] == fastest["family"]
     page = Path("results/report.html").read_text()
     assert "chunks, then within each" in page and page.count("def batches(") == 8
     assert "<th>Format</th><th>Decoder</th><th class" in page and "; implementation: " in page

@@ -58,6 +58,7 @@ class Standing:
 @dataclass(frozen=True)
 class FamilyResults:
     name: str
+    store: Store
     request: LatestRequest
     records: list[Record]
     standings: dict[Cell, Standing]
@@ -121,6 +122,7 @@ def load_family(store: Store, name: str, only: Collection[Cell] | None = None) -
     rows = [_row(record, standings[record.cell], labels[record.cell]) for record in records]
     return FamilyResults(
         name=name,
+        store=store,
         request=request,
         records=records,
         standings=standings,

@@ -30,15 +30,13 @@ class PipelineReport(Report):
     ranking, words, workers = ranking, words, workers  # for the template
     ways, ways_words = ways, ways_words
 
-    def code_of(self, record: Record, rows: int) -> str:
+    def code_of(self, analysis: FamilyAnalysis, record: Record, rows: int) -> str:
         """Among many rows, only the command that prints it."""
         if why_no_code(record):
             return ""
-        return (
-            write_code(record)
-            if rows <= _MOST_WITH_CODE
-            else f"cellbench code RESULTS/{record.cell.path}"
-        )
+        if rows > _MOST_WITH_CODE:
+            return ways_words.code_command(analysis.results.store, record)
+        return write_code(record)
 
     def is_shown_alone(self, analysis: FamilyAnalysis) -> bool:
         return not ways.is_swept(analysis)

@@ -1,10 +1,13 @@
 """The ranking of formats and decoders in words, and the data in a sentence."""
 
+import shlex
+
 from cellbench.analysis.comparison import describe_place
 from cellbench.analysis.family import FamilyAnalysis
 from cellbench.core.metrics import describe_figure
 from cellbench.core.record import Record, failed_work_gates
 from cellbench.report.answers import describe_ratio
+from cellbench.storage.store import Store
 from cellbench.suites.augment.report.ways import CHOICES, Race
 
 _MOST_SHOWN = 5
@@ -94,8 +97,13 @@ def describe(name: str, race: Race, members: list[FamilyAnalysis]) -> list[str]:
         else []
     )
     lines += left_out(members, cell.recipe)
-    lines.append(f"For its code: cellbench code RESULTS/{race.ways[shown[0][0]].record.cell.path}")
+    fastest = race.ways[shown[0][0]].record
+    lines.append(f"For its code: {code_command(members[0].results.store, fastest)}")
     return [f"{name}, {cell.recipe}, batch {cell.batch}:", *(f"  {line}" for line in lines)]
+
+
+def code_command(store: Store, record: Record) -> str:
+    return shlex.join(["cellbench", "code", str(store.path(record.cell))])
 
 
 def describe_bytes(count: int | None) -> str:
