@@ -9,10 +9,11 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any
 
+from cellbench.core.metrics import describe_quantity
 from cellbench.worker import clock
 
 _LEAST_RATIO = 5
-_LEAST_SECONDS = 0.25e-3  # cold caches cost less
+_LEAST_SECONDS = 0.25e-3  # cold caches nearly always cost less
 _LEAST_WAIT_SECONDS = 0.02
 _PAGE_FAULT_SECONDS = 2e-6
 _TOO_SHORT_FOR_A_KERNEL_SECONDS = 1e-6
@@ -32,9 +33,10 @@ class FirstCall:
         limit_seconds = max(_LEAST_RATIO * step_seconds, step_seconds + _LEAST_SECONDS)
         if may_compile or self.unexplained_seconds < limit_seconds:
             return None
+        took = describe_quantity(self.seconds * 1e3, "ms")
         return (
-            f"the step may be timed doing nothing: its first call took {self.seconds * 1e3:.3g} "
-            f"ms, {self.seconds / max(step_seconds, 1e-9):,.0f} times as long as the rest. If it "
+            f"the step may be timed doing nothing: its first call took {took}, "
+            f"{self.seconds / max(step_seconds, 1e-9):,.0f} times as long as the rest. If it "
             "uses up its input or fills a cache, let build return (set_up, step). If that call "
             "only warms up, make it in build"
         )
