@@ -73,6 +73,7 @@ def test_a_wrong_sample_is_named_with_its_file(batch_of, expression, message):
         ("torch.eye(8).expand(3, 8, 8) * 1e9", "infinite"),
         ("torch.full((3, 8, 8), -2.1)", "leave Normalize out"),
         ("torch.full((3, 8, 8), 200.0)", "divide by 255"),
+        ("torch.full((3, 8, 8), 4095.0)", "run from 4,09"),  # float16 rounds the last digit
     ],
 )
 def test_the_shape_gate_fails_a_wrong_output(batch_of, expression, detail):

@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 import torch
 
+from cellbench.core.metrics import describe_figure
 from cellbench.core.spec import Json
 from cellbench.suites.augment.context import Context
 
@@ -41,7 +42,8 @@ def shape_gate(
         low, high = pixels.min().item(), pixels.max().item()
         if low < _PLAUSIBLE_PIXELS[0] or high > _PLAUSIBLE_PIXELS[1]:
             faults.append(
-                f"float samples run from {low:.3g} to {high:.3g}, not from 0 to 1; "
+                f"float samples run from {describe_figure(low)} to {describe_figure(high)}, "
+                "not from 0 to 1; "
                 + (
                     "leave Normalize out, as it runs on the device"
                     if low < -0.5

@@ -11,6 +11,7 @@ from pydantic import Field
 from cellbench.config.implementation import split_function
 from cellbench.config.settings import Locate, Settings, parse_settings
 from cellbench.core.errors import BadInput
+from cellbench.core.metrics import describe_figure
 from cellbench.core.spec import Json
 from cellbench.suites.custom import discovery
 from cellbench.suites.searching import CAPACITY
@@ -125,7 +126,7 @@ def try_each(
                 took = (
                     f"over {PATIENCE * longest_seconds:g}"
                     if outcome.get("is_cut_off")
-                    else f"{outcome['seconds']:.2g}"
+                    else describe_figure(outcome["seconds"], 2)
                 )
                 not_run[name, recipe] = (
                     f"it is too slow: a call takes {took} s, "

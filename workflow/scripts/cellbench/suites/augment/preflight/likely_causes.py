@@ -7,6 +7,7 @@ from collections import Counter
 
 import numpy as np
 
+from cellbench.core.metrics import describe_figure
 from cellbench.suites.augment.context import Recipe
 from cellbench.suites.augment.preflight.signatures import Levels
 
@@ -50,7 +51,7 @@ def _colour_fault(own: Levels, theirs: Levels) -> str | None:
     scale = abs(mine.mean()) / max(right.mean(), 1)
     if right.mean() > _PLAIN_COLOUR_LEVELS and not 0.5 < scale < 2:
         return (
-            f"its values are {scale:.2g} times the right ones in scale; "
+            f"its values are {describe_figure(scale, 2)} times the right ones in scale; "
             "give uint8 from 0 to 255, or floats from 0 to 1, and leave Normalize out"
         )
     return None
