@@ -100,3 +100,13 @@ def test_the_lines_to_serve_with_are_those_of_a_row_that_fits(
     write_latest_request(Store(tmp_path), "inference", LatestRequest(view={"latency_ms": limit_ms}))
     page_of(*inference())  # the p95 is 12 ms with no loss, and 6 ms quantised
     assert f"To serve it with {first}" in capsys.readouterr().out
+
+
+@pytest.mark.parametrize(("slow_ms", "is_doubted"), [(12.4, False), (12.6, True)])
+def test_a_latency_that_differs_between_seeds_is_doubted(page_of, capsys, slow_ms, is_doubted):
+    first, *others = (one for one in inference() if one.cell.implementation == "onnxruntime")
+    slow = {"wall_time": {"value": slow_ms, "unit": "ms"}}
+    page = page_of(replace(first, metrics=first.metrics | slow), *others)
+    for text in (page, capsys.readouterr().out):
+        assert ("1 row(s) is unsteady" in text) == is_doubted
+        assert ("onnxruntime at batch 1 gave medians of 10 ms to 12.6 ms" in text) == is_doubted

@@ -13,6 +13,8 @@ from cellbench.suite import (
     describe_quantity,
 )
 
+_MOST_DRIFT = 1.25
+
 
 @dataclass(frozen=True)
 class Row:
@@ -40,6 +42,11 @@ class Row:
     def median(self, metric: str) -> float:
         return float(self.figures[f"{metric}_median"])
 
+    @property
+    def drift(self) -> float:
+        """Its slowest seed's median latency ÷ its fastest's."""
+        return float(self.figures["wall_time_max"] / self.figures["wall_time_min"])
+
 
 @dataclass(frozen=True)
 class Choice:
@@ -62,6 +69,19 @@ class Choice:
             sentence = f"{', '.join(wrong)}: the answers differ from the model's."
             found.append(Answer(f"{self.recipe}, not ranked", sentence))
         return found
+
+    @property
+    def doubts(self) -> list[str]:
+        """Unlike the throughput, a latency is not from turns, so drift falls on rows unevenly."""
+        if not (unsteady := [row for row in self.rows if row.drift > _MOST_DRIFT]):
+            return []
+        worst = max(unsteady, key=lambda row: row.drift)
+        least, most = (_ms(worst.figures[f"wall_time_{end}"]) for end in ("min", "max"))
+        return [
+            f"The latency of {len(unsteady)} row(s) is unsteady: the seeds of {worst.name} at "
+            f"batch {worst.batch} gave medians of {least} to {most}. "
+            "Compare rows by samples/s, and take latencies from a quieter machine."
+        ]
 
     @property
     def served(self) -> list[Row]:

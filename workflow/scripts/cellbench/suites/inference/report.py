@@ -70,7 +70,7 @@ class InferenceReport(Report):
         return describe_figure(row.median(metric) / size) if metric in row.record.metrics else ""
 
     def remarks(self, choice: Choice) -> list[str]:
-        """Why readings are missing, and how the runtimes were set."""
+        """Which latencies to doubt, how the runtimes were set, and why readings are missing."""
         missing = {
             heading: f"Missing {heading}: {why}."
             for heading, (metric, _) in _COLUMNS.items()
@@ -79,7 +79,7 @@ class InferenceReport(Report):
             and "is the CPU" not in why
         }
         notes = (f"{note}." for row in choice.rows for note in row.record.notes)
-        return [*dict.fromkeys(notes), *missing.values()]
+        return [*choice.doubts, *dict.fromkeys(notes), *missing.values()]
 
     def describe(self, analysis: FamilyAnalysis) -> list[str]:
         lines = []
