@@ -2,14 +2,13 @@
 
 import io
 import shlex
-import subprocess
 import tarfile
 from collections.abc import Iterator
 from pathlib import Path
 
 from cellbench import PACKAGE_ROOT, WORKFLOW_ROOT
 from cellbench.core.errors import CellbenchError
-from cellbench.identity.trees import COMMIT_FILE, Tree
+from cellbench.identity.trees import COMMIT_FILE, Tree, run_git
 
 _WORKFLOW_PARTS = (
     "Snakefile",
@@ -24,10 +23,10 @@ _WORKFLOW_PARTS = (
 
 def source_archive(project: Tree, cellbench: Tree, requirements: list[str]) -> bytes:
     """A .tar.gz with project/, cellbench/ (laid out as a clone) and requirements.txt."""
-    command = ["git", "-C", project.path, "archive", "--prefix=project/", str(project.commit)]
-    git = subprocess.run(command, capture_output=True)
+    git = run_git(Path(project.path), ["archive", "--prefix=project/", str(project.commit)])
     if git.returncode:
-        raise CellbenchError(f"{shlex.join(command)} failed: {git.stderr.decode(errors='replace')}")
+        command = shlex.join(git.args)
+        raise CellbenchError(f"{command} failed: {git.stderr.decode(errors='replace')}")
     texts = {
         "requirements.txt": "\n".join(requirements),
         f"project/{COMMIT_FILE}": project.commit,
