@@ -44,7 +44,7 @@ def escape_unprintable_output() -> None:
 def say(text: str) -> None:
     from cellbench.core.secrets import mask  # late: every measuring process imports this module
 
-    print(mask(text), file=sys.stderr, flush=True)
+    print(f"{mask(text)}\n", end="", file=sys.stderr, flush=True)  # one write, as threads speak too
 
 
 def refuse(problems: list[str]) -> None:

@@ -8,6 +8,7 @@ from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import asdict, replace
 from functools import partial
+from multiprocessing.pool import ThreadPool
 from pathlib import Path
 
 import numpy as np
@@ -17,6 +18,8 @@ from cellbench.core.errors import say
 from cellbench.core.finding import Finding, RowName
 from cellbench.core.program import RunSteps
 from cellbench.core.spec import Json
+from cellbench.meters.cores import core_count
+from cellbench.meters.memory import available_mib
 from cellbench.suites.augment.context import Context
 from cellbench.suites.augment.data.manifest import ImageFile, reading_order
 from cellbench.suites.augment.decoders.table import OWN
@@ -32,6 +35,7 @@ from cellbench.suites.augment.preflight.trials import Check, Rule, Trial
 _PREVIEW_PIXELS = 128
 _STILL_FRAMES = 2
 _REDUCED_FILES = 12
+_ROW_MIB = 2000
 
 
 class _TrialFailed(Exception):
@@ -73,6 +77,8 @@ class _Preflight:
         self._loaders, self._folder = rows, folder
         self._references = {name: library for name in references if (library := rows[name].library)}
         self._files = files
+        room = min(core_count(), available_mib() // _ROW_MIB) if any_context.device == "cpu" else 1
+        self._most_at_once = max(1, int(room))
         self._plain = {name: replace(row, decoder=OWN) for name, row in rows.items()}
         self._gallery = Gallery(folder, any_context, [file for file in files if file.path])
         self._bound: set[RowName] = set()  # functions that take only the user's own files
@@ -180,15 +186,21 @@ class _Preflight:
             self.add_trials(name, context)
 
     def run(self, run_steps: RunSteps) -> None:
-        """The steps that have not been tried."""
-        for name, added in self._steps.items():
-            if not (steps := {k: v for k, v in added.items() if k not in self._outcomes[name]}):
-                continue
-            say(f"Preflight: trying {name}")
-            row = self._loaders[name]
-            program = replace(row.program(()), module=f"{__package__}.process")
-            outcomes = run_steps(name, program, {"backend": row.backend_json()}, [*steps.values()])
-            self._outcomes[name] |= dict(zip(steps, outcomes, strict=True))
+        """The steps that have not been tried. A user's loaders may share a port or a file."""
+
+        def try_row(name: str) -> None:
+            row, done = self._loaders[name], self._outcomes[name]
+            if steps := {key: one for key, one in self._steps[name].items() if key not in done}:
+                say(f"Preflight: trying {name}")
+                program = replace(row.program(()), module=f"{__package__}.process")
+                found = run_steps(name, program, {"backend": row.backend_json()}, [*steps.values()])
+                done.update(zip(steps, found, strict=True))
+
+        libraries = [name for name in self._steps if self._loaders[name].library]
+        with ThreadPool(self._most_at_once) as pool:
+            pool.map(try_row, libraries, chunksize=1)
+        for name in self._steps:
+            try_row(name)
 
     def finding(self, name: str, context: Context) -> Finding:
         batch = self._outcomes[name][context.recipe.name]
