@@ -209,6 +209,17 @@ def test_sides_that_want_one_port_are_measured_by_launches(reuses_port):
     assert record.samples["ratios"]["wall_time"] == pytest.approx(2, rel=0.01)
 
 
+def test_a_set_up_that_sleeps_leaves_a_pair_its_turns():
+    bench("""
+        def build(context):
+            return lambda: time.sleep(0.005), lambda: spend(COST)
+    """)
+    configure_pair(OLD, NEW, custom={"steps": 8})
+    record = measure().record
+    assert record.provenance["method"] == "turns"
+    assert record.ratios["wall_time"] == pytest.approx(2, rel=0.01)
+
+
 @pytest.mark.parametrize("wait", ["time.sleep(max(0, due - now()))", "while now() < due: pass"])
 def test_a_rate_limiter_is_measured_in_unbroken_runs(wait):
     write(

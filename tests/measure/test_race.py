@@ -169,6 +169,7 @@ def test_loaders_are_forked_take_turns_and_one_asked_for_alone_gets_a_yardstick(
     paths = [cell_path(name, "Transpose", batch=8) for name in rgb["implementations"]]
     first, twin, slow = map(project.record, paths)
     assert first["provenance"]["schedule"]["heat"] == twin["provenance"]["schedule"]["heat"]
+    assert first["provenance"]["schedule"]["turn_seconds"] == 0.015
     assert slow["metrics"]["throughput"]["value"] <= 51
     assert first["metrics"]["peak_host_memory"]["value"] > 100  # with the pages that it shares
 
@@ -177,6 +178,32 @@ def test_loaders_are_forked_take_turns_and_one_asked_for_alone_gets_a_yardstick(
     project.snakemake(paths[1])
     assert project.record(paths[1])["provenance"]["schedule"]["yardstick"] == "pillow_cpu"
     assert {**project.cells(), paths[1]: before[paths[1]]} == before
+
+
+@pytest.mark.heavy
+def test_a_users_loader_records_its_own_longer_turns(project):
+    project.write(
+        "busy.py",
+        """
+        import time
+        import numpy as np
+
+        def build(context):
+            def load(path):
+                end = time.thread_time() + 0.002
+                while time.thread_time() < end:
+                    pass
+                return np.zeros((context.size, context.size, 3), np.uint8)
+
+            return load
+        """,
+    )
+    entries = {name: {"backend": "busy.py:build"} for name in ("one", "other")}
+    rgb = {"implementations": [*entries], "recipes": "Rain", "batch": 32, "workers": 0}
+    project.configure(rgb, implementations=entries)
+    project.snakemake()
+    schedule = project.record(cell_path("one", "Rain", batch=32))["provenance"]["schedule"]
+    assert schedule["turn_seconds"] >= 64 * 0.002
 
 
 @pytest.mark.heavy

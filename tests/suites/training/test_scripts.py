@@ -158,11 +158,14 @@ def test_behind_a_shell_wrapper_only_what_the_script_reads_counts():
 def test_time_between_epochs_is_in_no_window_and_the_stall_is_measured():
     record = measure("""
         loader = DataLoader(range(16), 2, num_workers=1, worker_init_fn=lambda _: time.sleep(0.4))
+        clock, epoch = sys.modules["cellbench.worker.clock"], 0
+        clock.wall_seconds = lambda: time.perf_counter() + 1e6 * epoch
         while True:
             for _, batch in zip(range(len(loader)), loader): step()
-            time.sleep(0.5)
+            epoch += 1
     """).record
-    assert max(record.samples["loop_seconds"]) < 0.4
+    assert record.samples["batch_count"] > 8  # so the window spans an epoch's end
+    assert sum(record.samples["loop_seconds"]) // 1e6 == 0
     assert record.metrics["epoch_start_time"]["value"] > 350
     assert record.metrics["epoch_throughput"]["value"] < 16 / 0.35
 

@@ -144,7 +144,7 @@ def find_trends(history: pd.DataFrame) -> list[Trend]:
 def readings_of(record: Record) -> dict[str, tuple[float, str]]:
     """Each value with its unit. A pair's are its ratios."""
     if record.sides:
-        readings = {name: (ratio, "ratio") for name, ratio in record.samples["ratios"].items()}
+        readings = {name: (ratio, "ratio") for name, ratio in record.ratios.items()}
     else:
         readings = {name: (own["value"], own["unit"]) for name, own in record.metrics.items()}
     # A window's whole energy follows its length, so energy_per_sample stands for it.

@@ -12,6 +12,7 @@ from cellbench.core.metrics import FLOORS, METRICS, describe_change
 from cellbench.core.pairing import PAIR_NOTES, STEP_METRICS, PairPlan
 from cellbench.core.record import Record, failed_work_gates
 from cellbench.core.spec import differences
+from cellbench.core.timings import count_steps
 from cellbench.core.verdict import Check, benchmark_name
 from cellbench.plan.suites import suite_of
 
@@ -128,21 +129,12 @@ def _input_marks(record: Record, side: str) -> set[str]:
     return {mark for files in inputs.values() for mark in files.values()}
 
 
-def _calls_in_a_row(record: Record) -> int | None:
-    """The timed steps of the side that took fewer. None where steps are not counted."""
-    samples = [side["samples"] for side in record.sides.values()]
-    if not all("steps_per_sample" in own for own in samples):
-        return None
-    return int(min(len(own["wall_seconds"]) * own["steps_per_sample"] for own in samples))
-
-
 def _metric_checks(plan: PairPlan, records: list[Record]) -> Iterator[Check]:
     name = benchmark_name(plan.first)
     for metric, tolerance in plan.tolerances.items():
         is_watched = metric in plan.watched
-        ratios = [record.samples["ratios"].get(metric) for record in records]
-        if None in ratios:
-            missing = _why_missing(records[ratios.index(None)], metric)
+        if lacking := next((one for one in records if metric not in one.ratios), None):
+            missing = _why_missing(lacking, metric)
             yield Check(name, metric, "not assessed" if is_watched else "unconfirmed", missing)
             continue
         before, after = (_median(records, side, metric) for side in SIDES)
@@ -151,7 +143,7 @@ def _metric_checks(plan: PairPlan, records: list[Record]) -> Iterator[Check]:
         if is_memory and before and (least := round(_SMALLEST_WATCHED_MIB / before, 2)) > tolerance:
             tolerance, why = least, f", as {_SMALLEST_WATCHED_MIB} MiB is any process's noise"
         found = decide(
-            ratios,
+            [record.ratios[metric] for record in records],
             tolerance,
             METRICS[metric].more_is_better,
             plan.looks,
@@ -166,7 +158,10 @@ def _metric_checks(plan: PairPlan, records: list[Record]) -> Iterator[Check]:
         if is_watched and outcome == "unconfirmed" and worsening <= tolerance:
             outcome = "not assessed"
         needs_seeds = found.is_open and (not is_watched or outcome == "unconfirmed")
-        calls = [_calls_in_a_row(record) or 0 for record in records[: found.seeds]]
+        calls = [
+            min(count_steps(side["samples"]) for side in record.sides.values())
+            for record in records[: found.seeds]
+        ]
         seen = {"calls": max(calls)} if all(calls) and metric in STEP_METRICS else {}
         if metric in FLOORS:  # a share of its floor would mean nothing to a reader
             detail = f"about {describe_change(before, after, unit)} ({found.seeds} seeds)"

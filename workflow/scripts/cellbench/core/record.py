@@ -3,11 +3,13 @@
 import statistics
 from collections.abc import Collection
 from dataclasses import asdict, dataclass, field, replace
+from typing import cast
 
 from cellbench.core.cell import SIDES, Cell
 from cellbench.core.metrics import reading_to_json
 from cellbench.core.sample_energy import with_sample_energy
 from cellbench.core.spec import Json, Spec, digest
+from cellbench.core.timings import Timings
 
 FORMAT = 1
 ASIDE_KEY, ASIDE_REASON = "study", "a study: its results are always diagnostic"  # as stored
@@ -32,6 +34,14 @@ class Record:
     @property
     def status(self) -> str:
         return "diagnostic" if self.reasons else "valid"
+
+    @property
+    def timings(self) -> Timings:
+        return cast(Timings, self.samples)
+
+    @property
+    def ratios(self) -> dict[str, float]:
+        return self.timings.get("ratios", {})
 
     @property
     def did_its_work(self) -> bool:
@@ -99,11 +109,11 @@ def failed_work_gates(gates: dict[str, Json]) -> list[str]:
 def with_derived_metrics(record: Record) -> Record:
     """Adds those that follow from its readings, and that it lacks."""
 
-    def derive(metrics: dict[str, Json], samples: Json) -> Json:
-        return with_sample_energy(metrics, samples, record.cell.batch, record.spec.work)
+    def derive(metrics: dict[str, Json], timings: Timings) -> Json:
+        return with_sample_energy(metrics, timings, record.cell.batch, record.spec.work)
 
     if not record.sides:
-        return replace(record, metrics=derive(record.metrics, record.samples))
+        return replace(record, metrics=derive(record.metrics, record.timings))
     sides = {
         name: {**side, "metrics": derive(side["metrics"], side["samples"])}
         for name, side in record.sides.items()
@@ -113,7 +123,7 @@ def with_derived_metrics(record: Record) -> Record:
         if any(seconds := side["samples"].get("wall_seconds", ())):
             rate = reading_to_json("throughput", record.cell.batch / statistics.fmean(seconds))
             side["metrics"] = {**side["metrics"], "throughput": rate}
-    ratios = dict(record.samples["ratios"])
+    ratios = dict(record.ratios)
     for metric in ("energy_per_sample", "throughput"):
         old, new = (sides[name]["metrics"].get(metric, {}).get("value") for name in SIDES)
         ratios |= {metric: new / old} if old and new else {}

@@ -2,11 +2,12 @@
 
 from cellbench.core.metrics import Missing, Reading, reading_to_json
 from cellbench.core.spec import Json
+from cellbench.core.timings import Timings, count_steps
 
 _METRIC = "energy_per_sample"
 
 
-def with_sample_energy(metrics: dict[str, Json], samples: Json, batch: int, work: Json) -> Json:
+def with_sample_energy(metrics: dict[str, Json], samples: Timings, batch: int, work: Json) -> Json:
     """The metrics of a cell or of a pair's side. One with no `energy` was not metered."""
     if "energy" not in metrics or _METRIC in metrics:
         return metrics
@@ -20,14 +21,14 @@ def with_sample_energy(metrics: dict[str, Json], samples: Json, batch: int, work
     return {**metrics, _METRIC: reading_to_json(_METRIC, reading)}
 
 
-def _count_samples(samples: Json, batch: int, work: Json) -> int | Missing:
+def _count_samples(samples: Timings, batch: int, work: Json) -> int | Missing:
     if samples.get("donated_arguments"):
         return Missing("the window also holds the untimed copies of the donated arguments")
     count = 0
     if "sample_count" in samples:
         count = samples["sample_count"]
     elif "wall_seconds" in samples:
-        count = len(samples["wall_seconds"]) * samples.get("steps_per_sample", 1) * batch
+        count = count_steps(samples) * batch
     elif "batch_seconds" in samples:
         count = len(samples["batch_seconds"]) * batch
     elif "epoch_seconds" in samples:

@@ -161,6 +161,6 @@ def _headline(record: Record, task: Task) -> str:
     if record.sides:
         if "cannot_run" in record.sides["baseline"]:
             return "the baseline cannot run it"
-        ratio = record.samples["ratios"].get(metric)
+        ratio = record.ratios.get(metric)
         return f"{metric} {ratio - 1:+.1%}" if ratio else f"a side has no {metric}"
     return describe_quantity(record.metrics[metric]["value"], record.metrics[metric]["unit"])

@@ -1,6 +1,5 @@
 """Checks the machine and the stored cells, and writes a task for each cell to measure."""
 
-import functools
 import itertools
 from collections.abc import Mapping, Sequence
 from dataclasses import asdict, replace
@@ -51,8 +50,7 @@ def validate(run: RunFolder) -> None:
         judged = request.plans if asked.asks_for("gate") else []
         pairs = [pair for pair in judged if pair.first.family not in broken]
         sound = [one for one in request.contests if one.firsts[0].family not in broken]
-        standard = functools.cache(functools.partial(standard_of, request.matrix))
-        contests = [(one, standard(one.firsts[0].family)) for one in sound]
+        contests = [(one, standard_of(request.matrix, one.firsts[0].family)) for one in sound]
         jobs = measuring_jobs(request.matrix, asked.to_measure(request))
         if not asked.is_on_cluster:
             write_races(inspection, run, jobs)

@@ -5,7 +5,7 @@ import math
 import time
 from collections.abc import Iterator, Sequence
 from contextlib import closing, contextmanager, suppress
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import IO
 
@@ -29,7 +29,7 @@ from cellbench.measure.recording import (
     record_observation,
     record_out_of_memory,
 )
-from cellbench.measure.row import Observation, Unfit
+from cellbench.measure.row import Observation, Turns, Unfit
 from cellbench.meters.clock_lock import locked_clocks
 from cellbench.meters.device import select_gpus
 from cellbench.plan.task import Task
@@ -48,19 +48,8 @@ _trees_of, _own_tree = functools.cache(read_trees), functools.cache(read_tree)
 @dataclass(frozen=True)
 class Measured:
     record: Record
-    seen: Observation | None = None  # an attempt that ran out of memory has none
-
-    @property
-    def turns(self) -> int:
-        return self.seen.turns if self.seen else 0
-
-    @property
-    def why_unbroken(self) -> str:
-        return self.seen.why_unbroken if self.seen else ""
-
-    @property
-    def footprint(self) -> Footprint:
-        return self.seen.footprint if self.seen else Footprint()
+    footprint: Footprint = field(default_factory=Footprint)
+    turns: Turns = field(default_factory=Turns)
 
 
 Outcome = Measured | Unfit | CellFailed
@@ -144,7 +133,7 @@ def _outcome(
     task: Task, circumstances: Circumstances, seen: Observation | Unfit, *, is_alone: bool
 ) -> Outcome:
     if isinstance(seen, Observation):
-        return Measured(_checked_record(task, circumstances, seen), seen)
+        return Measured(_checked_record(task, circumstances, seen), seen.footprint, seen.turns)
     if not (is_alone and seen.fault):
         return seen
     if not (task.demands.is_attempt and seen.fault.is_out_of_memory):
@@ -217,8 +206,7 @@ def as_stored_seeds_tell(task: Task) -> Task:
 
 
 def _is_steady(pair: Record) -> bool:
-    ratios = pair.samples["ratios"]
-    mean_to_usual: float = ratios.get("throughput", 0) * ratios.get("wall_time", 0)
+    mean_to_usual = pair.ratios.get("throughput", 0) * pair.ratios.get("wall_time", 0)
     return mean_to_usual > 1 - _MOST_STALL_SHARE
 
 

@@ -44,16 +44,17 @@ class Monitor:
         self._snapshots: list[tuple[float, LoadSnapshot]] = []
         self.tree: list[psutil.Process] = []
         self._tree_due_seconds = 0.0
-        self.reads_load = True  # or else that of its whole race is given
         self.reads_counter = isinstance(self._energy, PackageEnergy) and not self._energy.missing
 
-    def sample(self, child: MeasuringProcess, news: Message | None = None) -> None:
+    def sample(
+        self, child: MeasuringProcess, news: Message | None = None, *, reads_load: bool = True
+    ) -> None:
         is_last = isinstance(news, WindowClosed)
         is_edge = is_last or isinstance(news, WindowOpened | Launched)
         if is_edge or time.monotonic() > self._tree_due_seconds:
             period = _EXTERNAL_REFRESH_SECONDS if self._is_external else _TREE_REFRESH_SECONDS
             self.tree, self._tree_due_seconds = child.tree(), time.monotonic() + period
-            if (is_edge and self.reads_load) or self._is_external:
+            if (is_edge and reads_load) or self._is_external:
                 self._snapshots.append((time.time(), take_snapshot(self.tree)))
         # The process that launches an external program is no part of it.
         if pids := [member.pid for member in self.tree[child.is_launcher :]]:

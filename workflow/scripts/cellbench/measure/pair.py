@@ -52,7 +52,7 @@ def _together(
         return "only one side takes turns"
     both = cast(list[Measured], outcomes)
     check_sides([side.program for side in sides], [one.footprint for one in both])
-    whys = [(name, one.why_unbroken) for name, one in zip(SIDES, both, strict=True)]
+    whys = [(name, one.turns.why_none) for name, one in zip(SIDES, both, strict=True)]
     notes = [f"{UNBROKEN_PAIR} in the {name} {why}" for name, why in whys if why][:1]
     method = "unbroken" if notes else "turns" if task.demands.takes_turns else "heat"  # as stored
     records = [one.record if method == "heat" else _without_device(one.record) for one in both]

@@ -10,7 +10,6 @@ from cellbench.core.record import Record, with_derived_metrics
 from cellbench.core.spec import Json
 from cellbench.plan.task import Task
 
-_FROM_TURNS = {"wall_time": "wall_seconds", "cpu_time": "cpu_seconds"}
 _OWN_PROVENANCE = ("inputs", "shape", "caveat")
 _SHARED_PROVENANCE = (
     *("directory", "cellbench", "suite", "session", "time", "machine"),
@@ -85,9 +84,10 @@ def _ratios(baseline: Record, candidate: Record, method: str) -> dict[str, float
     for name, floor in FLOORS.items():
         old, new = (one.metrics.get(name, {}).get("value") for one in (baseline, candidate))
         ratios |= {} if old is None or new is None else {name: (new + floor) / (old + floor)}
-    if "steps_per_sample" in baseline.samples and method in ("turns", "unbroken"):
-        for name, key in _FROM_TURNS.items():
-            ratios[name] = ratio_of_turns(baseline.samples[key], candidate.samples[key])
+    before, after = baseline.timings, candidate.timings
+    if "steps_per_sample" in before and method in ("turns", "unbroken"):
+        ratios["wall_time"] = ratio_of_turns(before["wall_seconds"], after["wall_seconds"])
+        ratios["cpu_time"] = ratio_of_turns(before["cpu_seconds"], after["cpu_seconds"])
     return ratios
 
 

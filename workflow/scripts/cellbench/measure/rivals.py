@@ -26,13 +26,16 @@ def measure_rivals(
         for path in paths:
             path.parent.mkdir(parents=True, exist_ok=True)
         found = measure_rows(runners, [stack.enter_context(p.open("wb")) for p in paths], parents)
-    in_turns = [t for t, one in zip(runners, found, strict=True) if getattr(one, "turns", 0)]
+    in_turns = [
+        t
+        for t, one in zip(runners, found, strict=True)
+        if isinstance(one, Measured) and one.turns.count
+    ]
     spans = len({task.cell.family for task in runners}) > 1
     schedule = {
         "method": "turns",
         "heat": unique_stamp(),  # as stored
         "rows": [task.row_name if spans else task.cell.implementation for task in in_turns],
-        "turn_seconds": tasks[0].demands.turn_seconds,
     }
     if yardstick and yardstick in in_turns and isinstance(found[-1], Measured):
         schedule |= _link_to(yardstick, found[-1].record)
@@ -52,8 +55,8 @@ def _link_to(yardstick: Task, again: Record) -> Json:
 
 
 def _with_schedule(measured: Measured, schedule: Json) -> Record:
-    record = measured.record
-    if not measured.turns:
-        return measured_apart(record, measured.why_unbroken)
-    own = {**schedule, "turns": measured.turns}
+    record, turns = measured.record, measured.turns
+    if not turns.count:
+        return measured_apart(record, turns.why_none)
+    own = {**schedule, "turns": turns.count, "turn_seconds": turns.seconds}
     return replace(record, provenance=record.provenance | {"schedule": own})

@@ -38,14 +38,22 @@ _LEAST_LEFT_SHARE = 0.2  # of a window, whose length is only an estimate
 
 
 @dataclass(frozen=True)
+class Turns:
+    """Those that a row took."""
+
+    count: int = 0
+    seconds: float = 0  # the least that each was to last
+    why_none: str = ""  # though it had company
+
+
+@dataclass(frozen=True)
 class Observation:
     result: Result
     metered: Metered
     window: Span | Missing
     footprint: Footprint
-    turns: int = 0
+    turns: Turns
     running_share: float = 1  # of the window
-    why_unbroken: str = ""  # if it had company
 
 
 @dataclass(frozen=True)
@@ -88,6 +96,14 @@ class Row:
     def is_open(self) -> bool:
         return not (self.unfit or self._closed)
 
+    @property
+    def _takes_turns(self) -> bool:
+        return bool(self.offer.turns_by) and not self._is_alone
+
+    @property
+    def _turn_seconds(self) -> float:
+        return max(self._entrant.turn_seconds, self.offer.least_turn_seconds)
+
     def listen(self, wait_seconds: float | None = None) -> Message | None:
         try:
             news = self._talk.listen(wait_seconds or self._poll_seconds)
@@ -118,8 +134,7 @@ class Row:
                 self.monitor.sample(self.child, news)
             if isinstance(news := self.listen(), WindowOpened):
                 self.offer = news
-                if news.turns_by and not self._is_alone:
-                    self.monitor.reads_load = False
+                if self._takes_turns:
                     break
         self.stop()
         self._meter(self._closed or self.offer)
@@ -130,7 +145,7 @@ class Row:
     def take_turn(self, core: int | None) -> int | None:
         """Given the core on which the last turn of steps ended, and gives its own."""
         self._first_turn_unix = self._first_turn_unix or time.time()
-        seconds = max(self._entrant.turn_seconds, self.offer.least_turn_seconds)
+        seconds = self._turn_seconds
         if self.offer.turns_by == "steps":
             order = self.orders[self.turns] if self.orders else Turn(seconds)
             self._talk.tell(replace(order, core=core))
@@ -175,14 +190,14 @@ class Row:
         self.child.let_exit()
         opened, closed = self._first_turn_unix or self._closed.opened_unix, self._closed.closed_unix
         why = "" if self._is_alone else self.offer.why_unbroken
+        turns = Turns(self.turns, self._turn_seconds, why)
         if opened is None or closed is None:
             unknown = Missing("the program did not mark its timed window")
             metered = self.monitor.result(unknown)
-            return Observation(self._result, metered, unknown, footprint, why_unbroken=why)
+            return Observation(self._result, metered, unknown, footprint, turns)
         metered = self.monitor.result((opened, closed), load if self.turns else None)
         share = self._used_seconds / max(closed - opened, self._used_seconds) if self.turns else 1
-        window = opened, closed
-        return Observation(self._result, metered, window, footprint, self.turns, share, why)
+        return Observation(self._result, metered, (opened, closed), footprint, turns, share)
 
     def _count_turn(self, seconds: float) -> None:
         # A new estimate changes only the turns to come, or the row would catch up in one long run.
@@ -216,7 +231,7 @@ class Row:
         """While it stands still, so that the meters cost it nothing."""
         if self.unfit:
             return
-        self.monitor.sample(self.child, news)
+        self.monitor.sample(self.child, news, reads_load=not self._takes_turns)  # its race does
         self._metered_seconds = self._used_seconds
         for member in self.monitor.tree:
             with suppress(ProcessLookupError):

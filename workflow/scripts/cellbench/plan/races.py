@@ -104,8 +104,13 @@ def adds_seeds(matrix: Matrix, family: str) -> bool:
 
 def standard_of(matrix: Matrix, family: str) -> Standard:
     shared, seeds = matrix.config.shared, matrix.family(family).seeds
-    listed = (c for f in matrix.families if f.name not in matrix.broken for c in f.cells())
-    sizes = [len(one.firsts) for one in contests(matrix, listed)]
+    sizes = _contest_sizes(matrix, frozenset(matrix.broken))
     count = sum(math.comb(size, 2) for size in sizes) if shared.precision else len(sizes)
     open_seeds = len(seeds) if adds_seeds(matrix, family) else 0
     return Standard(count, shared.tolerance, shared.precision or 0, open_seeds)
+
+
+@functools.lru_cache(1)
+def _contest_sizes(matrix: Matrix, broken: frozenset[str]) -> list[int]:
+    listed = (cell for one in matrix.families if one.name not in broken for cell in one.cells())
+    return [len(one.firsts) for one in contests(matrix, listed)]

@@ -27,8 +27,7 @@ def describe_record(record: Record, path: Path, standing: Standing | None = None
     for side, own in record.sides.items():
         facts += [(f"{side} {name}", _describe_reading(m)) for name, m in own["metrics"].items()]
         facts.append((side, own.get("cannot_run", "")))
-    ratios = record.samples["ratios"] if record.sides else {}
-    facts += [(f"{name} ratio", f"{ratio:.4f}") for name, ratio in ratios.items()]
+    facts += [(f"{name} ratio", f"{ratio:.4f}") for name, ratio in record.ratios.items()]
     binary = spec.subject.get("binary")
     facts += [
         *(("unverified", claim) for claim in provenance.get("unverified", ())),
@@ -59,7 +58,10 @@ def describe_schedules(records: list[Record]) -> str:
     in_turns = [own for own in map(schedule_of, records) if own["method"] == "turns"]
     parts = [f"{len(records) - len(in_turns)} ran alone, in an unbroken window"]
     if in_turns:
-        turns = f"{len(in_turns)} took turns of {in_turns[0].get('turn_seconds', 0) * 1e3:g} ms"
+        ends = (
+            f"{end(own.get('turn_seconds', 0) for own in in_turns) * 1e3:.0f}" for end in (min, max)
+        )
+        turns = f"{len(in_turns)} took turns of {' to '.join(dict.fromkeys(ends))} ms"
         parts = [f"{turns} with the other rows of their recipe and seed", *parts]
     return f"Of the measurements, {', and '.join(p for p in parts if not p.startswith('0 '))}."
 

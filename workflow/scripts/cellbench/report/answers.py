@@ -11,7 +11,7 @@ from cellbench.analysis.results import FamilyResults
 from cellbench.core.metrics import METRICS, describe_quantity
 from cellbench.core.spec import Json
 from cellbench.core.verdict import Check
-from cellbench.report.rows import as_rows, describe_capacity
+from cellbench.report.rows import as_rows, describe_capacity, describe_ends
 from cellbench.report.verdict import describe_suspects
 
 # The first of these that a pair has gives its sentence.
@@ -34,10 +34,8 @@ class Answer:
 
 
 def describe_ratio(ratio: Ratio) -> str:
-    """An end of the interval that lies near 1 shows on which side it is."""
-    digits = 3 if abs(ratio.high - 1) < 0.01 or abs(ratio.low - 1) < 0.01 else 2
-    has_interval = not math.isnan(ratio.low) and ratio.low != ratio.high
-    interval = f" ({ratio.low:.{digits}f}–{ratio.high:.{digits}f})" if has_interval else ""
+    has_interval = ratio.low < ratio.high
+    interval = f" ({describe_ends(ratio.low, ratio.high)})" if has_interval else ""
     return f"{ratio.ratio:.2f}×{interval}"
 
 

@@ -57,7 +57,7 @@ def _first_reading(record: Record) -> str:
     if record.is_attempt:
         return "out of memory" if record.outcome == "oom" else "fits"
     if record.sides:
-        ratios = record.samples["ratios"]
+        ratios = record.ratios
         name = next((name for name in ("wall_time", "throughput", *ratios) if name in ratios), "")
         return name and f"{name} {ratios[name] - 1:+.1%}"
     names = ["wall_time", "throughput", *record.metrics]

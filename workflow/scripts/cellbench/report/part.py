@@ -97,7 +97,7 @@ def by_suite(analyses: list[FamilyAnalysis]) -> list[tuple[Report, list[FamilyAn
 def _describe_rows(analysis: FamilyAnalysis, comparison: Comparison) -> list[str]:
     lines = [
         *rows.align(rows.tabulate(comparison, analysis.contests.get(comparison.name, ()))),
-        *map(rows.describe_ratio, rows.as_rows(analysis.ratios[comparison.name])),
+        *map(rows.describe_rounds, rows.as_rows(analysis.ratios[comparison.name])),
         *rows.describe_unbroken(comparison),
         *rows.describe_imprecision(analysis, comparison),
         *rows.describe_missing_energy(comparison),

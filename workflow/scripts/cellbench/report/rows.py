@@ -96,19 +96,20 @@ def _figure_beside(row: Json, metric: str) -> str:
     return "" if is_absent else describe_figure(value)
 
 
+def describe_ends(low: float, high: float) -> str:
+    """One that lies near 1 shows on which side it is."""
+    digits = 3 if min(abs(low - 1), abs(high - 1)) < 0.01 else 2
+    return f"{low:.{digits}f}–{high:.{digits}f}"
+
+
 def describe_interval(row: Json, prefix: str = "") -> str:
     ratio, low, high = (row[prefix + name] for name in ("ratio", "low", "high"))
-    if math.isnan(ratio):
-        return "none"
-    interval = "no interval" if math.isnan(low) else f"{low:.2f}–{high:.2f}"
-    return f"{ratio:.2f}× ({interval})"
+    interval = "no interval" if math.isnan(low) else describe_ends(low, high)
+    return "none" if math.isnan(ratio) else f"{ratio:.2f}× ({interval})"
 
 
-def describe_ratio(row: Json) -> str:
-    digits = 3 if abs(row["low"] - 1) < 0.01 else 2  # which show its side of 1
-    interval = (
-        "" if math.isnan(row["low"]) else f"{row['low']:.{digits}f}–{row['high']:.{digits}f}, "
-    )
+def describe_rounds(row: Json) -> str:
+    interval = "" if math.isnan(row["low"]) else f"{describe_ends(row['low'], row['high'])}, "
     state = {"level": "tied", "undecided": "undecided"}.get(row["standing"])
     tie = f"{row['faster']} and {row['slower']} are {state}: " if state else ""
     words = (

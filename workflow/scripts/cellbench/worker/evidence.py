@@ -19,6 +19,8 @@ _MOST_READINGS, _MOST_READING_SHARE = 20, 0.1  # of its calls to native function
 # Handing work to another thread takes some sleep too.
 _MOST_ASLEEP_SHARE, _LEAST_ASLEEP_SECONDS = 0.1, 0.001
 
+_excused_sleeps = 0
+
 
 def of_a_clock(step: Callable[[], object]) -> Literal["", "reads", "watches"]:
     """Takes one step. It watches a clock if it sleeps by one, or does little but read it."""
@@ -58,5 +60,17 @@ def of_sleep(*, is_wanted: bool) -> Iterator[list[str]]:
             signs.append("it waits for part of its time")
 
 
+def excused(set_up: Callable[[], object]) -> Callable[[], None]:
+    """A set-up is not timed, so it may wait as it likes."""
+
+    def run() -> None:
+        global _excused_sleeps
+        before = _sleeps()
+        set_up()
+        _excused_sleeps += _sleeps() - before
+
+    return run
+
+
 def _sleeps() -> int:
-    return resource.getrusage(resource.RUSAGE_SELF).ru_nvcsw
+    return resource.getrusage(resource.RUSAGE_SELF).ru_nvcsw - _excused_sleeps

@@ -4,6 +4,7 @@ import statistics
 from dataclasses import dataclass, replace
 
 from cellbench.core.spec import Json
+from cellbench.core.timings import StepSamples
 from cellbench.worker.channel import Reporter
 from cellbench.worker.step_times import Step, StepPlan, time_steps
 
@@ -22,7 +23,7 @@ class TailPlan:
 
 def time_latencies(
     step: Step, plan: StepPlan, tail: TailPlan, reporter: Reporter, batch: int
-) -> tuple[Json, Json]:
+) -> tuple[Json, StepSamples]:
     """A cell's metrics and samples."""
     is_pair = reporter.company == "pair"
     whole = replace(

@@ -1,12 +1,13 @@
 """Times a repeatable step, by the clock on the wall and by the operating system's CPU clock."""
 
+import functools
 import math
 import statistics
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 
-from cellbench.core.spec import Json
-from cellbench.worker import board, clock, evidence
+from cellbench.core.timings import StepSamples
+from cellbench.worker import board, clock, evidence, layout
 from cellbench.worker.call import Call
 from cellbench.worker.channel import CellFailed, Reporter
 from cellbench.worker.messages import TurnDone, WindowOpened
@@ -73,9 +74,13 @@ class StepTimes:
         """For a tail, which would otherwise show what another row has done to the caches."""
         return [one for at, one in enumerate(self.wall_seconds) if at not in self.cold]
 
-    def samples(self) -> Json:
-        own = {key: value for key, value in vars(self).items() if key != "cold"}
-        return own | ({"cold": sorted(self.cold)} if self.cold else {})
+    def samples(self) -> StepSamples:
+        own = StepSamples(
+            wall_seconds=self.wall_seconds,
+            cpu_seconds=self.cpu_seconds,
+            steps_per_sample=self.steps_per_sample,
+        )
+        return {**own, "cold": sorted(self.cold)} if self.cold else own
 
 
 def time_steps(
@@ -83,6 +88,7 @@ def time_steps(
 ) -> StepTimes:
     """`make_ready` runs before each step, untimed. In a pair, the job decides the steps."""
     is_tried = reporter.company != "alone" and not plan.is_stateless
+    make_ready = evidence.excused(make_ready) if make_ready and is_tried else make_ready
     clock_use = ""
     if (
         is_tried
@@ -102,6 +108,7 @@ def time_steps(
     offer = WindowOpened("steps", why or "".join(signs))
     if reporter.company == "pair":
         steps, seconds = plan.steps, plan.seconds_in_a_pair
+        layout.fill_holes()
         reporter.window_opened(
             replace(offer, step_seconds=step_seconds, least_steps=steps, least_seconds=seconds)
         )
@@ -167,12 +174,13 @@ def _as_ordered(
     """A limiter that allows a burst may not have waited in its warm-up."""
     assert reporter.turn
     times = StepTimes(steps_per_sample=reporter.turn.steps_per_sample)
+    take_sample = functools.partial(times.add, step, make_ready)
     if is_unbroken := reporter.turn.is_last:  # what it gained while it waited is spent first
         _warm_up(step, make_ready, plan, reporter)
     while True:
         with evidence.of_sleep(is_wanted=not (may_wait or is_unbroken)) as signs:
             for _ in range(reporter.turn.samples):
-                times.add(step, make_ready)
+                take_sample() if is_unbroken else layout.in_another(take_sample)
                 reporter.still_working()
         if signs:
             raise CellFailed(f"it reads a clock, and {signs[0]}")

@@ -69,7 +69,7 @@ def _find_commit(
             broken.add(after)
         pair = replace(first, implementation=f"{names[before]}..{names[after]}", seed=seed)
         record = None if after in broken else measure(pair)
-        ratio = record and record.samples["ratios"].get(check.name)
+        ratio = record and record.ratios.get(check.name)
         return (1 / ratio if METRICS[check.name].more_is_better else ratio) if ratio else None
 
     found = bisection.bisect(len(commits) - 1, _loss(check), compare)

@@ -16,4 +16,4 @@ def main(assignment: Json, reporter: Reporter) -> Json:
         times = time_steps(execution.run, plan, reporter, execution.make_ready)
         findings = stages.findings(execution)
     findings["metrics"] = times.metrics() | findings["metrics"]
-    return {**findings, "samples": times.samples() | findings["samples"]}
+    return {**findings, "samples": {**times.samples(), **findings["samples"]}}
