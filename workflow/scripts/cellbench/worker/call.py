@@ -29,6 +29,7 @@ class Call:
     ) -> None:
         """`run` drives a coroutine, where the function's result is to be awaited."""
         self._once = functools.partial(function, *arguments, **keywords)
+        self.bare = None if run else self._once  # where a call needs nothing around it
         self._run = run or (lambda result: result)
         plain = {k: v for k, v in keywords.items() if k.isidentifier() and not keyword.iskeyword(k)}
         values = [
@@ -47,7 +48,7 @@ class Call:
         scope: dict[str, Any] = {"repeat": itertools.repeat}
         exec(compile(source, "<cellbench loop>", "exec"), scope)
         self._loop, self._values = scope["loop"], (function, *values)
-        self.own_seconds = statistics.median(self._time_nothing() for _ in range(51))
+        self.own_seconds = statistics.median(self.time_nothing() for _ in range(51))
 
     def __call__(self) -> Any:
         return self._run(self._once())
@@ -55,7 +56,7 @@ class Call:
     def repeat(self, count: int) -> None:
         self._run(self._loop(count, *self._values))
 
-    def _time_nothing(self) -> float:
+    def time_nothing(self) -> float:
         started = clock.wall_seconds()
         self.repeat(0)
         return clock.wall_seconds() - started

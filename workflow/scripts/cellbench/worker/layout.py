@@ -6,12 +6,13 @@ lay them out alike. An edit that merely moves them would then look slower in eve
 
 import operator
 import os
+import sys
 from collections.abc import Callable
 
 _POOL_BYTES = 2**14  # Python keeps objects of one size together in these
 _INTEGER_BYTES, _EMPTY_STRING_BYTES = 32, 33
 _SMALL_SIZES_BYTES = range(_INTEGER_BYTES, 129, 16)
-_MOST_POOLS_OF_HOLES = 64
+_MOST_POOLS_OF_HOLES, _TURNS_KEPT = 64, 32
 _MOST_DEPTH = 16  # calls, whose frames span more than a page of the native stack
 
 _padding: list[object] = []
@@ -30,8 +31,9 @@ def draw() -> None:
     _padding.extend((one, vars(one), one.size) for one in classes)  # type: ignore[attr-defined]
 
 
-def fill_holes() -> None:
-    """A step whose objects fall into the last hole of a pool pays for a full pool on each."""
+def make_room() -> None:
+    """For `in_another`. An object in the last hole of a pool costs more, so holes are filled."""
+    sys.setrecursionlimit(sys.getrecursionlimit() + 2 * (_MOST_DEPTH + 2))
     for size_bytes in _SMALL_SIZES_BYTES:
         for _ in range(_MOST_POOLS_OF_HOLES):
             _padding.append(fillers := _objects(size_bytes, 1))
@@ -45,7 +47,9 @@ def in_another(work: Callable[[], object]) -> None:
     One place can slow a step by half. With a new one for each turn, that spoils no whole seed.
     """
     depth, *draws = os.urandom(1 + len(_SMALL_SIZES_BYTES))
-    _passing[:] = map(_objects, _SMALL_SIZES_BYTES, (drawn / 256 for drawn in draws))
+    if len(_passing) == _TURNS_KEPT:  # freeing in each turn would leave new holes
+        _passing.clear()
+    _passing.append([*map(_objects, _SMALL_SIZES_BYTES, (drawn / 256 / 8 for drawn in draws))])
     _descend(depth % _MOST_DEPTH, work)
 
 

@@ -44,24 +44,10 @@ class StepTimes:
 
     def add(self, step: Step, make_ready: Step | None) -> None:
         """One sample: the mean of its steps."""
-        wall = cpu = 0.0
-        repeat, own_seconds = (
-            (step.repeat, step.own_seconds) if isinstance(step, Call) else (None, 0)
-        )
-        parts, each = (self.steps_per_sample, 1) if make_ready else (1, self.steps_per_sample)
-        for _ in range(parts):
-            if make_ready:
-                make_ready()
-            cpu_started, started = clock.cpu_seconds(), clock.wall_seconds()
-            if repeat:
-                repeat(each)
-            else:
-                for _ in range(each):
-                    step()
-            wall += max(clock.wall_seconds() - started - own_seconds, _SHORTEST_SECONDS)
-            cpu += clock.cpu_seconds() - cpu_started
-        self.wall_seconds.append(wall / self.steps_per_sample)
-        self.cpu_seconds.append(cpu / self.steps_per_sample)
+        count = self.steps_per_sample
+        wall, cpu = _time_each(step, make_ready, count) if make_ready else _time_all(step, count)
+        self.wall_seconds.append(max(wall / count, _SHORTEST_SECONDS))
+        self.cpu_seconds.append(cpu / count)
 
     def metrics(self) -> dict[str, float]:
         return {
@@ -81,6 +67,35 @@ class StepTimes:
             steps_per_sample=self.steps_per_sample,
         )
         return {**own, "cold": sorted(self.cold)} if self.cold else own
+
+
+def _time_all(step: Step, count: int) -> tuple[float, float]:
+    repeat, own_seconds = (step.repeat, step.own_seconds) if isinstance(step, Call) else (None, 0)
+    cpu_started, started = clock.cpu_seconds(), clock.wall_seconds()
+    if repeat:
+        repeat(count)
+    else:
+        for _ in range(count):
+            step()
+    return clock.wall_seconds() - started - own_seconds, clock.cpu_seconds() - cpu_started
+
+
+def _time_each(step: Step, make_ready: Step, count: int) -> tuple[float, float]:
+    """The timing may cost more than the step. That cost drifts, so it is read beside each call."""
+    wall, cpu, now, time_nothing = 0.0, 0.0, clock.wall_seconds, None
+    if isinstance(step, Call):
+        time_nothing = None if step.bare else step.time_nothing
+        step = step.bare or functools.partial(step.repeat, 1)
+    for _ in range(count):
+        own_seconds = time_nothing() if time_nothing else 0
+        make_ready()
+        cpu_started = clock.cpu_seconds()
+        now()  # the set-up has left the clock's code cold
+        before, started = now(), now()
+        step()
+        wall += now() - started - (own_seconds or started - before)
+        cpu += clock.cpu_seconds() - cpu_started
+    return wall, cpu
 
 
 def time_steps(
@@ -108,7 +123,7 @@ def time_steps(
     offer = WindowOpened("steps", why or "".join(signs))
     if reporter.company == "pair":
         steps, seconds = plan.steps, plan.seconds_in_a_pair
-        layout.fill_holes()
+        layout.make_room()
         reporter.window_opened(
             replace(offer, step_seconds=step_seconds, least_steps=steps, least_seconds=seconds)
         )

@@ -204,6 +204,7 @@ class _JaxCall(Call):
     def __init__(self, step: Call) -> None:
         self._step = step
         super().__init__(step)
+        self.bare = None
 
     def __call__(self) -> Any:
         result = self._step()
