@@ -1,5 +1,6 @@
 """What is said beside a pair's figures: whether its sides agree, and which functions grew."""
 
+import itertools
 from collections import Counter
 from collections.abc import Mapping
 from dataclasses import replace
@@ -14,6 +15,7 @@ from cellbench.worker.values import difference
 
 _MOST_SUSPECTS = 5
 _LEAST_SHARE = 0.1  # of the largest
+_ENOUGH_SHARE = 0.8  # of the loss; what seems to grow beyond that is mostly the noise of sampling
 
 
 def profile_cells(pair: Cell) -> list[Cell]:
@@ -132,6 +134,8 @@ def _suspects(
             if sign > 0:
                 lines.setdefault(key, Counter())[frame.first_line or frame.line] += 1
     largest = sorted((key for key in added if added[key] > 0), key=lambda key: -added[key])
+    sums = itertools.accumulate((added[key] for key in largest), initial=0.0)
+    enough = _ENOUGH_SHARE * sum(added.values())
     return [
         {
             "function": key[0],
@@ -139,6 +143,6 @@ def _suspects(
             "line": lines[key].most_common(1)[0][0],
             "added_ms": added[key],
         }
-        for key in largest[:_MOST_SUSPECTS]
-        if added[key] >= _LEAST_SHARE * added[largest[0]]
+        for key, so_far in zip(largest[:_MOST_SUSPECTS], sums, strict=False)
+        if so_far < enough and added[key] >= _LEAST_SHARE * added[largest[0]]
     ]

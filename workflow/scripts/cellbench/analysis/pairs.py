@@ -17,7 +17,8 @@ from cellbench.core.verdict import Check, benchmark_name
 from cellbench.plan.suites import suite_of
 
 _MOST_NAMED = 5
-_UNDECIDED = "; it does not look worse, but too few seeds agree to call it the same"
+_UNDECIDED = "; it is within its limit, but too few seeds agree to be sure"
+_WITHIN = ("same", "passed", "not assessed")
 _SMALLEST_WATCHED_MIB = 8  # a bare interpreter's own memory differs by a few
 
 
@@ -75,7 +76,7 @@ def _as_one_finding(checks: list[Check], plan: PairPlan) -> list[Check]:
     has_regressed = any(check.outcome == "regression" for check in checks)
 
     def is_news(check: Check) -> bool:
-        follows = check.name in STEP_METRICS and check.outcome in changes
+        follows = changes and check.name in STEP_METRICS and check.outcome in (*changes, *_WITHIN)
         is_moot = has_regressed and check.outcome == "unconfirmed" and check.figures
         return not (check.name in plan.watched and (follows or is_moot))
 
