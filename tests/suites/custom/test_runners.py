@@ -30,10 +30,11 @@ ASV = (
             if name == "skipped":
                 raise NotImplementedError
             spend(0.05)
-            self.seconds = unit * count
+            self.work = [unit] * count
 
         def time_sleep(self, unit, count, name):
-            spend(self.seconds)
+            while self.work:  # so each call needs its own set-up
+                spend(self.work.pop())
 
     def peakmem_block():
         b"x" * (60 * 2**20)
@@ -118,6 +119,19 @@ def test_a_command_counts_its_children_and_must_succeed(project):
     assert sorted(found) == ["tiny", "work"] and found["tiny"]["peak_host_memory"] is None
     assert found["work"]["cpu_time"] >= 100
     assert 80 < found["work"]["peak_host_memory"] < 120
+
+
+def test_a_command_is_timed_with_its_output_and_with_what_it_leaves_running(project):
+    found = measure(
+        project,
+        recipes={
+            "prints": {"command": "! test /dev/stdout -ef /dev/null && head -c 999999 /dev/zero"},
+            "detaches": {"command": "setsid sleep 0.1 >/dev/null 2>&1 &"},
+            "serves": {"command": 'mkdir "$TMPDIR/started" && { sleep 600 & }; true'},
+        },
+    )
+    assert sorted(found) == ["detaches", "prints", "serves"]
+    assert found["detaches"]["wall_time"] >= 100
 
 
 @given(

@@ -5,6 +5,7 @@ import ctypes
 import os
 import signal
 import socket
+import sys
 import tempfile
 import threading
 from contextlib import suppress
@@ -21,7 +22,7 @@ def fork_cells(requests: Channel, own_files: set[str]) -> Channel | None:
     """Returns in each measuring process with its channel, and at last here with none."""
     users_handler = signal.signal(signal.SIGCHLD, signal.SIG_DFL)
     refuse_what_forks_would_share(own_files)
-    ctypes.CDLL(None).prctl(_ADOPT_ORPHANS, *map(ctypes.c_ulong, (1, 0, 0, 0)))
+    adopt_orphans()
     requests.tell(ImportsDone())
     while True:
         temporary, given, _, _ = socket.recv_fds(requests.connection, 4096, 3)
@@ -41,6 +42,11 @@ def fork_cells(requests: Channel, own_files: set[str]) -> Channel | None:
         os.close(channel)
         os.close(log)
         _reap(pid, news)
+
+
+def adopt_orphans() -> None:
+    if sys.platform == "linux":
+        ctypes.CDLL(None).prctl(_ADOPT_ORPHANS, *map(ctypes.c_ulong, (1, 0, 0, 0)))
 
 
 def open_files() -> set[str]:

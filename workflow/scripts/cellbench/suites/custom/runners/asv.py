@@ -89,7 +89,7 @@ def run(assignment: Json, imports_done: Callable[[], None], measure: Measure) ->
     except NotImplementedError as error:
         raise Skipped(f"its setup skips it: {error!r}") from None
     is_memory = assignment["is_memory"]
-    needs_fresh = is_memory or _first(sources, "number", 0) == 1
+    needs_fresh = is_memory or any(_first(sources, name, None) for name in ("setup", "setUp"))
     measure(
         Benchmark(
             assignment["id"],

@@ -1,5 +1,6 @@
-"""Any command. A step is one run of it, from its start to its exit."""
+"""Any command. A step is one run of it, until it and all that it started have ended."""
 
+import functools
 import os
 import re
 import resource
@@ -7,12 +8,15 @@ import shlex
 import shutil
 import subprocess
 import sys
+import tempfile
 from collections.abc import Callable
+from contextlib import suppress
 
 from cellbench.core.spec import Json
 from cellbench.suites.custom.runners.step import Benchmark, Measure
 from cellbench.worker import clock
 from cellbench.worker.channel import CellFailed
+from cellbench.worker.parent import adopt_orphans
 
 _NEEDS_A_SHELL = re.compile(r"[|&;<>()$`*?~#\n\[]|^\s*\w+=")
 _QUOTED = re.compile(r"'[^']*'|\"[^\"$`]*\"")
@@ -24,23 +28,34 @@ def run(assignment: Json, imports_done: Callable[[], None], measure: Measure) ->
     words = shlex.split(text)
     if _NEEDS_A_SHELL.search(_QUOTED.sub("", text)) or not (program := shutil.which(words[0])):
         words, program = ["sh", "-c", text], "/bin/sh"
-    null = os.open(os.devnull, os.O_RDWR)
-    streams = [(os.POSIX_SPAWN_DUP2, null, stream) for stream in (0, 1, 2)]
+    # Not /dev/null, for which grep and others do less. The reader is no child, to be waited for.
+    reading, sink = os.pipe()
+    subprocess.run(["sh", "-c", "exec 3<&0; cat <&3 >/dev/null &"], stdin=reading, check=True)
+    adopt_after_first = functools.cache(adopt_orphans)  # that may start a server for the rest
+
+    def run_once(out: int, errors: int) -> int:
+        streams = [(os.POSIX_SPAWN_DUP2, out, 1), (os.POSIX_SPAWN_DUP2, errors, 2)]
+        _, status = os.waitpid(os.posix_spawn(program, words, os.environ, file_actions=streams), 0)
+        with suppress(ChildProcessError):
+            while True:
+                os.wait()
+        adopt_after_first()
+        return os.waitstatus_to_exitcode(status)
 
     def output() -> bytes:
-        done = subprocess.run(words, stdin=subprocess.DEVNULL, capture_output=True)
-        if done.returncode:
-            last = done.stderr.decode(errors="replace").strip().rpartition("\n")[2][:300]
-            raise CellFailed(
-                f"`{text}` ended with exit status {done.returncode}{last and f': {last}'}"
-            )
-        return done.stdout
+        with tempfile.TemporaryFile() as out, tempfile.TemporaryFile() as errors:
+            status = run_once(out.fileno(), errors.fileno())
+            out.seek(0)
+            errors.seek(0)
+            if status:
+                last = errors.read().decode(errors="replace").strip().rpartition("\n")[2][:300]
+                raise CellFailed(f"`{text}` ended with exit status {status}{last and f': {last}'}")
+            return out.read()
 
     def step() -> None:
-        _, status = os.waitpid(os.posix_spawn(program, words, os.environ, file_actions=streams), 0)
-        if status:
+        if status := run_once(sink, sink):
             output()  # which tells why
-            raise CellFailed(f"`{text}` ended with exit status {os.waitstatus_to_exitcode(status)}")
+            raise CellFailed(f"`{text}` ended with exit status {status}")
 
     imports_done()
     clock.cpu_seconds = _childrens_cpu_seconds  # type: ignore[assignment]
