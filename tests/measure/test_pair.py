@@ -209,6 +209,19 @@ def test_sides_that_want_one_port_are_measured_by_launches(reuses_port):
     assert record.samples["ratios"]["wall_time"] == pytest.approx(2, rel=0.01)
 
 
+@pytest.mark.parametrize(("seconds", "calls"), [(0.0625, 8), (0.125, 4), (30, 2)])
+def test_a_slow_step_is_called_few_times(seconds, calls):
+    bench(f"""
+        clock.wall_seconds = lambda: now[0]
+        def build(context):
+            return lambda: spend({seconds} * COST)
+    """)
+    configure_pair(OLD, NEW, custom={"steps": 2})
+    record = measure().record
+    assert len(record.sides["baseline"]["samples"]["wall_seconds"]) == calls
+    assert record.ratios["wall_time"] == pytest.approx(2)
+
+
 def test_a_set_up_that_sleeps_leaves_a_pair_its_turns():
     bench("""
         def build(context):

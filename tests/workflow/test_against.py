@@ -11,6 +11,7 @@ from support.project import BIN
 from support.repository import PROJECT, Repository
 
 QUIET = ["--device", "cpu", "--set", "busy_limit=1"]
+SHORT_PATIENCE = ["--set", "custom={longest_step_seconds: 0.5}"]
 TESTS = """
     import time
     import pytest
@@ -73,8 +74,9 @@ def test_a_slower_working_tree_is_explained_and_the_repository_is_only_read(proj
     repository.write({"src/mylib/__init__.py": library(repeats=5, extra=1)})
     before = repository.fingerprint()
     command = [BIN / "cellbench", "against", "main", "-k", "test", "--tolerance", "0.3", *QUIET]
-    printed = project.run(command, 1)
+    printed = project.run([*command, *SHORT_PATIENCE], 1)
     checks = checks_of(project, "against")
+    assert checks["test_speed.test_sleeps", "pair"]["outcome"] == "unconfirmed"
     slower = checks["test_speed.test_total-500", "wall_time"]
     assert slower["outcome"] == "regression" and "the output differs" in slower["detail"]
     first = slower["suspects"][0]
@@ -144,6 +146,26 @@ def test_a_leak_and_a_slow_import_are_regressions(project, repository):
     assert growth["outcome"] == "regression" and growth["figures"]["value"] == pytest.approx(
         50, rel=0.05
     )
+
+
+def test_one_ref_means_where_the_branch_left_it_and_two_are_taken_as_given(project, repository):
+    base = repository.commit({"answer.txt": "42"}, "The start")
+    repository.commit({"answer.txt": "43"})
+    repository.git("checkout", "-qb", "docs", base)
+    repository.commit({"README": ""})
+    flags = ["--command", "cat answer.txt", "--same-output", "--tolerance", "0.9", *QUIET]
+    printed = project.run([BIN / "cellbench", "against", "main", *flags], 0)
+    assert f"The baseline is {base[:12]} (The start), where HEAD left main." in printed
+    project.run([BIN / "cellbench", "against", "main", ".", *flags], 1)
+    assert checks_of(project, "against")["command", "output"]["outcome"] == "failed"
+
+
+def test_a_candidate_that_is_cut_off_has_regressed_though_no_cell_is_measured(project, repository):
+    repository.commit({**ASV, "mylib.py": library()})
+    repository.write({"mylib.py": "import time\ndef total(count): time.sleep(600)"})
+    project.run([BIN / "cellbench", "against", "main", *QUIET, *SHORT_PATIENCE], 1)
+    check = checks_of(project, "against")["bench_total.time_total", "pair"]
+    assert check["outcome"] == "regression" and "takes over 2 s" in check["detail"]
 
 
 def test_same_output_fails_a_command_that_prints_something_else(project, repository):

@@ -163,6 +163,25 @@ def test_a_skip_and_a_time_out_last_for_one_run(repository, monkeypatch):
     assert left_out() == []
 
 
+def test_only_what_both_sides_skip_is_left_out_of_a_pass(repository):
+    code = """
+        import time, mylib
+        class Suite:
+            params = ["always", "before", "after", "never"]
+            def setup(self, when):
+                if when in ("always", "before" if mylib.VALUE == 1 else "after"):
+                    raise NotImplementedError
+            def time_skipped(self, when): ...
+    """
+    repository.commit({"benchmarks/bench.py": code})
+    repository.write({"mylib.py": "VALUE = 2\n"})
+    start(repository)
+    with chdir(repository.root):
+        checks = request().matrix.pairing.unpaired
+    outcomes = {check.benchmark.split("/")[2].partition("-")[2]: check.outcome for check in checks}
+    assert outcomes == {"always": "not run", "before": "unconfirmed", "after": "unconfirmed"}
+
+
 @pytest.mark.parametrize("filler", ["git", "copy", "uv", "submodule"])
 def test_a_full_disk_is_no_fault_of_the_commit(repository, filler):
     large, needs = {"large": "x" * 5 * 2**20}, wheel_with(5 * 2**20) if filler == "uv" else []

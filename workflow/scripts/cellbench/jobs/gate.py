@@ -32,13 +32,14 @@ class _ReadOnce(Store):
 def gate(run: RunFolder) -> None:
     with step(run, "gate") as (asked, request), machine_lock(exclusive=False):
         store = _ReadOnce(request.matrix.store.root, request.matrix.store.address)
-        analyses = publish_tables(store, request.matrix.views)
+        analyses = publish_tables(store, request.matrix.views) if request.cells else []
         checks = _checks(request, store, {one.results.name: one.results for one in analyses})
         checks = [replace(check, detail=mask(check.detail)) for check in checks]
         verdict = Verdict(checks, fingerprint=store.fingerprint())
         write_verdict(verdict, store.verdict_path)
         push(store)
-        publish_page(analyses, store, asked.config.shared.history, with_pairs=False)
+        if analyses:
+            publish_page(analyses, store, asked.config.shared.history, with_pairs=False)
         print("", describe_verdict(verdict), f"Verdict: {store.verdict_path}", sep="\n")
         verdict.raise_unless_passed()
 

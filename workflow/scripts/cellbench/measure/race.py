@@ -111,7 +111,8 @@ def _orders(offers: list[WindowOpened], seconds: float, steady_method: str) -> l
     steps = max(
         round(_PAIR_TURN_SECONDS / max(costs_seconds)), math.ceil(wanted / 2 / _MOST_ROUNDS)
     )
-    turns = 2 * max(_FEWEST_ROUNDS, math.ceil(wanted / 2 / steps))
+    fewest = min(_FEWEST_ROUNDS, math.ceil(_PATIENCE_SECONDS / 2 / max(costs_seconds)))
+    turns = 2 * max(fewest, math.ceil(wanted / 2 / steps))
     turn = Turn(samples=1, steps_per_sample=steps)
     if any(offer.why_unbroken for offer in offers):
         return [replace(turn, samples=turns, is_last=True)]

@@ -97,6 +97,12 @@ class Family(ABC):
     def why_unsupported(self, implementation: str, recipe: str) -> str | None:
         return self._why_not_listed(implementation, self.known_recipes, recipe)
 
+    def judge_unpaired(self, baseline: str, candidate: str, recipe: str) -> str:
+        """The outcome of a benchmark that a side of a pair does not support."""
+        if not self.why_unsupported(candidate, recipe):
+            return "new"
+        return "not run" if self.why_unsupported(baseline, recipe) else "unconfirmed"
+
     def admit(self, implementation: str) -> None:
         """May add an entry for a name that is made up on demand, as a search's are."""
         return

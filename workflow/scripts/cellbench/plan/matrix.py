@@ -76,7 +76,8 @@ class Matrix:
     def cells(self) -> list[Cell]:
         cells = [cell for family in self.families for cell in family.cells()]
         cells += [c for plan in self.pairing.plans for c in plan.cells(len(plan.listed_seeds))]
-        if not cells and not self.config_problems:
+        has_regressed = any(check.outcome == "regression" for check in self.pairing.unpaired)
+        if not (cells or self.config_problems or has_regressed):
             refuse([f"{why}." for why in self.broken.values()])
             raise BadInput(f"the config leaves no cell to measure. For one, {self._why_empty()}.")
         return cells

@@ -53,13 +53,11 @@ def plan_pairs(entries: Sequence[tuple[int, CompareEntry, Family]], locate: Loca
         for recipe, batch in benchmarks:
             first = Cell(family.name, "..".join(sides), recipe, family.seeds[0], batch)
             why_not = [family.why_unsupported(side, recipe) for side in sides]
-            if why_not[1]:
-                outcome = "not run" if why_not[0] else "unconfirmed"
-                detail = f"the candidate cannot run it: {why_not[1]}"
+            if any(why_not):
+                outcome = family.judge_unpaired(sides[0], sides[1], recipe)
+                side, why = ("candidate", why_not[1]) if why_not[1] else ("baseline", why_not[0])
+                detail = f"the {side} cannot run it: {why}"
                 unpaired.append(Check(benchmark_name(first), "pair", outcome, detail))
-            elif why_not[0]:
-                detail = f"the baseline cannot run it: {why_not[0]}"
-                unpaired.append(Check(benchmark_name(first), "pair", "new", detail))
             elif first in plans:
                 raise BadInput(
                     f"{locate(('compare', index))}: this pair is listed twice. Keep one."

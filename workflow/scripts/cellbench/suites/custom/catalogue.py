@@ -19,6 +19,7 @@ from cellbench.suites.searching import CAPACITY
 # Takes an implementation through some steps of survey.py.
 Survey = Callable[[str, list[Json]], list[Json]]
 PATIENCE = 4  # times the longest step, after which a first call is cut off
+_TOO_SLOW = "it is too slow"
 
 
 class _Command(Settings):
@@ -32,6 +33,14 @@ class Catalogue:
     benchmarks: dict[str, Json] = field(default_factory=dict)
     # By implementation and recipe.
     not_run: dict[tuple[str, str], str] = field(default_factory=dict)
+
+    def judge_unpaired(self, baseline: str, candidate: str, recipe: str) -> str:
+        """Only what the project itself skips, on both sides, may be left out of a pass."""
+        before, after = (self.not_run.get((name, recipe), "") for name in (baseline, candidate))
+        if after.startswith(_TOO_SLOW) and not before:
+            return "regression"
+        is_skipped = all(why and not why.startswith(_TOO_SLOW) for why in (before, after))
+        return "not run" if is_skipped else "unconfirmed"
 
     def files_of(self, kind: str) -> list[str]:
         own = (one for one in self.benchmarks.values() if one["kind"] == kind)
@@ -133,8 +142,8 @@ def try_each(
                     else describe_figure(outcome["seconds"], 2)
                 )
                 not_run[name, recipe] = (
-                    f"it is too slow: a call takes {took} s, "
-                    f"and longest_step_seconds is {longest_seconds:g}"
+                    f"{_TOO_SLOW}: a call takes {took} s, "
+                    f"and custom.longest_step_seconds is {longest_seconds:g}"
                 )
             elif "not_run" in outcome:
                 not_run[name, recipe] = outcome["not_run"]

@@ -5,7 +5,7 @@ import json
 import re
 from pathlib import Path
 
-from cellbench.core.errors import BadInput
+from cellbench.core.errors import BadInput, say
 from cellbench.core.spec import Json
 from cellbench.plan.short_way import add_short_options, results_folder, run_short_way
 from cellbench.plan.suites import AddCommand
@@ -15,7 +15,7 @@ from cellbench.suites.custom.discovery import find_suites
 
 _BUDGET_SECONDS = 900
 # Processes differ by more than a longer cell would remove, so the time goes to more seeds.
-_SHORT_CELLS = {"warmup_seconds": 0.015, "warmup_steps": 1, "steps": 8}
+_SHORT_CELLS = {"warmup_seconds": 0.015, "warmup_steps": 1, "steps": 2}
 
 
 def add_commands(add: AddCommand) -> None:
@@ -26,13 +26,7 @@ def add_commands(add: AddCommand) -> None:
         parser = add(run, example)
         flag = parser.add_argument
         flag("before", metavar=names[0], help="a branch, tag or commit")
-        flag(
-            "after",
-            metavar=names[1],
-            nargs="?",
-            default=WORKING_TREE,
-            help="by default the working tree",
-        )
+        flag("after", metavar=names[1], nargs="?", help="by default the working tree")
         flag(
             "--bench",
             nargs="+",
@@ -86,8 +80,19 @@ def _describe_commits(file: Path) -> list[str]:
     return ["", *(answers or nothing), f"Commits: {file}"]
 
 
+def _sides(repository: Repository, before: str, after: str | None) -> dict[str, str]:
+    """What a branch has gained since HEAD left it is no part of the user's change."""
+    if after or before == WORKING_TREE:
+        return {"before": before, "after": after or WORKING_TREE}
+    if (base := repository.fork_point(before)) != repository.resolve(before):
+        subject = printable(repository.subject(base))
+        say(f"The baseline is {base[:12]} ({subject}), where HEAD left {before}.")
+        before = base
+    return {"before": before, "after": WORKING_TREE}
+
+
 def _config(options: argparse.Namespace, *, is_bisection: bool) -> Json:
-    Repository.around(Path.cwd())
+    repository = Repository.around(Path.cwd())
     functions = [text for text in options.bench if re.search(r"\.py:\w+$", text)]
     suites = [text for text in options.bench if text not in functions]
     if not (options.bench or options.command) and not (suites := find_suites(Path.cwd())):
@@ -112,8 +117,8 @@ def _config(options: argparse.Namespace, *, is_bisection: bool) -> Json:
     return {
         "families": [],
         "implementations": {
-            name: {"backend": "python", "git": getattr(options, name)}
-            for name in ("before", "after")
+            name: {"backend": "python", "git": ref}
+            for name, ref in _sides(repository, options.before, options.after).items()
         },
         "custom": {
             "suites": suites,

@@ -15,6 +15,6 @@ custom:
   memory_cap_mib: 4096
   suites: []
   select: null
-  longest_step_seconds: 0.5
+  longest_step_seconds: 15
   requirements: []
   bisect: false

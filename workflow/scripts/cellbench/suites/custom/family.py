@@ -119,6 +119,11 @@ class CustomFamily(SearchingFamily):
         why = self._catalogue.not_run.get((implementation, plain))
         return why or self._why_not_listed(implementation, [*self._catalogue.benchmarks], plain)
 
+    def judge_unpaired(self, baseline: str, candidate: str, recipe: str) -> str:
+        if any((name, recipe) in self._catalogue.not_run for name in (baseline, candidate)):
+            return self._catalogue.judge_unpaired(baseline, candidate, recipe)
+        return super().judge_unpaired(baseline, candidate, recipe)
+
     def prepare(self) -> Dataset:
         return Dataset.without_files(_NO_DATA)
 

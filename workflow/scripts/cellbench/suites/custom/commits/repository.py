@@ -13,6 +13,7 @@ from cellbench.identity.trees import complaint, run_git
 
 WORKING_TREE = "."
 _SUBMODULE = "160000"
+_DEEPEN = "This clone is shallow: run git fetch --unshallow, or set fetch-depth: 0."
 # Given a file's name, hash and mode, it may put a copy that it has at the target. Whether it did.
 Lend = Callable[[str, str, int, Path], bool]
 
@@ -77,10 +78,17 @@ class Repository:
                 f"{ref}^{{commit}}",
             ).strip()
         except GitFailed:
-            remedy = f"Check its name. If it is only on a remote, fetch it, or write origin/{ref}"
-            if self._is_shallow:
-                remedy = "This clone is shallow: run git fetch --unshallow, or set fetch-depth: 0"
-            raise BadInput(f"{self.top} has no commit {ref!r}. {remedy}.") from None
+            remedy = f"Check its name. If it is only on a remote, fetch it, or write origin/{ref}."
+            remedy = _DEEPEN if self._is_shallow else remedy
+            raise BadInput(f"{self.top} has no commit {ref!r}. {remedy}") from None
+
+    def fork_point(self, ref: str) -> str:
+        """The last commit that HEAD shares with it."""
+        try:
+            return git(self.top, "merge-base", self.resolve(ref), self.resolve("HEAD")).strip()
+        except GitFailed:
+            remedy = _DEEPEN if self._is_shallow else f"To take it as it is, write: {ref} ."
+            raise BadInput(f"{ref} and HEAD share no commit. {remedy}") from None
 
     @property
     def _is_shallow(self) -> bool:
@@ -97,12 +105,8 @@ class Repository:
         try:
             git(self.top, "merge-base", "--is-ancestor", good, bad)
         except GitFailed:
-            remedy = (
-                "This clone is shallow: run git fetch --unshallow"
-                if self._is_shallow
-                else "Give the older one first"
-            )
-            raise BadInput(f"{good[:12]} is no ancestor of {bad[:12]}. {remedy}.") from None
+            remedy = _DEEPEN if self._is_shallow else "Give the older one first."
+            raise BadInput(f"{good[:12]} is no ancestor of {bad[:12]}. {remedy}") from None
         return git(self.top, "rev-list", "--first-parent", "--reverse", f"{good}..{bad}").split()
 
     def subject(self, commit: str) -> str:
