@@ -3,6 +3,7 @@
 import json
 import random
 import sys
+import threading
 from collections import Counter
 from dataclasses import replace
 from pathlib import Path
@@ -59,10 +60,11 @@ def outputs(family, implementation):
 
 def marks(family, implementations, patch=None):
     """The preflight in this process, so that a backend can be changed for the row `changed`."""
+    one_row = threading.Lock()  # real rows have a process each, and share no patch
 
     def run_steps(name, program, assignment, steps):
         reporter = Mock()
-        with pytest.MonkeyPatch.context() as patcher:
+        with one_row, pytest.MonkeyPatch.context() as patcher:
             patcher.setattr(sys, "path", list(sys.path))
             if patch and name == "changed":
                 patcher.setattr(*patch)

@@ -2,6 +2,7 @@
 
 import random
 import sys
+import threading
 from dataclasses import replace
 from pathlib import Path
 from unittest.mock import Mock
@@ -35,10 +36,11 @@ def chain(*stages):
 
 def findings_of(row, recipes, patch=None):
     """In this process, so that a backend can be changed for one row and not for its reference."""
+    one_row = threading.Lock()  # real rows have a process each, and share no patch
 
     def run_steps(name, program, assignment, steps):
         reporter = Mock()
-        with pytest.MonkeyPatch.context() as patcher:
+        with one_row, pytest.MonkeyPatch.context() as patcher:
             patcher.setattr(sys, "path", list(sys.path))
             if patch and name == "row":
                 patcher.setitem(*patch)
