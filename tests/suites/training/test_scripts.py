@@ -157,9 +157,14 @@ def test_behind_a_shell_wrapper_only_what_the_script_reads_counts():
 
 def test_time_between_epochs_is_in_no_window_and_the_stall_is_measured():
     record = measure("""
-        loader = DataLoader(range(16), 2, num_workers=1, worker_init_fn=lambda _: time.sleep(0.4))
+        import multiprocessing
         clock, epoch = sys.modules["cellbench.worker.clock"], 0
-        clock.wall_seconds = lambda: time.perf_counter() + 1e6 * epoch
+        starts = multiprocessing.RawValue("i")
+        clock.wall_seconds = lambda: time.perf_counter() + 1e6 * (epoch + starts.value)
+        def start_worker(_):
+            time.sleep(0.4)
+            starts.value += 1
+        loader = DataLoader(range(16), 2, num_workers=1, worker_init_fn=start_worker)
         while True:
             for _, batch in zip(range(len(loader)), loader): step()
             epoch += 1
