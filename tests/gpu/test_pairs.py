@@ -1,6 +1,6 @@
 import pytest
 
-from support.jobs import configure, measure, write
+from support.jobs import configure_pair, measure, write
 
 pytestmark = pytest.mark.gpu
 # Each product is queued at once, and takes the device milliseconds.
@@ -14,9 +14,8 @@ PRODUCTS = """
 
 def test_twice_the_work_on_the_device_takes_twice_the_time():
     write("bench.py", PRODUCTS)
-    sides = {name: {"backend": "python", "env": {"COUNT": n}} for name, n in ("a2", "b4")}
-    entry = {"family": "custom", "baseline": "a", "candidate": "b"}
-    configure({"seeds": [1, 2, 3]}, device="cuda", implementations=sides, compare=[entry])
+    old, new = ({"env": {"COUNT": count}} for count in ("2", "4"))
+    configure_pair(old, new, {"seeds": [1, 2, 3]}, turn_seconds=0.06, device="cuda")
     for record in (found := measure()).records:
         assert record.provenance["method"] == "turns"
         assert record.ratios["wall_time"] == pytest.approx(2, rel=0.05)

@@ -37,10 +37,11 @@ def configure(custom=(), **shared):
     write("my.yaml", json.dumps({"families": [] if "compare" in shared else ["custom"], **config}))
 
 
-def configure_pair(old, new=None, custom=(), turn_seconds=0.05):
+def configure_pair(old, new=None, custom=(), turn_seconds=0.05, **shared):
     sides = {"old": {"backend": "python", **old}, "new": {"backend": "python", **(new or {})}}
     entry = {"family": "custom", "baseline": "old", "candidate": "new"}
-    configure(custom, implementations=sides, compare=[{**entry, "turn_seconds": turn_seconds}])
+    compare = [{**entry, "turn_seconds": turn_seconds}]
+    configure(custom, implementations=sides, compare=compare, **shared)
 
 
 def request():

@@ -2,12 +2,9 @@
 
 import json
 import random
-import sys
-import threading
 from collections import Counter
 from dataclasses import replace
 from pathlib import Path
-from unittest.mock import Mock
 
 import nibabel
 import numpy as np
@@ -28,7 +25,7 @@ from cellbench.suites.augment.data.video import write_clip
 from cellbench.suites.augment.implementations import Loader
 from cellbench.suites.augment.loader import open_batches
 from cellbench.suites.augment.modalities import MODALITIES
-from cellbench.suites.augment.preflight import process
+from support.preflight import steps_in_this_process
 
 pytestmark = pytest.mark.heavy
 
@@ -60,17 +57,9 @@ def outputs(family, implementation):
 
 def marks(family, implementations, patch=None):
     """The preflight in this process, so that a backend can be changed for the row `changed`."""
-    one_row = threading.Lock()  # real rows have a process each, and share no patch
-
-    def run_steps(name, program, assignment, steps):
-        reporter = Mock()
-        with one_row, pytest.MonkeyPatch.context() as patcher:
-            patcher.setattr(sys, "path", list(sys.path))
-            if patch and name == "changed":
-                patcher.setattr(*patch)
-            process.main({**assignment, "steps": steps}, reporter)
-        return [call.args[0] for call in reporter.step_done.call_args_list]
-
+    run_steps = steps_in_this_process(
+        "changed", patch and (lambda patcher: patcher.setattr(*patch))
+    )
     family.device_kind = "cuda"  # to list the GPU variants too
     family.implementations = implementations
     cells = family.cells()

@@ -1,8 +1,6 @@
 """The gate, against mismatches that are put into the real backends on purpose."""
 
 import random
-import sys
-import threading
 from dataclasses import replace
 from pathlib import Path
 from unittest.mock import Mock
@@ -18,9 +16,9 @@ from cellbench.suites.augment.catalog import builtin_recipes, default_params, pa
 from cellbench.suites.augment.data.photographs import open_photograph
 from cellbench.suites.augment.implementations import Loader
 from cellbench.suites.augment.libraries import LIBRARIES
-from cellbench.suites.augment.preflight import process
 from cellbench.suites.augment.preflight.run import preflight_rows
 from support.images import context_of, file_of
+from support.preflight import steps_in_this_process
 
 pytestmark = pytest.mark.heavy
 
@@ -36,17 +34,7 @@ def chain(*stages):
 
 def findings_of(row, recipes, patch=None):
     """In this process, so that a backend can be changed for one row and not for its reference."""
-    one_row = threading.Lock()  # real rows have a process each, and share no patch
-
-    def run_steps(name, program, assignment, steps):
-        reporter = Mock()
-        with one_row, pytest.MonkeyPatch.context() as patcher:
-            patcher.setattr(sys, "path", list(sys.path))
-            if patch and name == "row":
-                patcher.setitem(*patch)
-            process.main({**assignment, "steps": steps}, reporter)
-        return [call.args[0] for call in reporter.step_done.call_args_list]
-
+    run_steps = steps_in_this_process("row", patch and (lambda patcher: patcher.setitem(*patch)))
     contexts = [context_of(recipe, size=224, batch=2) for recipe in recipes]
     contexts = {("row", context.recipe.name): context for context in contexts}
     files = [file_of(open_photograph("chelsea.png"))]
