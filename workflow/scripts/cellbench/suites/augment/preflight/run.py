@@ -199,7 +199,7 @@ class _Preflight:
         libraries = [name for name in self._steps if self._loaders[name].library]
         with ThreadPool(self._most_at_once) as pool:
             pool.map(try_row, libraries, chunksize=1)
-        for name in self._steps:
+        for name in (name for name in self._steps if name not in libraries):
             try_row(name)
 
     def finding(self, name: str, context: Context) -> Finding:
