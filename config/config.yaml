@@ -20,6 +20,7 @@ implementations: {}
 compare: []
 
 history: null
+history_label: null
 paper: {families: [], implementations: [], recipes: []}
 
 cloud:

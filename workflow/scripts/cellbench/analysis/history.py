@@ -17,6 +17,7 @@ from cellbench.core.record import Record
 from cellbench.core.spec import Json, digest
 from cellbench.core.verdict import benchmark_name
 from cellbench.storage.atomic import replace_file
+from cellbench.storage.lock import file_lock
 
 COLUMNS = {
     "run": "int64",
@@ -98,6 +99,19 @@ def _checked_column(column: pyarrow.ChunkedArray, name: str, kind: str) -> pyarr
     if kind == "float64" and not (is_finite := np.isfinite(column.to_numpy())).all():
         raise ValueError(f"the {name} in row {is_finite.argmin() + 1} is not finite")
     return column
+
+
+def add_to_history(file: Path, families: list[FamilyResults], label: str) -> str:
+    """Says what it did."""
+    label, lock = (
+        label.encode(errors="backslashreplace").decode(),
+        file.parent / f".{file.name}.lock",
+    )
+    if not lock.exists():
+        read_history(file)  # a file that is no history gets no lock beside it
+    with file_lock(lock, f"another addition to {file}"):
+        count = add_run(file.resolve(), families, label)
+    return f"Added {count} cell(s) as {label}." if count else f"{file} has these cells already."
 
 
 def add_run(path: Path, families: list[FamilyResults], label: str) -> int:

@@ -36,7 +36,7 @@ def is_open(plan: PairPlan, records: list[Record]) -> bool:
     if len(records) not in plan.looks:
         return True
     checks = list(_metric_checks(plan, records))
-    if any(check.outcome == "regression" for check in checks):
+    if plan.is_accepted or any(check.outcome == "regression" for check in checks):
         return False
     return any(check.figures.get("is_open") for check in checks)
 

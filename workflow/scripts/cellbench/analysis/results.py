@@ -20,7 +20,7 @@ from cellbench.core.pairing import PairPlan
 from cellbench.core.record import Record, describe_failed_gates, failed_work_gates
 from cellbench.core.spec import Json
 from cellbench.core.speed import schedule_of, speed_of
-from cellbench.core.verdict import GATE_OUTCOMES, Check
+from cellbench.core.verdict import GATE_OUTCOMES, Check, accepted
 from cellbench.plan.suites import suite_of
 from cellbench.storage.findings import read_finding
 from cellbench.storage.latest_request import LatestRequest, read_latest_request
@@ -154,11 +154,12 @@ def _measured_view(store: Store, request: LatestRequest) -> dict[str, float]:
 
 def _comparisons(store: Store, request: LatestRequest, records: list[Record]) -> list[Check]:
     stored = {record.cell: record for record in records}
-    checks, firsts = [], []
+    checks, firsts = list[Check](), []
     for plan in map(PairPlan.from_json, request.plans):
         own = plan_records(plan, stored)
         found = pair_checks(plan, own, store.last_failure(plan.cells(len(own) + 1)[-1]))
-        checks += explained(plan, found, own, stored)
+        found = [replace(one, title=plan.title) for one in explained(plan, found, own, stored)]
+        checks += map(accepted, found) if plan.is_accepted else found
         firsts += own[:1]
     return checks + uncompared(checks) + subject_notes(firsts)
 

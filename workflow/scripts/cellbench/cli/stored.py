@@ -13,7 +13,6 @@ from cellbench.core.record import failed_work_gates
 from cellbench.core.verdict import Verdict, benchmark_name
 from cellbench.report.printable import printable
 from cellbench.report.verdict import describe_verdict, verdict_files, withdraw, write_verdict
-from cellbench.storage.lock import file_lock
 from cellbench.storage.record_file import DamagedRecord, read_record
 from cellbench.storage.store import Store
 from cellbench.storage.verdict_file import read_verdict
@@ -81,20 +80,14 @@ def _row_of_cell(path: Path) -> stored.Row:
 
 def history(file: Path, added: Path | None, label: str | None, plots: Path | None) -> None:
     # Late: matplotlib is slow to load.
-    from cellbench.analysis.history import add_run, find_trends, read_history
+    from cellbench.analysis.history import add_to_history, find_trends, read_history
     from cellbench.report.trends import describe_shifts, write_trend_plots
 
     if added:
         families = _load_whole(added)
-        label = (label or _commit_of(families)).encode(errors="backslashreplace").decode()
-        lock = file.parent / f".{file.name}.lock"
-        if not lock.exists():
-            read_history(file)  # a file that is no history gets no lock beside it
+        label = label or _commit_of(families)
         _warn_left_out(absent_cells(families))
-        with file_lock(lock, f"another addition to {file}"):
-            count = add_run(file.resolve(), families, label)
-        done = f"Added {count} cell(s) as {printable(label)}."
-        print(done if count else f"{file} has these cells already.")
+        print(printable(add_to_history(file, families, label)))
     elif label or not file.exists():
         problem = "--label needs --add" if label else f"{file} does not exist"
         raise BadInput(f"{problem}. Add a run with: cellbench history {file} --add RESULTS")

@@ -87,6 +87,7 @@ class CompareEntry(Settings):
     budget_seconds: Annotated[float, Field(ge=0)] = 300
     turn_seconds: Annotated[float, Field(gt=0, le=3600)] = USUAL_TURN_SECONDS
     same_output: bool = False
+    accepted: ZeroOrMore[str] = ()
 
 
 def as_store(value: object) -> Store:
@@ -113,6 +114,7 @@ class SharedSettings(Settings):
     compare: ZeroOrMore[object]
     implementations: dict[Name, object]
     history: UserPath | None
+    history_label: str | None
     cloud: object
     paper: object
 

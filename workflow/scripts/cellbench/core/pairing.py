@@ -30,6 +30,8 @@ class PairPlan:
     gate_limits: dict[str, float] = field(default_factory=dict)
     same_output: bool = False  # whether two sides that give different values fail
     fewest_seeds: int = FEWEST_SEEDS
+    title: str = ""  # as its author wrote it
+    is_accepted: bool = False  # whether it may be slower
 
     @classmethod
     def from_json(cls, content: Json) -> "PairPlan":

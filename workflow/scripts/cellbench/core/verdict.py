@@ -1,6 +1,6 @@
 """A verdict: the one form in which gates, baselines and comparisons are judged."""
 
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, dataclass, field, replace
 from datetime import UTC, datetime
 
 from cellbench.core.cell import Cell
@@ -13,14 +13,17 @@ OUTCOMES = {
     "regression": FAIL,
     "failed": FAIL,
     "unconfirmed": UNCONFIRMED,
+    "accepted": PASS,
     "improvement": PASS,
     "same": PASS,
     "passed": PASS,
     "new": PASS,
+    "removed": None,
     "not assessed": None,
     "not run": None,
     "note": None,
 }
+COMMITS, CULPRIT, OWN_BENCHMARK = "commits", "culprit", "own_benchmark"  # names of notes
 GATE_OUTCOMES = {False: "failed", None: "not assessed", True: "passed"}  # worst first
 
 
@@ -37,6 +40,13 @@ class Check:
     reasons: list[str] = field(default_factory=list)  # why its cells are diagnostic
     figures: Json = field(default_factory=dict)
     suspects: list[Json] = field(default_factory=list)  # of a regression: the functions that grew
+    title: str = ""  # of a pair's benchmark: the name that its author gave it
+
+
+def accepted(check: Check) -> Check:
+    """Of a benchmark that may be slower. One that fails, or gives another value, still counts."""
+    is_open = check.outcome == "unconfirmed" and check.figures
+    return replace(check, outcome="accepted") if is_open or check.outcome == "regression" else check
 
 
 @dataclass(frozen=True)
@@ -54,6 +64,10 @@ class Verdict:
         return next((one for one in (FAIL, UNCONFIRMED, PASS) if one in meanings), UNCONFIRMED)
 
     @property
+    def worst_first(self) -> list[Check]:
+        return sorted(self.checks, key=lambda check: list(OUTCOMES).index(check.outcome))
+
+    @property
     def is_diagnostic(self) -> bool:
         return any(check.reasons for check in self.checks)
 
@@ -61,8 +75,9 @@ class Verdict:
         status = "diagnostic" if self.is_diagnostic else "valid"
         content = {"format": 1, "verdict": self.result, "status": status, **asdict(self)}
         for check in content["checks"]:
-            if not check["suspects"]:
-                del check["suspects"]
+            for key in ("suspects", "title"):
+                if not check[key]:
+                    del check[key]
         return content
 
     def raise_unless_passed(self) -> None:

@@ -3,6 +3,7 @@
 from dataclasses import dataclass, field, replace
 
 from cellbench.analysis.checks import gate_checks
+from cellbench.analysis.history import add_to_history
 from cellbench.analysis.results import FamilyResults, load_family
 from cellbench.core.cell import Cell
 from cellbench.core.record import ASIDE_REASON, Record
@@ -38,8 +39,15 @@ def gate(run: RunFolder) -> None:
         verdict = Verdict(checks, fingerprint=store.fingerprint())
         write_verdict(verdict, store.verdict_path)
         push(store)
+        history, label = asked.config.shared.history, asked.config.shared.history_label
+        if (
+            history
+            and label
+            and (measured := [one.results for one in analyses if one.results.latest])
+        ):
+            print(add_to_history(history, measured, label))
         if analyses:
-            publish_page(analyses, store, asked.config.shared.history, with_pairs=False)
+            publish_page(analyses, store, history, with_pairs=False)
         print("", describe_verdict(verdict), f"Verdict: {store.verdict_path}", sep="\n")
         verdict.raise_unless_passed()
 
@@ -58,7 +66,7 @@ def _checks(request: Request, store: Store, analysed: dict[str, FamilyResults]) 
         if family in matrix.families and isinstance(family, Judges):
             with request.containing(family):
                 checks += family.judge([one for one in results.records if one.cell in cells])
-    checks += matrix.pairing.unpaired
+    checks += [*matrix.pairing.unpaired, *matrix.pairing.remarks()]
     checks += [Check(name, "suite", "unconfirmed", why) for name, why in matrix.broken.items()]
     is_strict = matrix.config.shared.accept == "valid"
     return list(map(_unconfirmed_if_diagnostic, checks)) if is_strict else checks

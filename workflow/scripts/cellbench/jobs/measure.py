@@ -11,7 +11,7 @@ from cellbench.core.metrics import describe_quantity
 from cellbench.core.record import Record
 from cellbench.core.spec import digest
 from cellbench.core.speed import measured_apart
-from cellbench.jobs.progress import report_progress
+from cellbench.jobs.progress import report_progress, say_of_cell
 from cellbench.measure.launch import (
     as_stored_seeds_tell,
     in_a_fresh_process,
@@ -73,7 +73,7 @@ def ensure_cell(task: Task, cell: Cell, label: str) -> Record | None:
     """A cell like the task's own, from the store or measured now. None if it failed."""
     with measuring() as parents:
         measure_together(
-            [task.at(cell)], parents, lambda _, text, __: say(f"[{label}] {cell}: {text}")
+            [task.at(cell)], parents, lambda own, text, _: say_of_cell(label, own, text)
         )
     return task.store.read(cell) if task.store.has(cell) else None
 

@@ -1,11 +1,15 @@
 """One line for each finished cell: how it went, what is left, and for how long."""
 
 import statistics
+import time
 
 from cellbench.core.errors import say
 from cellbench.core.settling import describe_duration
 from cellbench.plan.run_folder import RunFolder
 from cellbench.plan.task import Task
+
+_QUIET_SECONDS = 20
+_quiet_until = [0.0]
 
 
 def report_progress(
@@ -22,7 +26,16 @@ def report_progress(
     outlook = f"{left} left, about {remaining}" if left else "0 left"
     if task.adds_seeds:
         outlook = f"{outlook}, then seeds as needed" if left else "now seeds as needed"
-    say(f"[{done} done, {outlook}] {task.cell}: {outcome}")
+    say_of_cell(f"{done} done, {outlook}", task, outcome)
+
+
+def say_of_cell(progress: str, task: Task, outcome: str) -> None:
+    """One seed of a commit's benchmark tells little, so only the progress is said, now and then."""
+    if not (task.sides and task.demands.runs_a_copy and task.store.has(task.cell)):
+        say(f"[{progress}] {task.cell}: {outcome}")
+    elif time.monotonic() >= _quiet_until[0]:
+        _quiet_until[0] = time.monotonic() + _QUIET_SECONDS
+        say(f"[{progress}]")
 
 
 def seconds_by_cell(run: RunFolder) -> dict[str, float]:

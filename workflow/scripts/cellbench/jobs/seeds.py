@@ -7,13 +7,12 @@ from cellbench.analysis.analyst import analyst_of
 from cellbench.analysis.pairs import is_open
 from cellbench.analysis.places import Rule, is_decided, places, speeds_by_seed
 from cellbench.core.cell import Cell, base_name
-from cellbench.core.errors import say
 from cellbench.core.looks import Standard
 from cellbench.core.pairing import PairPlan
 from cellbench.core.record import failed_work_gates
 from cellbench.core.settling import Budget, Question, settle
 from cellbench.jobs.measure import measure_together
-from cellbench.jobs.progress import seconds_by_cell
+from cellbench.jobs.progress import say_of_cell, seconds_by_cell
 from cellbench.measure.launch import measuring
 from cellbench.measure.parents import Parents
 from cellbench.plan.races import ContestPlan, in_parts
@@ -86,9 +85,7 @@ class _Asker:
                 measure_together(
                     [tasks[cell] for cell in part],
                     self._parents,
-                    lambda task, outcome, _: say(
-                        f"[added seed; {progress}] {task.cell}: {outcome}"
-                    ),
+                    lambda task, text, _: say_of_cell(f"added seed; {progress}", task, text),
                 )
             return is_stored(index)
 

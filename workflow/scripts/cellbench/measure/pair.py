@@ -91,7 +91,7 @@ def _apart(
 
 def _added_to(sides: list[Task], failure: str) -> str | None:
     """The package being compared, if all that the baseline lacks is a part of it."""
-    if not (package := lacking_package(failure)):
+    if sides[0].assignment.get("is_known_to_run") or not (package := lacking_package(failure)):
         return None
     before, after = (side.subject for side in sides)
     if is_compared(package, after.owners.get(package, ()), before.spec, after.spec):

@@ -87,7 +87,8 @@ def _ratios(baseline: Record, candidate: Record, method: str) -> dict[str, float
     before, after = baseline.timings, candidate.timings
     if "steps_per_sample" in before and method in ("turns", "unbroken"):
         ratios["wall_time"] = ratio_of_turns(before["wall_seconds"], after["wall_seconds"])
-        ratios["cpu_time"] = ratio_of_turns(before["cpu_seconds"], after["cpu_seconds"])
+        if any(after["cpu_seconds"]):
+            ratios["cpu_time"] = ratio_of_turns(before["cpu_seconds"], after["cpu_seconds"])
     return ratios
 
 

@@ -20,7 +20,6 @@ from cellbench.measure.output import Output
 from cellbench.measure.process import MeasuringProcess
 from cellbench.worker.channel import CellFailed, Channel
 from cellbench.worker.messages import ImportsDone, Start
-from cellbench.worker.parent import KEPT_FOLDER
 
 _GRACE_SECONDS = 2.0
 _KILL_ROUNDS = 600
@@ -73,8 +72,7 @@ class _Parent:
         return self._purpose == _purpose(entrant) and not is_spent
 
     def _temporary_files(self) -> dict[Path, int]:
-        tops = [top for top in Path(self._process.temporary).glob("*") if top.name != KEPT_FOLDER]
-        paths = [*tops, *(path for top in tops for path in top.rglob("*"))]
+        paths = Path(self._process.temporary).rglob("*")
         return {path: path.lstat().st_ctime_ns for path in paths}
 
     def fork(self, log: IO[bytes], stack: ExitStack) -> MeasuringProcess | None:

@@ -16,6 +16,7 @@ from cellbench.core.demands import Demands
 from cellbench.core.errors import BadInput
 from cellbench.core.program import Program
 from cellbench.core.spec import Json, digest
+from cellbench.core.verdict import Check
 
 MAX_CELLS = 100_000
 USERS_ENVIRONMENT = "cellbench"  # for code whose needs are not known
@@ -102,6 +103,14 @@ class Family(ABC):
         if not self.why_unsupported(candidate, recipe):
             return "new"
         return "not run" if self.why_unsupported(baseline, recipe) else "unconfirmed"
+
+    def title(self, recipe: str) -> str:
+        """The name that its author gave it, which may not be fit for a folder."""
+        return recipe
+
+    def pair_remarks(self, baseline: str, candidate: str) -> list[Check]:
+        """What a verdict says of a pair, beside what its cells tell."""
+        return []
 
     def admit(self, implementation: str) -> None:
         """May add an entry for a name that is made up on demand, as a search's are."""

@@ -77,7 +77,7 @@ class Matrix:
         cells = [cell for family in self.families for cell in family.cells()]
         cells += [c for plan in self.pairing.plans for c in plan.cells(len(plan.listed_seeds))]
         has_regressed = any(check.outcome == "regression" for check in self.pairing.unpaired)
-        if not (cells or self.config_problems or has_regressed):
+        if not (cells or self.config_problems or self.pairing.remarks() or has_regressed):
             refuse([f"{why}." for why in self.broken.values()])
             raise BadInput(f"the config leaves no cell to measure. For one, {self._why_empty()}.")
         return cells

@@ -1,13 +1,14 @@
 """From the config's `compare` to the plans of its pairs."""
 
 import itertools
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 from cellbench.config.settings import Locate, match_name
 from cellbench.config.shared import SPEED, CompareEntry
 from cellbench.core.cell import Cell
-from cellbench.core.errors import BadInput
+from cellbench.core.errors import BadInput, suggest
 from cellbench.core.metrics import METRICS, pooled_metrics
 from cellbench.core.pairing import STEP_METRICS, PairPlan
 from cellbench.core.verdict import Check, benchmark_name
@@ -20,12 +21,21 @@ _WATCHED_TOLERANCE = 0.10
 class Pairing:
     plans: list[PairPlan]
     unpaired: list[Check]  # on benchmarks that one side does not support
+    compared: list[tuple[Family, str, str]]  # with the baseline and the candidate
+
+    def remarks(self) -> list[Check]:
+        return [
+            replace(check, title=family.title(parts[2])) if parts[2:] else check
+            for family, *sides in self.compared
+            for check in family.pair_remarks(*sides)
+            for parts in [check.benchmark.split("/")]
+        ]
 
 
 def plan_pairs(entries: Sequence[tuple[int, CompareEntry, Family]], locate: Locate) -> Pairing:
     """Each entry comes with its place in the list, once for each family of a sweep."""
     plans: dict[Cell, PairPlan] = {}
-    unpaired = []
+    unpaired, compared = [], []
     for index, entry, family in entries:
         sides = [
             match_name(
@@ -50,6 +60,8 @@ def plan_pairs(entries: Sequence[tuple[int, CompareEntry, Family]], locate: Loca
                 f"{place}: a search has no pairs, nor has a cell that times nothing. "
                 f"Give {family.name} a plain batch size and a timed recipe."
             )
+        compared.append((family, sides[0], sides[1]))
+        may_lose = _accepted(entry, family, locate(("compare", index, "accepted")))
         for recipe, batch in benchmarks:
             first = Cell(family.name, "..".join(sides), recipe, family.seeds[0], batch)
             why_not = [family.why_unsupported(side, recipe) for side in sides]
@@ -57,7 +69,11 @@ def plan_pairs(entries: Sequence[tuple[int, CompareEntry, Family]], locate: Loca
                 outcome = family.judge_unpaired(sides[0], sides[1], recipe)
                 side, why = ("candidate", why_not[1]) if why_not[1] else ("baseline", why_not[0])
                 detail = f"the {side} cannot run it: {why}"
-                unpaired.append(Check(benchmark_name(first), "pair", outcome, detail))
+                detail = "only the baseline has it" if outcome == "removed" else detail
+                if recipe in may_lose and outcome in ("regression", "unconfirmed"):
+                    outcome = "accepted"
+                title = family.title(recipe)
+                unpaired.append(Check(benchmark_name(first), "pair", outcome, detail, title=title))
             elif first in plans:
                 raise BadInput(
                     f"{locate(('compare', index))}: this pair is listed twice. Keep one."
@@ -79,9 +95,25 @@ def plan_pairs(entries: Sequence[tuple[int, CompareEntry, Family]], locate: Loca
                     entry.turn_seconds,
                     family.gate_limits,
                     entry.same_output,
+                    title=family.title(recipe),
+                    is_accepted=recipe in may_lose,
                 )
     count = sum(len(plan.tolerances) for plan in plans.values())
-    return Pairing([replace(plan, comparisons=count) for plan in plans.values()], unpaired)
+    counted = [replace(plan, comparisons=count) for plan in plans.values()]
+    return Pairing(counted, unpaired, compared)
+
+
+def _accepted(entry: CompareEntry, family: Family, place: str) -> set[str]:
+    """A name may leave out its module or class, and without parameters it stands for all."""
+    titles, found = {recipe: family.title(recipe) for recipe in family.recipes}, set()
+    for name in entry.accepted:
+        whole = re.compile(rf"(?s)([^\[(]*[.:/])?{re.escape(name)}([\[(].*)?")
+        if not (
+            own := {key for key, text in titles.items() if key == name or whole.fullmatch(text)}
+        ):
+            raise BadInput(f"{place}: no benchmark is {name}. {suggest(name, titles.values())}")
+        found |= own
+    return found
 
 
 def _with_watched(

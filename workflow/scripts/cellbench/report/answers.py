@@ -19,6 +19,7 @@ _PAIR_WORDS = {
     "regression": "is worse than",
     "failed": "fails a check against",
     "unconfirmed": "could not be judged against",
+    "accepted": "is accepted against",
     "improvement": "is better than",
 }
 

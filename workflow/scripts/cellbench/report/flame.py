@@ -38,7 +38,7 @@ def flame_graphs(results: FamilyResults) -> dict[str, list[Box]]:
         pairs = (one for one in stored.values() if benchmark_name(one.cell) == check.benchmark)
         found = ((pair, profiles_of(pair, stored)) for pair in pairs)
         pair, profiles = next((pair, own) for pair, own in found if not isinstance(own, str))
-        if check.benchmark not in graphs and len(graphs) < _MOST_GRAPHS:
+        if (name := check.title or check.benchmark) not in graphs and len(graphs) < _MOST_GRAPHS:
             root = _Node()
             for side, stacks in zip(
                 ("before_ms", "after_ms"), weighted(profiles, check, pair), strict=True
@@ -51,7 +51,7 @@ def flame_graphs(results: FamilyResults) -> dict[str, list[Box]]:
                         )
                     for node in path:
                         setattr(node, side, getattr(node, side) + milliseconds)
-            graphs[check.benchmark] = _lay_out(root, root, 0, 0)
+            graphs[name] = _lay_out(root, root, 0, 0)
     return graphs
 
 

@@ -8,6 +8,7 @@ from xml.etree import ElementTree
 
 from cellbench.core.metrics import describe_quantity
 from cellbench.core.verdict import FAIL, OUTCOMES, PASS, UNCONFIRMED, Check, Verdict
+from cellbench.report.brief import Brief, Line, brief_of
 from cellbench.report.printable import printable
 from cellbench.storage.atomic import encode_json, replace_file
 from cellbench.storage.store import Store
@@ -58,7 +59,9 @@ def describe_suspects(check: Check) -> list[str]:
 
 def describe_verdict(verdict: Verdict) -> str:
     """Gates that passed are only counted, and what was not run is listed by its reason."""
-    checks = worst_first(verdict)
+    if brief := brief_of(verdict):
+        return "\n".join([brief.as_text(), *why_diagnostic(verdict)])
+    checks = verdict.worst_first
     shown = [check for check in checks if check.outcome not in _ROUTINE or check.figures]
     if len(shown) > _MOST_LINES:  # the files have them all
         shown = [
@@ -81,7 +84,7 @@ def describe_verdict(verdict: Verdict) -> str:
 
 def headline(verdict: Verdict) -> str:
     """A benchmark counts once, by its worst check."""
-    worst = {check.benchmark: check.outcome for check in reversed(worst_first(verdict))}
+    worst = {check.benchmark: check.outcome for check in reversed(verdict.worst_first)}
     found = Counter(worst.values())
     counts = {outcome: found[outcome] for outcome in OUTCOMES if found[outcome]}
     tally = ", ".join(f"{count} {outcome}" for outcome, count in counts.items())
@@ -91,7 +94,7 @@ def headline(verdict: Verdict) -> str:
 def causes(verdict: Verdict, told: Collection[Check] = ()) -> list[str]:
     """Why it is no pass, in a sentence for each family and kind of check that is not yet `told`."""
     kinds: dict[tuple[str, str, str], list[Check]] = {}
-    for check in worst_first(verdict):
+    for check in verdict.worst_first:
         if OUTCOMES[check.outcome] == verdict.result != PASS and check not in told:
             family = check.benchmark.partition("/")[0]
             kinds.setdefault((family, check.name, check.outcome), []).append(check)
@@ -109,11 +112,27 @@ def why_diagnostic(verdict: Verdict) -> list[str]:
     return [f"It draws on diagnostic cells: {', '.join(sorted(kinds))}."] if kinds else []
 
 
-def worst_first(verdict: Verdict) -> list[Check]:
-    return sorted(verdict.checks, key=lambda check: list(OUTCOMES).index(check.outcome))
+def _brief_markdown(brief: Brief, doubts: list[str]) -> str:
+    def table(lines: list[Line]) -> list[str]:
+        rows = (f"| {' | '.join(map(_as_text, line))} |" for line in lines)
+        head = "| Outcome | Benchmark | Change | Before → after | Suspect, or interval |"
+        return ["", head, "|---|---|---|---|---|", *rows]
+
+    first, *rest = map(_as_text, brief.lead)
+    lines = [f"### cellbench. {first}", *(f"\n{text}" for text in rest), ""]
+    lines += [f"- {side.capitalize()}: {_as_text(text)}" for side, text in brief.sides.items()]
+    lines += table(brief.lines[:_MOST_LINES]) if brief.lines else []
+    lines += [f"\n{_as_text(text)}" for text in (*brief.notes, *doubts)]
+    if folded := [*brief.lines[_MOST_LINES:], *brief.others]:
+        summary = f"<details><summary>{len(folded)} more</summary>"
+        lines += ["", summary, *table(folded), "", "</details>"]
+    return "\n".join(lines) + "\n"
 
 
 def _markdown(verdict: Verdict) -> str:
+    if brief := brief_of(verdict):
+        return _brief_markdown(brief, why_diagnostic(verdict))
+
     def table(checks: list[Check]) -> list[str]:
         rows = [
             (
@@ -127,7 +146,7 @@ def _markdown(verdict: Verdict) -> str:
         lines = [f"| {' | '.join(map(_as_text, row))} |" for row in rows]
         return ["", "| Outcome | Benchmark | Check | Detail |", "|---|---|---|---|", *lines]
 
-    checks = worst_first(verdict)
+    checks = verdict.worst_first
     notable = [check for check in checks if check.outcome not in _ROUTINE]
     routine = [check for check in checks if check.outcome in _ROUTINE]
     lines = [f"### cellbench. {headline(verdict)}"]

@@ -1,5 +1,6 @@
 """An entry of the cache: private to its user, and whole only while its manifest is there."""
 
+import itertools
 import json
 import os
 import re
@@ -65,11 +66,15 @@ def ensure_folder(
     *,
     update: Callable[[Json], Json] | None = None,
     may_grow: bool = False,
+    keeps_bytecode: bool = False,
 ) -> Sealed:
     """Unless it holds just what `make` left, it is emptied and made anew. Else `update` may run.
 
     What was added since is deleted. If it `may_grow`, that stays, and bytecode is not checked.
     """
+
+    def stays(added: str) -> bool:
+        return may_grow or (keeps_bytecode and "__pycache__" in added)
 
     def seal(facts: Json, known: Marks) -> Sealed:
         _close(folder)
@@ -80,7 +85,7 @@ def ensure_folder(
     with _held(path := notes_of(folder) / _MANIFEST):
         with suppress(OSError):
             os.utime(path.parent)
-        if (sealed := read_sealed(folder)) and (sealed := _checked(folder, sealed, may_grow)):
+        if (sealed := read_sealed(folder)) and (sealed := _checked(folder, sealed, stays)):
             with naming_a_full_disk(folder, log_of(folder)):
                 return seal(update(sealed.facts), sealed.marks) if update else sealed
         with _filling(path, [folder]):
@@ -130,7 +135,7 @@ def _close(path: Path) -> None:
             path.chmod(mode & 0o7700)
 
 
-def _checked(folder: Path, sealed: Sealed, may_grow: bool) -> Sealed | None:
+def _checked(folder: Path, sealed: Sealed, stays: Callable[[str], bool]) -> Sealed | None:
     marks, name = {}, "."
     with suppress(OSError):
         for name, known in sealed.marks.items():
@@ -138,7 +143,7 @@ def _checked(folder: Path, sealed: Sealed, may_grow: bool) -> Sealed | None:
             if marks[name][:2] != known[:2]:
                 break
         else:
-            for name in () if may_grow else sorted({*names_in(folder)} - {*marks}):
+            for name in itertools.filterfalse(stays, sorted({*names_in(folder)} - {*marks})):
                 remove(folder / name)
             if marks != sealed.marks:
                 with suppress(OSError):  # then they are only hashed again

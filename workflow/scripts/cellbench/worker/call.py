@@ -20,6 +20,9 @@ _LOOP = """
 
 
 class Call:
+    pauses_gc = False  # while it is timed
+    tells_seconds = False  # whether it times itself, and returns that
+
     def __init__(
         self,
         function: Callable[..., Any],

@@ -14,7 +14,6 @@ from pathlib import Path
 from cellbench.worker.channel import CellFailed, Channel
 from cellbench.worker.messages import ImportsDone
 
-KEPT_FOLDER = "kept"  # among a parent's temporary files, for what its cells may leave to the next
 _ADOPT_ORPHANS = 36  # PR_SET_CHILD_SUBREAPER
 
 

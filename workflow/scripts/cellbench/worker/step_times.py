@@ -1,6 +1,7 @@
 """Times a repeatable step, by the clock on the wall and by the operating system's CPU clock."""
 
 import functools
+import gc
 import math
 import statistics
 from collections.abc import Callable
@@ -45,7 +46,11 @@ class StepTimes:
     def add(self, step: Step, make_ready: Step | None) -> None:
         """One sample: the mean of its steps."""
         count = self.steps_per_sample
+        if pauses_gc := isinstance(step, Call) and step.pauses_gc and gc.isenabled():
+            gc.disable()
         wall, cpu = _time_each(step, make_ready, count) if make_ready else _time_all(step, count)
+        if pauses_gc:
+            gc.enable()
         self.wall_seconds.append(max(wall / count, _SHORTEST_SECONDS))
         self.cpu_seconds.append(cpu / count)
 
@@ -70,6 +75,8 @@ class StepTimes:
 
 
 def _time_all(step: Step, count: int) -> tuple[float, float]:
+    if isinstance(step, Call) and step.tells_seconds:
+        return sum(step() for _ in range(count)), 0
     repeat, own_seconds = (step.repeat, step.own_seconds) if isinstance(step, Call) else (None, 0)
     cpu_started, started = clock.cpu_seconds(), clock.wall_seconds()
     if repeat:

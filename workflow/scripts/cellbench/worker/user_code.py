@@ -38,7 +38,8 @@ def import_file(source: str) -> ModuleType:
     else:
         sys.path[:0] = near
         _uncover_modules_in(file.parent)
-    sys.dont_write_bytecode = True  # a __pycache__ would make the user's tree dirty
+    # A __pycache__ would make the user's tree dirty. For a commit's copy, this is set and empty.
+    sys.dont_write_bytecode = os.environ.get("PYTHONDONTWRITEBYTECODE") != ""
     sys.argv = [source]
     name = ".".join([*package, file.stem])
     if package:

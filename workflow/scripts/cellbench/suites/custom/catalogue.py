@@ -1,29 +1,37 @@
 """The benchmarks of a `custom` section: those that it names, and those that its suites hold."""
 
 import shlex
-from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
-from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Literal, NamedTuple
 
 from pydantic import Field
 
 from cellbench.config.implementation import split_function
 from cellbench.config.settings import Locate, Settings, parse_settings
 from cellbench.core.errors import BadInput
-from cellbench.core.metrics import describe_figure
 from cellbench.core.spec import Json
-from cellbench.suites.custom import discovery
 from cellbench.suites.searching import CAPACITY
-
-# Takes an implementation through some steps of survey.py.
-Survey = Callable[[str, list[Json]], list[Json]]
-PATIENCE = 4  # times the longest step, after which a first call is cut off
-_TOO_SLOW = "it is too slow"
 
 
 class _Command(Settings):
     command: Annotated[str, Field(pattern=r"^[^\x00]*\S[^\x00]*$")]
+
+
+class Lapse(NamedTuple):
+    """Why a side does not run a benchmark."""
+
+    kind: Literal["skipped", "slow", "cut off", "failed", "absent"]
+    why: str
+
+
+# By the lapses of the baseline and the candidate. Any others leave it unconfirmed.
+_OUTCOMES = {
+    (None, "cut off"): "regression",
+    ("cut off", None): "improvement",
+    ("absent", None): "new",
+    ("absent", "skipped"): "not run",
+    ("skipped", "skipped"): "not run",
+}
 
 
 @dataclass
@@ -31,20 +39,36 @@ class Catalogue:
     """Each benchmark is told to its measuring process as it stands here, with its `kind`."""
 
     benchmarks: dict[str, Json] = field(default_factory=dict)
-    # By implementation and recipe.
-    not_run: dict[tuple[str, str], str] = field(default_factory=dict)
+    trials: dict[str, list[Json]] = field(default_factory=dict)  # one call on each side
+    # These are by implementation and recipe.
+    lapses: dict[tuple[str, str], Lapse] = field(default_factory=dict)
+    own: dict[tuple[str, str], Json] = field(default_factory=dict)  # its commit's own version
 
-    def judge_unpaired(self, baseline: str, candidate: str, recipe: str) -> str:
+    def judge_unpaired(self, baseline: str, candidate: str, recipe: str) -> str | None:
         """Only what the project itself skips, on both sides, may be left out of a pass."""
-        before, after = (self.not_run.get((name, recipe), "") for name in (baseline, candidate))
-        if after.startswith(_TOO_SLOW) and not before:
-            return "regression"
-        is_skipped = all(why and not why.startswith(_TOO_SLOW) for why in (before, after))
-        return "not run" if is_skipped else "unconfirmed"
+        lapses = (self.lapses.get((name, recipe)) for name in (baseline, candidate))
+        before, after = (one.kind if one else None for one in lapses)
+        if after == "absent":
+            return "removed"
+        return _OUTCOMES.get((before, after), "unconfirmed") if before or after else None
 
-    def files_of(self, kind: str) -> list[str]:
-        own = (one for one in self.benchmarks.values() if one["kind"] == kind)
-        return list(dict.fromkeys(one["file"] for one in own if "not_run" not in one))
+    def compares_nothing(self, baseline: str, candidate: str) -> bool:
+        """A baseline that can run nothing is more likely broken than old."""
+        recipes = (recipe for recipe, one in self.benchmarks.items() if "package" not in one)
+        outcomes = {self.judge_unpaired(baseline, candidate, recipe) for recipe in recipes}
+        return bool(outcomes) and outcomes <= {"new", "removed", "not run"}
+
+    def loaded_with(self, implementation: str, recipe: str) -> list[str]:
+        """The files of its home that this side has a use for."""
+        keys = [(implementation, other) for other in self.benchmarks]
+        is_own = (implementation, recipe) in self.own
+        alike = (key for key in keys if key not in self.lapses and (key in self.own) == is_own)
+        wanted, *found = (
+            self.own.get(key) or self.benchmarks[key[1]]
+            for key in [(implementation, recipe), *alike]
+        )
+        home = wanted["kind"], wanted["home"]
+        return list(dict.fromkeys(o["file"] for o in found if (o["kind"], o.get("home")) == home))
 
 
 def named_benchmark(name: str, written: object, locate: Locate) -> Json:
@@ -75,76 +99,3 @@ def import_benchmarks(packages: list[str]) -> dict[str, Json]:
         for name in packages
         if not name.startswith("_")
     }
-
-
-def list_suites(files: list[Path], name: str, survey: Survey, log: Path) -> dict[str, Json]:
-    """As the implementation with this name finds them."""
-    by_kind: dict[str, list[str]] = {}
-    for file in files:
-        by_kind.setdefault(str(discovery.kind_of(file)), []).append(str(file))
-    outcomes = survey(name, [{"kind": kind, "files": own} for kind, own in by_kind.items()])
-    found = {
-        one["id"]: {**one, "kind": kind}
-        for kind, outcome in zip(by_kind, outcomes, strict=True)
-        for one in discovery.refuse_failed_listing(outcome, name, log)
-    }
-    for one in found.values():
-        discovery.refuse_failed_listing(
-            one if "error" in one else {"found": []}, f"{name}, {one['file']}", log
-        )
-    return {recipe: found[key] for key, recipe in discovery.recipe_names(found).items()}
-
-
-def select(found: dict[str, Json], expression: str, place: str) -> dict[str, Json]:
-    try:
-        chosen = {
-            recipe: one
-            for recipe, one in found.items()
-            if discovery.is_selected(f"{recipe} {one.get('id', '')}", expression)
-        }
-    except ValueError as error:
-        raise BadInput(f"{place}: {error}.") from None
-    if found and not chosen:
-        raise BadInput(
-            f"{place}: it matches none of the {len(found)} benchmarks, "
-            f"such as {next(iter(found))}. Change it."
-        )
-    return chosen
-
-
-def try_each(
-    benchmarks: Mapping[str, Json], names: list[str], survey: Survey, longest_seconds: float
-) -> dict[tuple[str, str], str]:
-    """Why an implementation does not run a benchmark. A failure is left for its cells to show."""
-    not_run = {
-        (n, recipe): one["not_run"]
-        for n in names
-        for recipe, one in benchmarks.items()
-        if "not_run" in one
-    }
-    tried = {
-        recipe: one for recipe, one in benchmarks.items() if "id" in one and "not_run" not in one
-    }
-    outcomes = {
-        name: dict(zip(tried, survey(name, list(tried.values())), strict=True)) for name in names
-    }
-    for recipe in tried:
-        own = {name: outcomes[name][recipe] for name in names}
-        # One that has grown past the limit must still be measured, or its loss would pass.
-        is_slow = all(
-            one.get("is_cut_off") or one.get("seconds", 0) > longest_seconds for one in own.values()
-        )
-        for name, outcome in own.items():
-            if is_slow or outcome.get("is_cut_off"):
-                took = (
-                    f"over {PATIENCE * longest_seconds:g}"
-                    if outcome.get("is_cut_off")
-                    else describe_figure(outcome["seconds"], 2)
-                )
-                not_run[name, recipe] = (
-                    f"{_TOO_SLOW}: a call takes {took} s, "
-                    f"and custom.longest_step_seconds is {longest_seconds:g}"
-                )
-            elif "not_run" in outcome:
-                not_run[name, recipe] = outcome["not_run"]
-    return not_run

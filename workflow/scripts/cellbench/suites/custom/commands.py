@@ -1,17 +1,16 @@
 """`cellbench against` and `cellbench bisect`."""
 
 import argparse
-import json
 import re
 from pathlib import Path
 
-from cellbench.core.errors import BadInput, say
+from cellbench.config.settings import expand_home
+from cellbench.core.errors import say
 from cellbench.core.spec import Json
 from cellbench.plan.short_way import add_short_options, results_folder, run_short_way
 from cellbench.plan.suites import AddCommand
 from cellbench.report.printable import printable
 from cellbench.suites.custom.commits.repository import WORKING_TREE, Repository
-from cellbench.suites.custom.discovery import find_suites
 
 _BUDGET_SECONDS = 900
 # Processes differ by more than a longer cell would remove, so the time goes to more seeds.
@@ -33,7 +32,7 @@ def add_commands(add: AddCommand) -> None:
             action="extend",
             default=[],
             metavar="PATH",
-            help="files or folders of pytest's or asv's benchmarks, or FILE.py:FUNCTION",
+            help="files or folders of pytest's, asv's or pyperf's benchmarks, or FILE.py:FUNCTION",
         )
         flag("-k", dest="select", metavar="EXPR", help="only those whose names match, as in pytest")
         flag("--command", action="append", default=[], help="a command to time")
@@ -50,6 +49,21 @@ def add_commands(add: AddCommand) -> None:
             help="a library that the benchmarks need",
         )
         flag(
+            "--python", metavar="VERSION", help="or a path; by default one that the project allows"
+        )
+        several: Json = {"nargs": "+", "action": "extend", "metavar": "NAME"}
+        flag(
+            "--group",
+            **several,
+            default=[],
+            help="the dependency groups, extras or requirements files that the benchmarks need",
+        )
+        if run is against:
+            flag("--accept", **several, default=[], help="benchmarks that may be slower")
+            flag("--history", metavar="FILE", help="add the run to this history")
+        else:
+            flag("--faster", action="store_true", help="find a speed-up")
+        flag(
             "--budget",
             default=_BUDGET_SECONDS,
             metavar="SECONDS",
@@ -60,24 +74,26 @@ def add_commands(add: AddCommand) -> None:
 
 def against(options: argparse.Namespace) -> None:
     """Say whether your code is slower than a commit's, on the benchmarks that you have."""
-    run_short_way("against", _config(options, is_bisection=False), options, "gate")
+    config = _config(options)
+    config["compare"][0]["accepted"] = options.accept
+    if options.history:
+        from cellbench.analysis.history import read_history  # late: it brings pandas
+
+        read_history(file := expand_home(options.history).absolute())
+        label = Repository.around(Path.cwd()).resolve(
+            "HEAD" if options.after in (None, WORKING_TREE) else options.after
+        )
+        config |= {"history": str(file), "history_label": label[:12]}
+    run_short_way("against", config, options, "gate")
 
 
 def bisect(options: argparse.Namespace) -> None:
-    """Find the commit that made a benchmark slower."""
-    config = _config(options, is_bisection=True)
+    """Find the commit that made a benchmark slower, or faster."""
+    config = _config(options)
+    config["custom"]["bisect"] = "faster" if options.faster else True
     file = results_folder("bisect", options.results) / "bisect.json"
     file.unlink(missing_ok=True)  # an earlier answer must not outlive a run that stops early
-    run_short_way("bisect", config, options, "gate", lambda: _describe_commits(file))
-
-
-def _describe_commits(file: Path) -> list[str]:
-    if not file.exists():
-        return []
-    found = json.loads(file.read_bytes())
-    answers = [f"{name}: {printable(one['answer'])}" for name, one in found.items()]
-    nothing = ["No benchmark has regressed, so no commit is to blame."]
-    return ["", *(answers or nothing), f"Commits: {file}"]
+    run_short_way("bisect", config, options, "gate", lambda: [f"Commits: {file}"] * file.exists())
 
 
 def _sides(repository: Repository, before: str, after: str | None) -> dict[str, str]:
@@ -91,15 +107,10 @@ def _sides(repository: Repository, before: str, after: str | None) -> dict[str, 
     return {"before": before, "after": WORKING_TREE}
 
 
-def _config(options: argparse.Namespace, *, is_bisection: bool) -> Json:
+def _config(options: argparse.Namespace) -> Json:
     repository = Repository.around(Path.cwd())
     functions = [text for text in options.bench if re.search(r"\.py:\w+$", text)]
     suites = [text for text in options.bench if text not in functions]
-    if not (options.bench or options.command) and not (suites := find_suites(Path.cwd())):
-        raise BadInput(
-            f"{Path.cwd()} has no benchmarks of pytest-benchmark, pytest-codspeed or asv. "
-            'Name yours with --bench PATH, or give --command "…".'
-        )
     recipes: Json = {}
     for text in functions:
         file, _, function = text.rpartition(":")
@@ -125,7 +136,9 @@ def _config(options: argparse.Namespace, *, is_bisection: bool) -> Json:
             "recipes": recipes,
             "select": options.select,
             "requirements": options.needs,
-            "bisect": is_bisection,
+            "discover": not (options.bench or options.command),
+            "python": options.python,
+            "groups": options.group,
             **_SHORT_CELLS,
         },
         "compare": [entry | {"same_output": options.same_output, "budget_seconds": options.budget}],

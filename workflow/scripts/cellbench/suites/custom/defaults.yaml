@@ -14,7 +14,10 @@ custom:
   max_batch: 1048576
   memory_cap_mib: 4096
   suites: []
+  discover: false
   select: null
   longest_step_seconds: 15
   requirements: []
+  python: null
+  groups: []
   bisect: false

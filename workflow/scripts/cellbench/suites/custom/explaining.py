@@ -14,9 +14,9 @@ from cellbench.core.spec import Json
 from cellbench.core.verdict import Check, benchmark_name
 from cellbench.plan.capabilities import Measure
 from cellbench.suites.custom.commits import bisection
-from cellbench.suites.custom.commits.builder import BuildFailed
 from cellbench.suites.custom.commits.repository import WORKING_TREE
 from cellbench.suites.custom.commits.sides import Sides
+from cellbench.suites.custom.commits.uv import BuildFailed
 
 COMMIT = "commit-"  # starts the name of an implementation that a search has made up
 _MOST_PROFILED = 10
@@ -40,12 +40,16 @@ def explain(results: FamilyResults, measure: Measure) -> None:
 
 
 def find_commits(
-    results: FamilyResults, sides: Sides, ref_of: Callable[[str], str], measure: Measure
+    results: FamilyResults,
+    sides: Sides,
+    ref_of: Callable[[str], str],
+    measure: Measure,
+    outcome: str,
 ) -> Json:
-    """For each benchmark that has regressed, by its first such metric."""
+    """For each benchmark with that outcome, by its first such metric."""
     plans, found = plans_of(results), {}
     for check in results.comparisons:
-        if check.outcome == "regression" and check.benchmark not in found:
+        if check.outcome == outcome and check.benchmark not in found:
             first = plans[check.benchmark].first
             commits = sides.commit_line(*(ref_of(side.implementation) for side in first.sides))
             if len(commits) > 1:

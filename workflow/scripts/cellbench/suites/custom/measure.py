@@ -20,7 +20,7 @@ from cellbench.worker.call import Call
 from cellbench.worker.channel import CellFailed, Reporter
 from cellbench.worker.jax_wait import jax_arrays_in, running_jax, wait_for_jax
 from cellbench.worker.latencies import percentile_ms
-from cellbench.worker.step_times import Step, StepPlan, time_steps
+from cellbench.worker.step_times import Step, StepPlan, StepTimes, time_steps
 from cellbench.worker.values import difference, summarise
 
 Wait = Callable[[Any], object]  # it is given the step's result
@@ -51,7 +51,7 @@ def main(assignment: Json, reporter: Reporter) -> Json:
 def collect(assignment: Json, serve: Callable[[], None]) -> None:
     """In a row's parent."""
     enter_side(assignment)
-    runner_of(assignment["kind"]).collect(assignment["collected"], serve)
+    runner_of(assignment["kind"]).collect(assignment, serve)
 
 
 def runner_of(kind: str) -> Any:
@@ -63,7 +63,9 @@ def enter_side(assignment: Json) -> None:
     if side := assignment.get("side"):
         os.chdir(side["folder"])
         sys.path[:0] = [folder for folder in side["search_path"] if folder not in sys.path[:2]]
-        os.environ["PWD"] = side["folder"]
+        # Only what is imported is ever compiled, and the first call does that for the rest.
+        os.environ.update(PWD=side["folder"], PYTHONDONTWRITEBYTECODE="")
+        sys.dont_write_bytecode = False
         if side["search_path"]:
             os.environ["PYTHONPATH"] = os.pathsep.join(side["search_path"])
         else:
@@ -72,9 +74,10 @@ def enter_side(assignment: Json) -> None:
 
 def _check_origins(assignment: Json) -> None:
     side = assignment.get("side", {})
+    homes = [Path(home).resolve() for home in side.get("homes", ())]
     for name in side.get("packages", ()):
         file = getattr(sys.modules.get(name), "__file__", None)
-        if file and not Path(file).resolve().is_relative_to(Path(side["home"]).resolve()):
+        if file and not any(map(Path(file).resolve().is_relative_to, homes)):
             raise CellFailed(
                 f"it imported {name} from {file}, and not its own commit's copy. "
                 "Take that folder off PYTHONPATH, or out of the benchmark's sys.path"
@@ -119,11 +122,12 @@ def _measure(benchmark: Benchmark, assignment: Json, reporter: Reporter, finding
         is_new = any(id(array) not in older for array in jax_arrays_in(first))
         if make_ready or reporter.company == "pair" or jax.local_device_count() > 1 or not is_new:
             step = _JaxCall(step)
+    step.pauses_gc, step.tells_seconds = benchmark.pauses_gc, benchmark.tells_seconds
     if make_ready:  # or the step would wait for its set-up's work
         settle = [lambda _: wait_for_jax(), *_waits(None, assignment["device"])]
         make_ready = _synchronised(make_ready, settle)
     is_attempt = "memory_cap_mib" in assignment
-    summary = {} if is_attempt else _summary(first, benchmark)
+    summary = {} if is_attempt or benchmark.tells_seconds else _summary(first, benchmark)
     kept = first if assignment["kind"] == "pytest" else None  # for the test's own assertions
     del first  # or the next call would hold two results at once
     output = {"output": _if_repeated(summary, step, benchmark)} if summary else {}
@@ -134,12 +138,15 @@ def _measure(benchmark: Benchmark, assignment: Json, reporter: Reporter, finding
         profile = profile_step(step, make_ready, assignment, reporter)
         reporter.window_closed()
         findings.update(metrics={}, samples={"profile": profile, **output})
+        (times := StepTimes()).add(step, make_ready)
+        benchmark.keep_times(times.wall_seconds)
         return kept
     plan = StepPlan(
         **{key: assignment[key] for key in _PLAN_KEYS}, is_stateless=benchmark.is_command
     )
     times = time_steps(step, plan, reporter, make_ready)
     step_seconds = statistics.median(times.wall_seconds)
+    benchmark.keep_times(times.wall_seconds)
     metrics = {
         "throughput": assignment["batch"] / statistics.fmean(times.wall_seconds),
         **times.metrics(),
@@ -149,9 +156,12 @@ def _measure(benchmark: Benchmark, assignment: Json, reporter: Reporter, finding
         **({"energy": "the window also holds each step's set-up"} if make_ready else {}),
         **own_metrics,
     }
-    if not (is_attempt or benchmark.is_command):
+    is_own_work = not (benchmark.is_command or benchmark.tells_seconds)
+    if benchmark.tells_seconds:
+        metrics |= dict.fromkeys(("cpu_time", "memory_growth"), "the benchmark times itself")
+    if is_own_work and not is_attempt:
         metrics["memory_growth"] = growth_kb(step, make_ready, step_seconds, reporter)
-    objection = not benchmark.is_command and first_call.objection(step_seconds)
+    objection = is_own_work and first_call.objection(step_seconds)
     if objection and assignment["kind"] != "function":  # their own tools repeat them just so
         notes.append(f"its first call took {first_call.seconds / step_seconds:,.0f} times as long")
         objection = None

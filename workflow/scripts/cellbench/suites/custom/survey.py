@@ -1,6 +1,7 @@
 """The process that lists a suite's benchmarks, and calls each one once."""
 
 import functools
+import inspect
 import json
 import os
 import signal
@@ -12,14 +13,14 @@ from pathlib import Path
 
 from cellbench.core.spec import Json
 from cellbench.suites.custom.measure import enter_side, runner_of, seed
-from cellbench.suites.custom.runners.step import Benchmark, Skipped
+from cellbench.suites.custom.runners.step import Benchmark, Skipped, run_coroutine
 from cellbench.worker import clock
 from cellbench.worker.channel import CellFailed, Reporter, describe_error
 from cellbench.worker.parent import open_files, refuse_what_forks_would_share
 
 
 def main(assignment: Json, reporter: Reporter) -> Json:
-    sys.dont_write_bytecode = not assignment.get("side")  # it may run in the user's own folder
+    sys.dont_write_bytecode = True  # it may run in the user's own folder
     enter_side(assignment)
     reporter.imports_done()
 
@@ -34,7 +35,8 @@ def main(assignment: Json, reporter: Reporter) -> Json:
             tell({})
 
         own_files = open_files()
-        runner_of(assignment["steps"][0]["kind"]).collect(assignment["collected"], serve)
+        first = assignment["steps"][0]
+        runner_of(first["kind"]).collect({**first, **assignment}, serve)
 
     if not assignment["collected"] or "error" in _in_a_fork(collect_once):
         take_each()  # each fork then does its own imports
@@ -42,25 +44,41 @@ def main(assignment: Json, reporter: Reporter) -> Json:
 
 
 def _take(step: Json, assignment: Json, tell: Callable[[Json], None]) -> None:
-    runner = runner_of(step["kind"])
+    """It runs to its end, since what follows its call may fail too."""
+    runner, found = runner_of(step["kind"]), dict[str, object]()
     if "files" in step:
-        tell({"found": runner.discover(step["files"])})
+        tell({"found": runner.discover(step)})
 
-    def call_once(benchmark: Benchmark) -> None:
-        if benchmark.make_ready:
-            benchmark.make_ready()
+    def call_once(benchmark: Benchmark) -> object:
         signal.signal(signal.SIGALRM, signal.SIG_DFL)
-        signal.setitimer(signal.ITIMER_REAL, assignment["patience_seconds"])
         seconds: list[float] = []
-        while len(seconds) < 2 and not (seconds and seconds[0] < assignment["enough_seconds"]):
-            if seconds and benchmark.make_ready:  # a slow first call may only have warmed up
+        # A slow first call may only have warmed up.
+        while not seconds or (len(seconds) < 2 and seconds[0] >= assignment["enough_seconds"]):
+            if benchmark.make_ready:
                 benchmark.make_ready()
-            started = clock.wall_seconds()
-            benchmark.function(*benchmark.arguments, **benchmark.keywords)
-            seconds.append(clock.wall_seconds() - started)
-        tell({"seconds": min(seconds)})
+            signal.setitimer(signal.ITIMER_REAL, assignment["patience_seconds"])
+            called = clock.wall_seconds()
+            result = benchmark.function(*benchmark.arguments, **benchmark.keywords)
+            result = run_coroutine(result) if inspect.isawaitable(result) else result
+            seconds.append(clock.wall_seconds() - called)
+            signal.setitimer(signal.ITIMER_REAL, 0)
+        benchmark.keep_times([min(seconds)])
+        found.update(seconds=min(seconds), is_set_up_anew=bool(benchmark.make_ready))
+        return result
 
-    runner.run({**step, "side": assignment["side"]}, lambda: seed(0), call_once)
+    started = clock.wall_seconds()
+    try:
+        runner.run({**step, "side": assignment["side"]}, lambda: seed(0), call_once)
+    except Skipped as why:
+        tell({"not_run": str(why)})
+    except BaseException as error:
+        found |= _as_outcome(error)
+    tell({**found, "whole_seconds": clock.wall_seconds() - started})
+
+
+def _as_outcome(error: BaseException) -> Json:
+    traceback.print_exc()
+    return {"error": str(error) if isinstance(error, CellFailed) else describe_error(error)}
 
 
 def _in_a_fork(work: Callable[[Callable[[Json], None]], None]) -> Json:
@@ -74,11 +92,8 @@ def _in_a_fork(work: Callable[[Callable[[Json], None]], None]) -> Json:
     if not (pid := os.fork()):
         try:
             work(tell)
-        except Skipped as why:
-            tell({"not_run": str(why)})
         except BaseException as error:
-            traceback.print_exc()
-            tell({"error": str(error) if isinstance(error, CellFailed) else describe_error(error)})
+            tell(_as_outcome(error))
         os._exit(0)
     status = os.waitstatus_to_exitcode(os.waitpid(pid, 0)[1])
     if status == -signal.SIGALRM:

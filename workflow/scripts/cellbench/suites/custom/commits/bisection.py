@@ -1,4 +1,4 @@
-"""Finds the commit that made a benchmark slower. Every step is a pair against the good commit."""
+"""Finds the commit that changed a benchmark's cost. Each step is a pair against the first."""
 
 import math
 from collections.abc import Callable, Sequence
@@ -27,22 +27,30 @@ class Finding:
 
 
 def bisect(last: int, loss: float, compare: Compare) -> Finding:
-    """Commit 0 is good, and commit `last` costs `loss` times as much."""
+    """Commit 0 is good, and commit `last` costs `loss` times as much. Below 1, that is a gain."""
     good, bad, skipped = 0, last, list[int]()
     while between := [at for at in range(good + 1, bad) if at not in skipped]:
         middle = min(between, key=lambda at: abs(2 * at - good - bad))
         found = _estimate(partial(compare, 0, middle), 1, _LOOKS, math.sqrt(loss), _STEP_ERROR_RATE)
         if found is None:
             skipped.append(middle)
-        elif found[0] > math.sqrt(loss):
+        elif _share(found[0], loss) > 1 / 2:
             bad = middle
         else:
             good = middle
     most = loss**_MOST_OF_THE_LOSS
     rate = 0.05 / len(_CONFIRMING_LOOKS)
     found = _estimate(partial(compare, good, bad), _FRESH_SEED, _CONFIRMING_LOOKS, most, rate)
-    is_guilty = found and found[0] > most and found[1] > 1 and bad == good + 1
+    is_guilty = found and _holds_most(*found, loss) and bad == good + 1
     return Finding(bad if is_guilty else None, (good, bad), found, sorted(skipped))
+
+
+def _share(ratio: float, loss: float) -> float:
+    return math.log(ratio) / math.log(loss)
+
+
+def _holds_most(ratio: float, low: float, high: float, loss: float) -> bool:
+    return _share(ratio, loss) > _MOST_OF_THE_LOSS and not low <= 1 <= high
 
 
 def _estimate(
@@ -84,9 +92,10 @@ def describe(found: Json, loss: float) -> str:
             else "your uncommitted work costs"
         )
         return f"{who} {change}, against the commit before.{skipped}"
-    if ratio > loss**_MOST_OF_THE_LOSS and low > 1:
-        return f"the loss of {change} lies after {good} and up to {bad}.{skipped}"
+    what = "loss" if loss > 1 else "gain"
+    if _holds_most(ratio, low, high, loss):
+        return f"the {what} of {change} lies after {good} and up to {bad}.{skipped}"
     return (
-        f"the loss of {loss - 1:+.1%} is spread over several commits. "
+        f"the {what} of {loss - 1:+.1%} is spread over several commits. "
         f"Half of it is reached at {bad}, which itself costs {change}.{skipped}"
     )

@@ -35,7 +35,13 @@ class Earlier:
 
 
 def ensure(
-    root: Path, kind: str, key: object, make: Callable[[Path], Json], line: object = None
+    root: Path,
+    kind: str,
+    key: object,
+    make: Callable[[Path], Json],
+    line: object = None,
+    *,
+    keeps_bytecode: bool = False,
 ) -> tuple[Path, Json]:
     """Its folder, and what `make` told of it. All names of a kind are equally long.
 
@@ -44,7 +50,7 @@ def ensure(
     folder = root / f"{_prefix(kind, line)}{digest(key)[:16]}"
     is_new = not folder.exists()
     with machine_lock(exclusive=False):  # so no cell of another run is using it
-        facts = ensure_folder(folder, lambda: make(folder)).facts
+        facts = ensure_folder(folder, lambda: make(folder), keeps_bytecode=keeps_bytecode).facts
         if is_new:
             evict(root, MOST_BYTES)
     return folder, facts

@@ -10,6 +10,7 @@ from pathlib import Path
 from cellbench.core.errors import BadInput
 from cellbench.core.spec import digest, hash_file
 from cellbench.identity.trees import complaint, run_git
+from cellbench.storage.marks import remove
 
 WORKING_TREE = "."
 _SUBMODULE = "160000"
@@ -32,7 +33,7 @@ def git(folder: Path, *words: str, env: dict[str, str] | None = None) -> str:
     return os.fsdecode(done.stdout)
 
 
-def _content(path: Path) -> str:
+def content_of(path: Path) -> str:
     return f"link to {path.readlink()}" if path.is_symlink() else hash_file(path)
 
 
@@ -63,7 +64,7 @@ class Repository:
             commit = self.resolve(ref)
             return Snapshot(commit, commit, ref if not commit.startswith(ref) else commit[:12])
         paths = {name: self.top / name for name in self.working_files(ignored)}
-        hashes = {name: _content(path) for name, path in paths.items()}
+        hashes = {name: content_of(path) for name, path in paths.items()}
         marks = {name: [hashes[name], os.access(path, os.X_OK)] for name, path in paths.items()}
         return Snapshot(digest(marks), None, "the working tree", hashes)
 
@@ -112,12 +113,6 @@ class Repository:
     def subject(self, commit: str) -> str:
         return git(self.top, "log", "-1", "--no-show-signature", "--format=%s", commit).strip()
 
-    def last_tag(self, commit: str | None) -> str:
-        try:
-            return git(self.top, "describe", "--tags", "--abbrev=0", commit or "HEAD").strip()
-        except GitFailed:
-            return ""
-
     def working_files(self, ignored: list[Path]) -> list[str]:
         """Those that git tracks or would add, in submodules too."""
         return sorted({name for name in self._files() if not self._is_ignored(name, ignored)})
@@ -147,7 +142,7 @@ class Repository:
                 if (destination / folder).is_symlink():  # a commit's, which may lead anywhere
                     (destination / folder).unlink()
                 (destination / folder).mkdir(0o700, exist_ok=True)
-            target.unlink(missing_ok=True)
+            remove(target)
             if lend(name, content, source.lstat().st_mode, target):
                 continue
             shutil.copy(source, target, follow_symlinks=False)
@@ -160,6 +155,29 @@ class Repository:
             self._export(snapshot.commit, destination)
         else:
             self.copy(snapshot.hashes, destination, lend)
+
+    def clone(self, snapshot: Snapshot, destination: Path, lend: Lend) -> None:
+        """With its history and tags, from which builds take their version and their data.
+
+        It borrows the objects. `git clone` cannot do that for a shallow or a partial clone.
+        """
+        self.export(snapshot, destination, lend)
+        words = ["--show-object-format", "--path-format=absolute", "--git-common-dir"]
+        hashing, common = git(self.top, "rev-parse", *words).splitlines()
+        git(destination, "init", "--quiet", "--template=", f"--object-format={hashing}")
+        tags = git(self.top, "for-each-ref", "--format=%(objectname) %(refname)", "refs/tags")
+        files = {
+            "objects/info/alternates": f"{common}/objects\n",
+            "packed-refs": tags,
+            "HEAD": f"{snapshot.commit or self.resolve('HEAD')}\n",
+        }
+        if (shallow := Path(common, "shallow")).exists():
+            files["shallow"] = shallow.read_text()
+        for name, text in files.items():
+            (destination / ".git" / name).write_bytes(os.fsencode(text))
+        git(destination, "read-tree", "HEAD")
+        if not snapshot.commit:
+            git(destination, "add", "--all", "--intent-to-add")
 
     def _export(self, commit: str, destination: Path) -> None:
         """Through an index of its own. `git archive` would drop what is marked export-ignore."""

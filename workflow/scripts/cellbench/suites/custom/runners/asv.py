@@ -1,153 +1,124 @@
-"""A benchmark of airspeed velocity's: `time_` and `peakmem_`."""
+"""A benchmark of airspeed velocity's. asv_runner finds it, sets it up and skips it."""
 
 import functools
 import importlib
-import inspect
+import importlib.machinery
+import importlib.util
 import itertools
 import os
 import pickle
-import re
 import sys
 import tempfile
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
-from types import ModuleType
 from typing import Any
 
 from cellbench.core.spec import Json, digest
 from cellbench.suites.custom.runners.step import Benchmark, Measure, Skipped
-from cellbench.worker.channel import describe_error
-from cellbench.worker.parent import KEPT_FOLDER
+from cellbench.worker.channel import CellFailed, describe_error
 
-_KIND = re.compile(r"(time|peakmem|mem|track|timeraw)_|(Time|PeakMem|Mem|Track|Timeraw)[A-Z_]")
 _CACHE = Path("cache.pickle")
-_MEASURED = ("time", "peakmem")
+_LOOSE_FILES = "loose_benchmarks"  # the package of a folder that is none
+_UNMEASURED = {"memory": "mem_", "track": "track_"}
 
 
-def discover(files: list[str]) -> list[Json]:
-    found = []
-    for file in files:
+def discover(assignment: Json) -> list[Json]:
+    found: list[Json] = []
+    for file in assignment["files"]:
         try:
-            module = _import(file)
+            benchmarks = _benchmarks(file, assignment["home"], assignment["asv_runner"])
         except Exception as error:
             found.append({"id": file, "file": file, "error": describe_error(error)})
             continue
-        for path, sources in _benchmarks(module):
-            kind = next(filter(None, _KIND.match(path[-1]).groups())).lower()  # type: ignore[union-attr]
-            for index, values in enumerate(_combinations(sources)):
-                shown = re.sub(r" at 0x\w+", "", ", ".join(map(repr, values)))
-                own = {"id": ".".join([Path(file).stem, *path]) + (f"({shown})" if values else "")}
-                own |= {"file": file, "path": path, "index": index, "is_memory": kind == "peakmem"}  # type: ignore[dict-item]
-                if kind not in _MEASURED:
-                    own["not_run"] = f"of asv's kinds only time_ and peakmem_ are run, not {kind}_"
-                found.append(own)
+        for name, (benchmark, _) in benchmarks.items():
+            found.append({"id": name, "file": file, "is_memory": benchmark.type == "peakmemory"})
+            if benchmark.type not in ("time", "peakmemory"):
+                kind = _UNMEASURED.get(benchmark.type, benchmark.type)
+                found[-1]["not_run"] = f"asv's {kind} gives no time and no peak of memory"
     return found
 
 
-def collect(files: list[str], serve: Callable[[], None]) -> None:
-    for file in files:
+def collect(assignment: Json, serve: Callable[[], None]) -> None:
+    for file in assignment["collected"]:
         with suppress(Exception):  # it costs only its own benchmarks, which then say why
-            _import(file)
-    _cache_folder()
+            _benchmarks(file, assignment["home"], assignment["asv_runner"])
     serve()
 
 
 def run(assignment: Json, imports_done: Callable[[], None], measure: Measure) -> None:
-    module = _import(assignment["file"])
+    found = _benchmarks(assignment["file"], assignment["home"], assignment["asv_runner"])
+    if (name := assignment["id"]) not in found:
+        raise CellFailed(f"{assignment['file']} has no {name}")
     imports_done()
-    *classes, name = assignment["path"]
-    owner = getattr(module, classes[0])() if classes else module
-    sources: list[Any] = [getattr(owner, name), *([owner] if classes else []), module]
-    values = _combinations(sources)[assignment["index"]]
-    skipped = [
-        one if isinstance(one, tuple) else (one,) for one in _first(sources, "skip_params", [])
-    ]
-    if _first(sources, "skip_benchmark", False) or values in skipped:
-        raise Skipped("it is marked to be skipped")
-    make_cache = _first(sources, "setup_cache", None)
-    # It may write files. Only a commit's spec covers what it read for an earlier benchmark.
-    is_shared = make_cache and assignment.get("side")
-    os.chdir(_folder_of(make_cache) if is_shared else tempfile.mkdtemp())
-    if make_cache:
-        if not _CACHE.exists():
-            _CACHE.write_bytes(pickle.dumps(make_cache()))
-        cache = pickle.loads(_CACHE.read_bytes())
-        values = values if cache is None else (cache, *values)
-
-    def call_each(names: tuple[str, str], order: int) -> None:
-        for source in sources[::order]:
-            if function := next(filter(None, (getattr(source, one, None) for one in names)), None):
-                function(*values)
-
-    def make_ready() -> None:
-        call_each(("teardown", "tearDown"), 1)
-        call_each(("setup", "setUp"), -1)
-
+    benchmark, index = found[name]
+    benchmark.set_param_idx(index)
+    benchmark.set_cache(_enter_cache(benchmark, assignment))
+    if benchmark.do_setup():
+        raise Skipped("its setup or a mark skips it")
     try:
-        call_each(("setup", "setUp"), -1)
-    except NotImplementedError as error:
-        raise Skipped(f"its setup skips it: {error!r}") from None
-    is_memory = assignment["is_memory"]
-    needs_fresh = is_memory or any(_first(sources, name, None) for name in ("setup", "setUp"))
-    measure(
-        Benchmark(
-            assignment["id"],
-            sources[0],
-            values,
-            make_ready=make_ready if needs_fresh else None,
-            metrics=_peak_memory if is_memory else dict,
+        measure(_as_step(name, benchmark))
+    except sys.modules["asv_runner.benchmarks.mark"].SkipNotImplemented as why:
+        raise Skipped(f"it skips itself: {why}") from None
+    benchmark.do_teardown()
+
+
+def _as_step(name: str, benchmark: Any) -> Benchmark:
+    values = benchmark._build_params()
+    if benchmark.type == "peakmemory":
+        return Benchmark(
+            name, benchmark.func, values, make_ready=benchmark.redo_setup, metrics=_peak_memory
         )
-    )
-    call_each(("teardown", "tearDown"), 1)
+    if not hasattr(benchmark, "timer"):  # timeraw_, which a new Python times
+        timer, calls = benchmark._get_timer(*values), benchmark.number or 1
+        return Benchmark(
+            name, lambda: timer.timeit(calls) / calls, is_command=True, tells_seconds=True
+        )
+    make_ready = benchmark.redo_setup if benchmark._setups else None
+    return Benchmark(name, benchmark.func, values, make_ready=make_ready, pauses_gc=True)
+
+
+def _enter_cache(benchmark: Any, assignment: Json) -> object:
+    """Only a commit's spec covers what setup_cache has read for an earlier cell."""
+    key, side = benchmark.setup_cache_key, assignment.get("side")
+    shared = key and side and Path(side["scratch"], digest([assignment["home"], key]))
+    (folder := Path(shared or tempfile.mkdtemp())).mkdir(parents=True, exist_ok=True)
+    os.chdir(folder)
+    if not _CACHE.exists():
+        (part := _CACHE.with_suffix(".part")).write_bytes(pickle.dumps(benchmark.do_setup_cache()))
+        part.replace(_CACHE)
+    return pickle.loads(_CACHE.read_bytes())
 
 
 @functools.cache
-def _cache_folder() -> Path:
-    """The parent's, so that a setup_cache runs once for all its benchmarks, as under asv."""
-    return Path(tempfile.gettempdir(), KEPT_FOLDER)
+def _benchmarks(file: str, home: str, asv_runner: str) -> dict[str, tuple[Any, int]]:
+    """By the names that asv prints, each with the index of its parameters."""
+    _load_package("asv_runner", Path(asv_runner))
+    root = Path(home).resolve()
+    is_package = (root / "__init__.py").is_file()
+    _load_package(package := root.name if is_package else _LOOSE_FILES, root)
+    sys.path += [str(root.parent if is_package else root)]  # for its spawned workers and siblings
+    parts = Path(os.path.relpath(file, home)).with_suffix("").parts
+    module = importlib.import_module(".".join([package, *parts]).removesuffix(".__init__"))
+    discovery = importlib.import_module("asv_runner.discovery")
+    return {
+        one.name + (f"({', '.join(values)})" if values else ""): (one, index)
+        for one in discovery.disc_benchmarks(module.__name__, ignore_import_errors=True)
+        if one._attr_sources[-1] is module
+        for index, values in enumerate(itertools.product(*one.params))
+    }
 
 
-def _folder_of(make_cache: Any) -> Path:
-    owner = type(getattr(make_cache, "__self__", None))  # one that is inherited may read its class
-    names = [f"{one.__module__}.{one.__qualname__}" for one in (make_cache, owner)]
-    (folder := Path(_cache_folder(), digest(names))).mkdir(parents=True, exist_ok=True)
-    return folder
-
-
-def _import(file: str) -> ModuleType:
-    """As a part of its folder's package, which needs no __init__.py."""
-    root = (path := Path(file).resolve()).parent
-    while (root.parent / "__init__.py").is_file():
-        root = root.parent
-    if (root / "__init__.py").is_file() or re.search(rb"(?m)^\s*from \.", path.read_bytes()):
-        root = root.parent
-    sys.path += [] if str(root) in sys.path else [str(root)]
-    parts = path.relative_to(root).with_suffix("").parts
-    return importlib.import_module(".".join(parts).removesuffix(".__init__"))
-
-
-def _benchmarks(module: ModuleType) -> Iterator[tuple[list[str], list[Any]]]:
-    """Each one's path in the module, and where its attributes are looked for."""
-    for name, one in vars(module).items():
-        if name.startswith("_") or getattr(one, "__module__", None) != module.__name__:
-            continue
-        if inspect.isclass(one) and not inspect.isabstract(one):
-            for method, function in inspect.getmembers(one, inspect.isroutine):
-                if _KIND.match(method):
-                    yield [name, method], [function, one, module]
-        elif inspect.isfunction(one) and _KIND.match(name):
-            yield [name], [one, module]
-
-
-def _first(sources: list[Any], name: str, default: Any) -> Any:
-    return next((getattr(source, name) for source in sources if hasattr(source, name)), default)
-
-
-def _combinations(sources: list[Any]) -> list[tuple[Any, ...]]:
-    params = list(_first(sources, "params", []))
-    is_nested = not params or isinstance(params[0], list | tuple)
-    return list(itertools.product(*(params if is_nested else [params])))
+@functools.cache
+def _load_package(name: str, folder: Path) -> None:
+    """From that very folder, and with no other package that lies beside it."""
+    spec = importlib.machinery.ModuleSpec(name, None, is_package=True)
+    spec.submodule_search_locations = [str(folder)]
+    if (start := folder / "__init__.py").is_file():
+        spec = importlib.util.spec_from_file_location(name, start) or spec
+    sys.modules[name] = importlib.util.module_from_spec(spec)
+    if spec.has_location and spec.loader:
+        spec.loader.exec_module(sys.modules[name])
 
 
 def _peak_memory() -> Json:

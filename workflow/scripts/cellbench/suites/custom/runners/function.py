@@ -13,8 +13,8 @@ from cellbench.worker.user_code import import_file, load_function
 _CONTEXT_KEYS = ("seed", "batch", "device", "params", "threads")
 
 
-def collect(files: list[str], serve: Callable[[], None]) -> None:
-    import_file(*files)
+def collect(assignment: Json, serve: Callable[[], None]) -> None:
+    import_file(*assignment["collected"])
     serve()
 
 

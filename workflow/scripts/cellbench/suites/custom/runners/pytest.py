@@ -1,30 +1,30 @@
-"""A test that uses the `benchmark` fixture or mark, under real pytest."""
+"""A test that uses the `benchmark` fixture or mark, under real pytest and its plugins."""
 
 import importlib.util
 import os
 import tempfile
 from collections.abc import Callable, Iterator
-from typing import Any
 
 import pytest
 
 from cellbench.core.spec import Json
+from cellbench.suites.custom.runners import fixtures
 from cellbench.suites.custom.runners.step import Benchmark, Measure, Skipped
 from cellbench.worker.channel import CellFailed, describe_error
 
-_NAMES = ("benchmark", "codspeed_benchmark")  # of the fixtures, and of the marks
+# Those would leave the tests out, or write to the project's own record of its speed.
+_OPTIONS_OFF = ("skip", "only", "disable", "save", "autosave", "json", "histogram", "compare")
 _collected: list["_Session"] = []  # in a parent and its forks
 
 
-def discover(files: list[str]) -> list[Json]:
-    session = _Session(lambda: None)
-    _run_pytest(session, "--collect-only", "--continue-on-collection-errors", *files)
+def discover(assignment: Json) -> list[Json]:
+    _run_pytest(session := _Session(lambda: None), assignment["files"])
     return session.found
 
 
-def collect(files: list[str], serve: Callable[[], None]) -> None:
+def collect(assignment: Json, serve: Callable[[], None]) -> None:
     _collected.append(session := _Session(serve))
-    _run_pytest(session, "--continue-on-collection-errors", *files)
+    _run_pytest(session, assignment["collected"])
 
 
 def run(assignment: Json, imports_done: Callable[[], None], measure: Measure) -> None:
@@ -34,76 +34,21 @@ def run(assignment: Json, imports_done: Callable[[], None], measure: Measure) ->
     if _collected:
         run_test()
     else:
-        collect([assignment["file"]], run_test)
+        collect({"collected": [assignment["file"]]}, run_test)
     if fault := _collected[0].fault:
         raise fault
     if not _collected[0].has_measured:
         raise CellFailed(f"{assignment['id']} was not found, or never called its benchmark fixture")
 
 
-def _run_pytest(session: "_Session", *words: str) -> None:
+def _run_pytest(session: "_Session", files: list[str]) -> None:
     """With the project's own options, but for those that would skip, spread or slow a test."""
     options = ["-q", "-s", "-m", "", "-o", f"cache_dir={tempfile.mkdtemp()}"]
     plugins = {"xdist": "-n0", "pytest_cov": "--no-cov"}
     options += [flag for name, flag in plugins.items() if importlib.util.find_spec(name)]
-    status = pytest.main([*options, *words], [session])
+    status = pytest.main([*options, "--continue-on-collection-errors", *files], [session])
     if status in (pytest.ExitCode.USAGE_ERROR, pytest.ExitCode.INTERNAL_ERROR):
-        raise CellFailed("pytest refused its options or its conftest.py; a plugin may be missing")
-
-
-class _Fixture:
-    """As pytest-benchmark's. cellbench chooses the rounds."""
-
-    enabled, disabled = True, False
-
-    def __init__(self, name: str, measure: Measure) -> None:
-        self.name, self.group, self.extra_info, self._measure = (
-            name,
-            None,
-            dict[str, object](),
-            measure,
-        )
-
-    def __call__(self, function: Callable[..., Any], /, *arguments: Any, **keywords: Any) -> Any:
-        return self._measure(Benchmark(self.name, function, arguments, keywords))
-
-    def pedantic(
-        self,
-        target: Callable[..., Any],
-        args: Any = (),
-        kwargs: Any = None,
-        setup: Any = None,
-        teardown: Any = None,
-        **_: int,
-    ) -> Any:
-        if not (setup or teardown):
-            return self(target, *args, **(kwargs or {}))
-        given: list[Any] = []
-
-        def make_ready() -> None:
-            if given and teardown:
-                teardown(*given[0], **given[1])
-            given[:] = (setup and setup()) or (args, kwargs or {})
-
-        result = self._measure(
-            Benchmark(self.name, lambda: target(*given[0], **given[1]), make_ready=make_ready)
-        )
-        if teardown:
-            teardown(*given[0], **given[1])
-        return result
-
-
-class _Fixtures:
-    def __init__(self, measure: Measure) -> None:
-        self._measure = measure
-
-    @pytest.fixture
-    def benchmark(self, request: pytest.FixtureRequest) -> _Fixture:
-        return _Fixture(request.node.name, self._measure)
-
-    @pytest.fixture
-    def codspeed_benchmark(self, request: pytest.FixtureRequest) -> _Fixture:
-        return _Fixture(request.node.name, self._measure)
+        raise CellFailed(f"pytest does not start: {session.complaint or 'the log says why'}")
 
 
 class _Session:
@@ -114,6 +59,7 @@ class _Session:
         self.found: list[Json] = []
         self.fault: Exception | None = None
         self.has_measured = False
+        self.complaint = ""
 
     def run_test(self, name: str, imports_done: Callable[[], None], measure: Measure) -> None:
         if item := self._items.get(name):
@@ -124,62 +70,74 @@ class _Session:
             own = (why for node, why in self._uncollected.items() if name.startswith(node))
             self.fault = next(own, None)
 
-    @pytest.hookimpl(tryfirst=True)
-    def pytest_runtestloop(self) -> bool:
-        self._after_collection()
-        return True
-
     def _measure(self, benchmark: Benchmark) -> object:
         if self.has_measured:
             raise CellFailed("it calls its benchmark fixture twice")
         self.has_measured = True
         return self._measure_once(benchmark)
 
-    @pytest.hookimpl(trylast=True)
+    @pytest.hookimpl(wrapper=True)
+    def pytest_cmdline_parse(self) -> Iterator[None]:
+        try:
+            return (yield)
+        except Exception as error:
+            lines = str(error).strip().splitlines() or [repr(error)]
+            self.complaint = next((one for one in lines if "error: " in one), lines[-1])
+            raise
+
+    @pytest.hookimpl(tryfirst=True)
     def pytest_configure(self, config: pytest.Config) -> None:
-        """The real plugins have taken their options by now. Their fixtures give way."""
-        for name in ("benchmark", "pytest-benchmark", "codspeed"):
-            if config.pluginmanager.has_plugin(name):
-                config.pluginmanager.unregister(name=name)
-        for name in _NAMES:
-            config.addinivalue_line("markers", f"{name}: a benchmark")
-        config.pluginmanager.register(_Fixtures(self._measure))
+        vars(config.option).update({f"benchmark_{name}": None for name in _OPTIONS_OFF})
+        vars(config.option).update(benchmark_enable=True, benchmark_compare_fail=None)
+        self._root = config.rootpath
+
+    @pytest.hookimpl(tryfirst=True)
+    def pytest_runtestloop(self, session: pytest.Session) -> bool:
+        fixtures.take_over(self._measure)
+        if codspeed := session.config.pluginmanager.get_plugin("codspeed_plugin"):
+            codspeed.is_codspeed_enabled = False  # or it would repeat a marked test itself
+        self._after_collection()
+        return True
 
     def pytest_collectreport(self, report: pytest.CollectReport) -> None:
         if report.failed or report.skipped:
-            lines = [
-                line[1:].strip() for line in report.longreprtext.splitlines() if line[:2] == "E "
-            ]
-            why = (lines or report.longreprtext.splitlines() or ["it failed"])[-1]
-            self._uncollected[report.nodeid] = CellFailed(why) if report.failed else Skipped(why)
+            lines = report.longreprtext.splitlines()
+            errors = [line[1:].strip() for line in lines if line[:2] == "E "]
+            why = (errors or lines or ["it failed"])[-1]
+            if isinstance(report.longrepr, tuple):
+                why = f"pytest skips it: {report.longrepr[2].removeprefix('Skipped: ')}"
+            file = os.path.relpath(self._root / report.fspath)
+            self._uncollected[file] = CellFailed(why) if report.failed else Skipped(why)
             key = "error" if report.failed else "not_run"
-            self.found.append({"id": report.nodeid, "file": report.nodeid, key: why})
+            self.found.append({"id": file, "file": file, key: why})
 
-    @pytest.hookimpl(trylast=True)
-    def pytest_collection_modifyitems(self, items: list[pytest.Item]) -> None:
-        for item in items:
-            if _has_fixture(item) or any(map(item.get_closest_marker, _NAMES)):
-                self.found.append({"id": item.nodeid, "file": os.path.relpath(item.path)})
-        self._items = {item.nodeid: item for item in items}
+    def pytest_collection_finish(self, session: pytest.Session) -> None:
+        for item in session.items:
+            if _has_fixture(item) or any(map(item.get_closest_marker, fixtures.NAMES)):
+                file = os.path.relpath(item.path)
+                self._items[name := f"{file}::{item.nodeid.partition('::')[2]}"] = item
+                self.found.append({"id": name, "file": file})
 
     @pytest.hookimpl(tryfirst=True)
     def pytest_pyfunc_call(self, pyfuncitem: pytest.Function) -> bool | None:
-        """A test with the mark and no fixture is timed whole."""
+        """A test with the mark and no fixture is timed whole, as pytest-codspeed does."""
         if _has_fixture(pyfuncitem):
             return None
         keywords = {name: pyfuncitem.funcargs[name] for name in pyfuncitem._fixtureinfo.argnames}
-        self._measure(Benchmark(pyfuncitem.name, pyfuncitem.obj, (), keywords))
+        self._measure(Benchmark(pyfuncitem.name, pyfuncitem.obj, (), keywords, pauses_gc=True))
         return True
 
     @pytest.hookimpl(wrapper=True)
     def pytest_runtest_makereport(self, call: "pytest.CallInfo[None]") -> Iterator[None]:
-        report: Any = yield
+        report: pytest.TestReport = yield  # type: ignore[assignment]
         if call.excinfo and not self.fault:
             error = call.excinfo.value
             own = error if isinstance(error, CellFailed) else CellFailed(describe_error(error))
+            if isinstance(error, pytest.FixtureLookupError) and error.argname in fixtures.NAMES:
+                own = CellFailed("its fixture is missing: install pytest-benchmark or -codspeed")
             self.fault = Skipped(f"pytest skips it: {error}") if report.skipped else own
-        return report  # type: ignore[no-any-return]
+        return report  # type: ignore[return-value]
 
 
 def _has_fixture(item: pytest.Item) -> bool:
-    return any(name in getattr(item, "fixturenames", ()) for name in _NAMES)
+    return any(name in getattr(item, "fixturenames", ()) for name in fixtures.NAMES)

@@ -18,6 +18,9 @@ class Benchmark:
     metrics: Callable[[], Json] = dict  # its own, which are read after the first call
     output: Callable[[], object] | None = None  # where that is not the function's result
     is_command: bool = False
+    pauses_gc: bool = False  # while it is timed, as under its own tool
+    tells_seconds: bool = False  # whether it times itself, and returns that
+    keep_times: Callable[[list[float]], object] = len  # given the seconds of a call, by sample
 
 
 Measure = Callable[[Benchmark], object]  # it gives the first call's result
