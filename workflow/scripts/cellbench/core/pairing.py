@@ -16,6 +16,11 @@ BY_LAUNCHES, UNBROKEN_PAIR, BORROWED = PAIR_NOTES = (
 )
 
 
+def stall_seconds(benchmarks: int) -> float:
+    """For which each is watched for rare stalls. A large suite cannot afford a second for each."""
+    return max(0.1, 3 / max(benchmarks, 3))
+
+
 @dataclass(frozen=True)
 class PairPlan:
     """None of it is part of a cell's spec."""

@@ -10,7 +10,7 @@ import yaml
 from cellbench import WORKFLOW_ROOT
 from cellbench.core.cell import Cell, base_name
 from cellbench.core.errors import refuse, say
-from cellbench.core.pairing import USUAL_TURN_SECONDS
+from cellbench.core.pairing import USUAL_TURN_SECONDS, stall_seconds
 from cellbench.core.secrets import masked
 from cellbench.jobs.cluster import check_on_host
 from cellbench.jobs.preflight import preflight
@@ -157,6 +157,7 @@ def _task(
         if cell.is_pair
         else [],
         pair_seconds=_pair_seconds(cell, inspection),
+        stall_seconds=stall_seconds(len(matrix.pairing.plans)),
         adds_seeds=bool(request.plans or request.contests),
         suite=registry().owners[base_name(cell.family)],
         has_preflight=needs_preflight(family, cell),

@@ -8,6 +8,7 @@ from cellbench.core.cell import SIDES
 from cellbench.core.metrics import FLOORS
 from cellbench.core.record import Record, with_derived_metrics
 from cellbench.core.spec import Json
+from cellbench.measure.orders import round_logs
 from cellbench.plan.task import Task
 
 _OWN_PROVENANCE = ("inputs", "shape", "caveat")
@@ -94,9 +95,6 @@ def _ratios(baseline: Record, candidate: Record, method: str) -> dict[str, float
 
 def ratio_of_turns(baseline: list[float], candidate: list[float]) -> float:
     """The interquartile mean, on the log scale, of the ratio in each round of four turns."""
-    logs = sorted(
-        math.log(max(sum(candidate[at : at + 2]), 1e-12) / max(sum(baseline[at : at + 2]), 1e-12))
-        for at in range(0, len(baseline), 2)
-    )
+    logs = round_logs(baseline, candidate)
     cut = len(logs) // 4
     return math.exp(statistics.fmean(logs[cut : len(logs) - cut]))

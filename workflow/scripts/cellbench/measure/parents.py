@@ -37,6 +37,7 @@ class Entrant:
     limits: Limits
     turn_seconds: float = 0
     steady_method: str = ""  # that of an earlier seed of its pair, which showed no stall
+    stall_seconds: float = 1  # for which a side of a pair may be watched for rare stalls
 
 
 class _Parent:

@@ -6,31 +6,27 @@ that a pause would flatter, has its window in one piece.
 """
 
 import itertools
-import math
 from collections.abc import Sequence
 from contextlib import ExitStack
-from dataclasses import replace
 
 import psutil
 
 from cellbench.core.metrics import Missing
 from cellbench.identity.footprint import shared_between
 from cellbench.measure.monitor import Monitor
+from cellbench.measure.orders import orders_for
 from cellbench.measure.parents import Entrant, Parents
 from cellbench.measure.row import Observation, Row, Unfit
 from cellbench.meters.load import Load, load_between, take_snapshot
 from cellbench.meters.memory import available_mib
 from cellbench.meters.nvml import Gpu
-from cellbench.worker.messages import Company, Turn, WindowOpened
+from cellbench.worker.messages import Company
 
 _START_POLL_SECONDS = 0.01
 _ROOM_FACTOR = 1.5  # of the largest row so far, as the next one's need is not known
 _NO_ROOM = "it may not fit in memory beside the other rows"
 _MOST_ASLEEP_SHARE = 0.03
 _LEAST_ASLEEP_SECONDS = 0.02  # the kernel counts stolen time in hundredths of a second
-_PAIR_TURN_SECONDS = 0.0007  # a shared core changes its speed within milliseconds
-_FEWEST_ROUNDS, _MOST_ROUNDS = 4, 10_000
-_STEPS_FOR_RARE_STALLS, _PATIENCE_SECONDS = 400, 1.0
 
 
 def race(
@@ -48,8 +44,9 @@ def race(
         racing = [row for row in rows if row.is_open]
         if pair_seconds and racing[1:]:
             offers = [row.offer for row in rows]
-            orders = _orders(offers, pair_seconds, entrants[0].steady_method)
-            rows[0].orders = rows[1].orders = orders
+            stall_seconds = 0 if entrants[0].steady_method else entrants[0].stall_seconds
+            if orders := orders_for(offers, pair_seconds, stall_seconds):
+                rows[0].orders, rows[1].orders = (orders, 0), (orders, 1)
         is_off = bool(pair_seconds) and len(racing) == 1
         load = _rotate(racing) if racing and not is_off else None
         is_spoilt = is_off or any(row.unfit and row.unfit.fault for row in racing)
@@ -96,27 +93,6 @@ def _separate(rows: list[Row]) -> None:
         if shared := shared_between(its, theirs):
             for row in (one, other):
                 row.leave(f"another row also uses {shared[0]}")
-
-
-def _orders(offers: list[WindowOpened], seconds: float, steady_method: str) -> list[Turn]:
-    """The same for both sides of a pair, since the first step of a turn finds the caches cold."""
-    if not all(offer.turns_by == "steps" for offer in offers):
-        return []
-    costs_seconds = [offer.step_seconds for offer in offers]
-    seconds = max(seconds, 2 * offers[0].least_seconds)
-    for_stalls = min(_STEPS_FOR_RARE_STALLS, _PATIENCE_SECONDS / max(costs_seconds))
-    wanted = max(
-        offers[0].least_steps, seconds / sum(costs_seconds), 0 if steady_method else for_stalls
-    )
-    steps = max(
-        round(_PAIR_TURN_SECONDS / max(costs_seconds)), math.ceil(wanted / 2 / _MOST_ROUNDS)
-    )
-    fewest = min(_FEWEST_ROUNDS, math.ceil(_PATIENCE_SECONDS / 2 / max(costs_seconds)))
-    turns = 2 * max(fewest, math.ceil(wanted / 2 / steps))
-    turn = Turn(samples=1, steps_per_sample=steps)
-    if any(offer.why_unbroken for offer in offers):
-        return [replace(turn, samples=turns, is_last=True)]
-    return [*[turn] * (turns - 1), replace(turn, is_last=True)]
 
 
 def _rotate(rows: list[Row]) -> Load:

@@ -3,7 +3,6 @@
 import os
 import signal
 import time
-from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -14,6 +13,7 @@ from cellbench.core.metrics import Missing
 from cellbench.identity.footprint import Footprint
 from cellbench.measure.conversation import POLL_SECONDS, Conversation
 from cellbench.measure.monitor import Metered, Monitor
+from cellbench.measure.orders import Orders
 from cellbench.measure.parents import Entrant
 from cellbench.measure.process import MeasuringProcess
 from cellbench.meters.energy import Span
@@ -79,7 +79,7 @@ class Row:
         is_close = entrant.program.binary or entrant.limits.memory_mib or monitor.reads_counter
         self._poll_seconds = _CLOSE_POLL_SECONDS if is_close else POLL_SECONDS
         self.offer = WindowOpened()
-        self.orders: Sequence[Turn] = ()  # of a side of a pair
+        self.orders: tuple[Orders, int] | None = None  # of a pair, and its side in it
         self.unfit: Unfit | None = None
         self.has_imported = False
         self.turns = 0
@@ -147,13 +147,15 @@ class Row:
         self._first_turn_unix = self._first_turn_unix or time.time()
         seconds = self._turn_seconds
         if self.offer.turns_by == "steps":
-            order = self.orders[self.turns] if self.orders else Turn(seconds)
+            order = self.orders[0].next_for(self.orders[1]) if self.orders else Turn(seconds)
             self._talk.tell(replace(order, core=core))
-            started = self._go()
+            started, news = self._go(), None
             while self.is_open and not isinstance(news := self.listen(), TurnDone):
                 if self.is_open and not news:  # a long step's peak is read as it goes
                     self.monitor.sample(self.child)
             core = self.child.core()
+            if self.orders and isinstance(news, TurnDone):
+                self.orders[0].seconds[self.orders[1]].append(news.step_seconds)
         else:
             started = self._go()
             while self.is_open and (left := started + seconds - time.perf_counter()) > 0:

@@ -78,7 +78,7 @@ class WindowOpened(Message):
 
 @dataclass(frozen=True)
 class TurnDone(Message):
-    pass
+    step_seconds: float = 0  # in a pair's turn
 
 
 @dataclass(frozen=True)

@@ -208,4 +208,4 @@ def _as_ordered(
             raise CellFailed(f"it reads a clock, and {signs[0]}")
         if reporter.turn.is_last:
             return times
-        reporter.await_turn(TurnDone())
+        reporter.await_turn(TurnDone(times.wall_seconds[-1]))

@@ -34,17 +34,22 @@ def growth_kb(
         arena = counts()  # its mapped blocks, and its others in use
         return int(arena.field4 + arena.field7 + _SMALL_OBJECT_BYTES * sys.getallocatedblocks())
 
-    calls = max(1, min(_MOST_CALLS, int(_ROUND_SECONDS / step_seconds)))
-    calls = min(calls, 20) if make_ready else calls
+    def rounds(calls: int, least_bytes: int) -> list[int]:
+        """The growth in each, unless one grows by less."""
+        marks = [used_bytes()]
+        for _ in range(_ROUNDS):
+            for _ in range(calls):
+                if make_ready:
+                    make_ready()
+                step()
+            reporter.still_working()
+            marks.append(used_bytes())
+            if marks[-1] - marks[-2] < least_bytes:
+                return []
+        return [after - before for before, after in itertools.pairwise(marks)]
+
+    calls = max(1, min(20 if make_ready else _MOST_CALLS, int(_ROUND_SECONDS / step_seconds)))
     gc.freeze()  # so that each collection looks at the new objects alone
-    marks = [used_bytes()]
-    for _ in range(_ROUNDS):
-        for _ in range(calls):
-            if make_ready:
-                make_ready()
-            step()
-        reporter.still_working()
-        marks.append(used_bytes())
-        if marks[-1] - marks[-2] < _LEAST_BYTES:
-            return 0
-    return min(after - before for before, after in itertools.pairwise(marks)) / calls / 1e3
+    if make_ready and calls > 1 and not rounds(1, _SMALL_OBJECT_BYTES + 1):  # set-ups may be slow
+        return 0
+    return min(rounds(calls, _LEAST_BYTES), default=0) / calls / 1e3
