@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import IO
 
 from cellbench import WORKFLOW_ROOT
+from cellbench.core.cell import SIDES
 from cellbench.core.program import Program
 from cellbench.core.record import Record
 from cellbench.core.spec import Json, differences
@@ -194,7 +195,10 @@ def as_stored_seeds_tell(task: Task) -> Task:
                 continue
             if task.sides and _is_steady(record):
                 method = record.provenance["method"]
-                sides = [replace(side, steady_method=method) for side in task.sides]
+                sides = [
+                    replace(side, steady_method=method, assignment=side.assignment | _told(own))
+                    for side, own in zip(task.sides, map(record.sides.get, SIDES), strict=True)
+                ]
                 return replace(task, sides=sides)
             inputs = record.provenance.get("inputs")
             if inputs is None or "why" in schedule_of(record):
@@ -204,6 +208,11 @@ def as_stored_seeds_tell(task: Task) -> Task:
                 program = replace(task.program, is_watched=False, read_only=data)
                 return replace(task, program=program, known_inputs=inputs)
     return task
+
+
+def _told(side: Json | None) -> Json:
+    step_ms = side and side["metrics"].get("wall_time", {}).get("value")
+    return {"known_step_seconds": step_ms / 1e3} if step_ms else {}
 
 
 def _is_steady(pair: Record) -> bool:

@@ -69,6 +69,7 @@ def plan_pairs(entries: Sequence[tuple[int, CompareEntry, Family]], locate: Loca
                 outcome = family.judge_unpaired(sides[0], sides[1], recipe)
                 side, why = ("candidate", why_not[1]) if why_not[1] else ("baseline", why_not[0])
                 detail = f"the {side} cannot run it: {why}"
+                detail = f"neither side can run it: {why}" if len({*why_not}) == 1 else detail
                 detail = "only the baseline has it" if outcome == "removed" else detail
                 if recipe in may_lose and outcome in ("regression", "unconfirmed"):
                     outcome = "accepted"

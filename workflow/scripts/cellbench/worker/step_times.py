@@ -31,6 +31,7 @@ class StepPlan:
     seconds: float = 0
     seconds_in_a_pair: float = 0
     is_stateless: bool = False  # whether no step can gain from the pause before it
+    warm_step_seconds: float = 0  # of a pair's step that needs no warm-up, and no gauge
     # Beyond its steps and seconds, it goes on to `tail_steps` within `tail_seconds`.
     tail_steps: int = 0
     tail_seconds: float = 0
@@ -123,7 +124,7 @@ def time_steps(
             if (clock_use := evidence.of_a_clock(step)) != "reads":
                 break
     with evidence.of_sleep(is_wanted=is_tried) as signs:
-        step_seconds = _warm_up(step, make_ready, plan, reporter)
+        step_seconds = plan.warm_step_seconds or _warm_up(step, make_ready, plan, reporter)
     # A cache that expires in a pause costs both sides of a pair alike. Rivals need true figures.
     is_bent = clock_use == "watches" or (clock_use and reporter.company == "rivals")
     why = "it sleeps or reads a clock" if is_bent else ""

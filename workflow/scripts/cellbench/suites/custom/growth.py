@@ -10,7 +10,7 @@ from cellbench.worker.channel import Reporter
 from cellbench.worker.step_times import Step
 
 _ROUNDS, _ROUND_SECONDS, _MOST_CALLS = 3, 0.01, 1000
-_SLOW_SECONDS = 1.0
+_SLOW_SECONDS = 0.25
 _SMALL_OBJECT_BYTES = 64  # Python counts those, and not their sizes
 _LEAST_BYTES = 2048  # in a round: the allocator keeps some freed blocks as if they were in use
 

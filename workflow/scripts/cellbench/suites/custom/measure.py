@@ -26,6 +26,7 @@ from cellbench.worker.values import difference, summarise
 Wait = Callable[[Any], object]  # it is given the step's result
 _PLAN_KEYS = ("warmup_steps", "steps", "warmup_seconds", "seconds", "seconds_in_a_pair")
 _FEWEST_FOR_A_TAIL = 20
+_LONG_STEP_SECONDS = 0.1
 _NO_TAIL = "its steps were timed in groups, whose means hide the slow ones"
 
 
@@ -130,7 +131,13 @@ def _measure(benchmark: Benchmark, assignment: Json, reporter: Reporter, finding
     summary = {} if is_attempt or benchmark.tells_seconds else _summary(first, benchmark)
     kept = first if assignment["kind"] == "pytest" else None  # for the test's own assertions
     del first  # or the next call would hold two results at once
-    output = {"output": _if_repeated(summary, step, benchmark)} if summary else {}
+    # An earlier seed has shown that this long step repeats its value, and is warm after one call.
+    known_seconds = assignment.get("known_step_seconds", 0)
+    is_warm = reporter.steady_method == "turns" and reporter.company == "pair"
+    is_warm &= known_seconds > max(_LONG_STEP_SECONDS, first_call.seconds / 2)
+    if summary and not is_warm:
+        summary = _if_repeated(summary, step, benchmark)
+    output = {"output": summary} if summary else {}
     if assignment.get("profiler") is not None:
         from cellbench.suites.custom.profile import profile_step
 
@@ -142,7 +149,9 @@ def _measure(benchmark: Benchmark, assignment: Json, reporter: Reporter, finding
         benchmark.keep_times(times.wall_seconds)
         return kept
     plan = StepPlan(
-        **{key: assignment[key] for key in _PLAN_KEYS}, is_stateless=benchmark.is_command
+        **{key: assignment[key] for key in _PLAN_KEYS},
+        is_stateless=benchmark.is_command,
+        warm_step_seconds=known_seconds * is_warm,
     )
     times = time_steps(step, plan, reporter, make_ready)
     step_seconds = statistics.median(times.wall_seconds)

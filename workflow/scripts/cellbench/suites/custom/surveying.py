@@ -59,9 +59,9 @@ class Surveyor:
                 f"{faults[0]['file']}: its benchmarks cannot be listed: "
                 f"{_with_remedy(faults[0]['error'])}. The log is {self.log}"
             )
-        outcomes = {
-            name: self._try(name, suites, listings, catalogue) for name in self.implementations
-        }
+        outcomes = self._call_on_all(suites, listings)
+        for name in self.implementations:
+            self._fall_back(name, suites, listings, outcomes[name], catalogue)
         for recipe in suites:
             own = {name: outcomes[name][recipe] for name in self.implementations}
             catalogue.trials[recipe] = [*own.values()]
@@ -93,10 +93,27 @@ class Surveyor:
         untold = listings[Place(last)].keys() - known
         return {key: one for key, one in found.items() if not _is_file(one) or key in untold}
 
-    def _try(
-        self, name: str, suites: Listing, listings: dict[Place, Listing], catalogue: Catalogue
-    ) -> dict[str, Json]:
-        outcomes = self._call(Place(name), suites, listings[Place(name)])
+    def _call_on_all(self, suites: Listing, listings: dict[Place, Listing]) -> dict[str, Listing]:
+        """Side by side. They may want one port or one lock, so what does not run is tried alone."""
+
+        def call(name: str, due: Listing) -> Listing:
+            return self._call(Place(name), due, listings[Place(name)])
+
+        with ThreadPoolExecutor(2) as pool:
+            found = pool.map(lambda name: call(name, suites), self.implementations)
+            outcomes = dict(zip(self.implementations, found, strict=True))
+        for name, own in outcomes.items() if self.implementations[1:] else ():
+            own |= call(name, {key: one for key, one in suites.items() if not _runs(own[key])})
+        return outcomes
+
+    def _fall_back(
+        self,
+        name: str,
+        suites: Listing,
+        listings: dict[Place, Listing],
+        outcomes: Listing,
+        catalogue: Catalogue,
+    ) -> None:
         is_last = name == self.implementations[-1]
         if (listing := listings.get(own := Place(name, is_own=True))) is not None:
             left = {recipe: one for recipe, one in suites.items() if not _runs(outcomes[recipe])}
@@ -110,7 +127,6 @@ class Surveyor:
         for recipe in (recipe for recipe in suites if is_last and "is_absent" in outcomes[recipe]):
             if _is_unlisted(suites[recipe], listings, name):
                 outcomes[recipe] = {"not_run": "its file leaves it out on this side alone"}
-        return outcomes
 
     def _call(self, place: Place, suites: Listing, listing: Listing) -> dict[str, Json]:
         outcomes, due = {}, {}
@@ -133,7 +149,9 @@ class Surveyor:
         }
         # Beside a cut-off, one that takes half as long is clearly the quicker.
         is_slow = min(seconds.values()) > (limit if patience not in seconds.values() else 2 * limit)
-        setting = f"and custom.longest_step_seconds is {limit:g}"
+        setting = (
+            f"and custom.longest_step_seconds is {limit:g}. Raise that, or leave it out with -k"
+        )
         for name, one in outcomes.items():
             if one.get("is_cut_off"):
                 yield name, Lapse("cut off", f"a call takes over {patience:g} s, {setting}")
