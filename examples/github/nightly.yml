@@ -1,6 +1,5 @@
 # Each night, measures a Python library against a fixed release and adds the ratio to a history.
-# A ratio outlasts a change of runner. It expects what pull-request.yml does, and the repository
-# variable REFERENCE, a tag.
+# A ratio outlasts a change of runner.
 name: Nightly speed
 
 on:
@@ -13,51 +12,42 @@ permissions:
 
 concurrency: nightly-speed
 
+env: # set both
+  CELLBENCH_GIT_URL: https://example.com/cellbench.git
+  REFERENCE: v1.0
+
 jobs:
   trend:
     runs-on: ubuntu-latest
     timeout-minutes: 60
     steps:
       - uses: actions/checkout@v4
-        with: {path: head, persist-credentials: false}
-      - uses: actions/checkout@v4
-        with: {path: base, persist-credentials: false, ref: "${{ vars.REFERENCE }}"}
+        with: {persist-credentials: false, fetch-depth: 0}
       - uses: actions/setup-python@v5
         with: {python-version: "3.11"}
-      - name: Install cellbench, and each side in an environment of its own
-        env:
-          CELLBENCH_GIT_URL: ${{ vars.CELLBENCH_GIT_URL }}
-        run: |
-          git clone --depth 1 "$CELLBENCH_GIT_URL" cellbench
-          pip install -c cellbench/constraints.txt -e ./cellbench
-          for side in base head; do
-            python -m venv "venv-$side"
-            "venv-$side/bin/pip" install "./$side"
-          done
+      - name: Install cellbench
+        run: pip install "cellbench[uv] @ git+$CELLBENCH_GIT_URL"
       # GitHub drops a cache that is unused for a week. Each night's artifact has a copy.
-      - uses: actions/cache@v4
+      - uses: actions/cache/restore@v4
         with:
           path: history.parquet
           key: speed-history-${{ github.run_id }}-${{ github.run_attempt }}
           restore-keys: speed-history-
-      - name: Measure
-        working-directory: head
-        run: >-
-          snakemake -s ../cellbench/Snakefile --cores 1 --configfile bench/cellbench.yaml
-          --config results=../results 'families=[]' 'custom={seeds: [1, 2, 3, 4, 5, 6, 7, 8]}'
-          'implementations={base: {backend: python, python: ../venv-base/bin/python},
-          head: {backend: python, python: ../venv-head/bin/python}}'
-          'compare=[{family: custom, baseline: base, candidate: head}]'
-      - name: Add it to the history, and list the shifts
-        shell: bash
-        run: |
-          cellbench history history.parquet --add results --label "${GITHUB_SHA::12}" --plots trends |
-            sed 's/^/    /' | tee -a "$GITHUB_STEP_SUMMARY"
+      - name: Measure, and add the run to the history
+        run: cellbench against "$REFERENCE" HEAD --history history.parquet --results results
+      # A night that fails for a regression belongs in the history too.
+      - uses: actions/cache/save@v4
+        if: always() && hashFiles('history.parquet') != ''
+        with:
+          path: history.parquet
+          key: speed-history-${{ github.run_id }}-${{ github.run_attempt }}
+      - name: Write the summary
+        if: always() && hashFiles('results/verdict.md') != ''
+        run: cat results/verdict.md >> "$GITHUB_STEP_SUMMARY"
       - uses: actions/upload-artifact@v4
         if: always()
         with:
           name: nightly-speed
           path: |
             results
-            trends
             history.parquet

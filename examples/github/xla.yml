@@ -16,7 +16,8 @@ concurrency:
   group: xla-${{ github.event_name }}-${{ github.event.pull_request.number || github.sha }}
   cancel-in-progress: true
 
-env:
+env: # set them here, as a pull request from a fork sees no repository variables
+  CELLBENCH_GIT_URL: https://example.com/cellbench.git
   REGISTRY: benchmarks/registry.yml
   BASELINE: benchmarks/baseline
 
@@ -30,8 +31,6 @@ jobs:
       - uses: actions/setup-python@v5
         with: {python-version: "3.11"}
       - name: Install cellbench
-        env:
-          CELLBENCH_GIT_URL: ${{ vars.CELLBENCH_GIT_URL }}
         run: |
           git clone --depth 1 "$CELLBENCH_GIT_URL" "$RUNNER_TEMP/cellbench"
           pip install -c "$RUNNER_TEMP/cellbench/constraints.txt" -e "$RUNNER_TEMP/cellbench"
@@ -80,8 +79,6 @@ jobs:
       - uses: actions/checkout@v4
         with: {persist-credentials: false}
       - name: Install cellbench and jax
-        env:
-          CELLBENCH_GIT_URL: ${{ vars.CELLBENCH_GIT_URL }}
         run: |
           cd "$RUNNER_TEMP"
           git clone --depth 1 "$CELLBENCH_GIT_URL" cellbench

@@ -5,6 +5,7 @@ import os
 import signal
 import time
 
+import pandas as pd
 import pytest
 
 from support.project import BIN
@@ -82,7 +83,11 @@ def test_a_slower_working_tree_is_explained_and_the_repository_is_only_read(proj
     first = slower["suspects"][0]
     assert (first["function"], first["file"]) == ("squares", "src/mylib/__init__.py")
     assert "in squares (src/mylib/__init__.py:" in printed
-    assert "test_sleeps" in printed and "too slow" in printed and "no_benchmark" not in printed
+    assert (
+        "test_sleeps" in printed
+        and "a call takes over 2 s" in printed
+        and "no_benchmark" not in printed
+    )
     results = project.root / ".cellbench/against"
     assert "squares" in (results / "verdict.md").read_text()
     assert 'class="flame"' in (results / "report.html").read_text()
@@ -120,6 +125,31 @@ def test_a_killed_bisection_resumes_and_passes_over_a_commit_that_does_not_impor
     assert 1.3 < found["low"] < found["ratio"] < found["high"]
     assert f"{guilty[:12]} (Count five times) costs" in printed
     assert stored[0].read_bytes() == content and repository.fingerprint() == before
+
+
+def test_a_speed_up_is_found_and_leads_every_answer(project, repository):
+    slow = repository.commit({**ASV, "mylib.py": library(repeats=9)})
+    gain = repository.commit({"mylib.py": library()}, "Count once")
+    repository.commit({})
+    command = [BIN / "cellbench", "bisect", slow, "--faster", "--tolerance", "0.3", *QUIET]
+    printed, results = project.run(command, 0), project.root / ".cellbench/bisect"
+    answer = f"{gain[:12]} (Count once) costs -"
+    assert answer in printed and answer in (results / "verdict.md").read_text().splitlines()[0]
+    page = (results / "report.html").read_text()
+    assert page.index(answer) < page.index("Pass:")
+
+
+def test_an_accepted_regression_passes_is_shown_and_enters_the_history(project, repository):
+    base = repository.commit({**ASV, "mylib.py": library()}, "The start")
+    head = repository.commit({"mylib.py": library(repeats=9)}, "Count more")
+    flags = ["--accept", "time_total", "--history", ".cellbench/history.parquet", *QUIET]
+    printed = project.run([BIN / "cellbench", "against", base, "HEAD", *flags], 0)
+    assert "Found 1 benchmark(s): 1 of asv. Expect " in printed
+    assert "accepted: bench_total.time_total  wall_time: +" in printed
+    assert f"{base[:12]} (The start)" in printed and f"{head[:12]} (Count more)" in printed
+    history = pd.read_parquet(project.root / ".cellbench/history.parquet")
+    assert {*history["label"]} == {head[:12]}
+    assert history.query("metric == 'wall_time'")["value"].median() > 1.5
 
 
 def test_a_leak_and_a_slow_import_are_regressions(project, repository):
@@ -192,8 +222,11 @@ def test_same_output_fails_a_command_that_prints_something_else(project, reposit
         ({"a.py": ""}, ["against", "main"], "Name yours with --bench"),
         (ASV, ["against", "main", "--bench", "nowhere"], "nowhere does not exist"),
         (ASV, ["against", "main", "-k", "other"], "matches none of the 1 benchmarks"),
-        ({**ASV, "setup.py": "raise ValueError('no')"}, ["against", "main"], "main does not build"),
+        ({**ASV, "setup.py": "raise ValueError('no')"}, ["against", "main"], "does not build"),
         ({"benchmarks/b.py": "import absent\ndef time_it(): ...\n"}, ["against", "main"], "--with"),
+        (ASV, ["against", "main", "--accept", "time_totl"], "mean bench_total.time_total"),
+        (ASV, ["against", "main", "--history", "mylib.py"], "is no history"),
+        ({**ASV, "asv.conf.json": "{"}, ["against", "main"], "asv.conf.json is no JSON"),
         (ASV, ["bisect", "HEAD", "HEAD~1"], "Give the older one first"),
     ],
 )

@@ -1,6 +1,7 @@
 import math
 import os
 import random
+import re
 
 import pytest
 import yaml
@@ -10,7 +11,7 @@ from cellbench.core.errors import BadInput
 from cellbench.storage.cache import notes_of
 from cellbench.suites.custom.commits import entries
 from cellbench.suites.custom.commits.bisection import bisect
-from cellbench.suites.custom.commits.builder import overlay_of
+from cellbench.suites.custom.commits.overlay import overlay_of
 from cellbench.suites.custom.commits.repository import Repository
 from support import repository as users
 
@@ -31,6 +32,11 @@ def test_the_culprit_is_found_through_noise_of_half_its_size(culprit):
     costs = [1.0] * culprit + [1.08] * (32 - culprit)
     assert bisect(31, 1.08, noisy(costs, culprit, noise=0.035)).span == (culprit - 1, culprit)
     assert bisect(31, 1.08, noisy(costs, culprit)).culprit == culprit
+
+
+def test_a_gain_is_found_as_a_loss_is():
+    found = bisect(20, 0.8, noisy([1.0] * 13 + [0.8] * 8))
+    assert found.culprit == 13 and found.ratio[0] == pytest.approx(0.8, rel=0.02)
 
 
 def test_a_loss_that_is_spread_names_no_commit():
@@ -74,7 +80,7 @@ def test_only_the_benchmarks_files_are_laid_over_a_commit():
         "lib/tests/test_b.py",
         "other/conftest.py",
     ]
-    assert overlay_of(files, ["lib/test_a.py", "lib/tests/test_b.py"], ".") == [
+    assert overlay_of(files, ["lib/test_a.py", "lib/tests/test_b.py"], {".": "lib"}) == [
         files[0],
         *files[2:5],
     ]
@@ -106,7 +112,10 @@ def test_the_github_example_compares_a_merge_with_its_first_parent(tmp_path):
     own.git("merge", "--no-gpg-sign", "change")
     workflow = yaml.safe_load((WORKFLOW_ROOT / "examples/github/pull-request.yml").read_text())
     steps = workflow["jobs"]["compare"]["steps"]
-    own.git(
-        "clone", "-q", f"--depth={steps[0]['with']['fetch-depth']}", own.root.as_uri(), "../clone"
-    )
+    own.git("clone", "-q", own.root.as_uri(), "../clone")
     assert Repository.around(tmp_path / "clone").resolve(steps[3]["run"].split()[2]) == base
+
+
+@pytest.mark.parametrize("file", sorted((WORKFLOW_ROOT / "examples/github").glob("*.yml")))
+def test_no_github_example_needs_what_a_fork_lacks(file):
+    assert not re.search(r"\b(vars|secrets)\.", file.read_text())

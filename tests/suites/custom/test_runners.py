@@ -6,7 +6,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from cellbench.suites.custom.discovery import is_selected, recipe_names
+from cellbench.suites.custom.names import is_selected, recipe_names
 from cellbench.worker.call import Call
 from cellbench.worker.values import difference, summarise
 
@@ -57,6 +57,51 @@ PYTEST = (
         assert benchmark(sum, [1, 2]) == 4
 """
 )
+KINDS_OF_ASV = """
+    import gc
+    from asv_runner.benchmarks.mark import parameterize, skip_benchmark, skip_for_params
+
+    class _Base:
+        def time_it(self): spend(self.seconds)
+    class Child(_Base):
+        def setUp(self): self.seconds = 0.004
+
+    @skip_for_params([(9,)])
+    @parameterize({"size": [3, 9]})
+    def time_sized(size): spend(size / 1000)
+
+    def renamed(): spend(0.005)
+    renamed.benchmark_name = "other.time_name"
+
+    @skip_benchmark
+    def time_never(): ...
+    def time_no_gc(): spend(0.002 if gc.isenabled() else 0.001)
+    def timeraw_sleep(): return "time.sleep(0.05)", "import time"
+"""
+WITH_PLUGINS = """
+    import pytest
+
+    def test_stats(benchmark):
+        benchmark(spend, 0.003)
+        assert benchmark.stats["median"] == pytest.approx(0.003) and benchmark.enabled
+
+    def test_codspeed(codspeed_benchmark):
+        codspeed_benchmark(spend, 0.004)
+
+    @pytest.mark.benchmark
+    def test_marked():
+        spend(0.005)
+"""
+PYPERF = """
+    import pyperf
+
+    if __name__ == "__main__":
+        runner = pyperf.Runner()
+        for count in (1, 2):
+            runner.bench_func(f"late {count}", lambda: spend(count / 1000))
+        runner.bench_time_func("own clock", lambda loops: loops * 70e-9, inner_loops=10)
+        runner.timeit("statement", "x + 1", setup="x = 1")
+"""
 COROUTINE = """
     import asyncio
 
@@ -98,6 +143,44 @@ def test_a_pedantic_set_up_is_untimed_and_a_failed_assertion_stores_no_cell(proj
     found = measure(project, suites=["test_it.py"])
     assert [*found] == ["test_it.test_pedantic"]
     assert found["test_it.test_pedantic"]["wall_time"] == pytest.approx(2)
+
+
+def test_asv_runner_finds_what_is_inherited_decorated_renamed_or_raw(project):
+    project.write("benchmarks/b.py", CLOCK + KINDS_OF_ASV)
+    found = measure(project, suites=["benchmarks"])
+    times = {name: one["wall_time"] for name, one in found.items()}
+    assert (
+        50 <= times.pop("b.timeraw_sleep") < 2000 and found["b.timeraw_sleep"]["cpu_time"] is None
+    )
+    expected = {"b.Child.time_it": 4, "b.time_sized-3": 3, "other.time_name": 5, "b.time_no_gc": 1}
+    assert times == pytest.approx(expected)
+
+
+def test_the_plugins_keep_their_stats_hooks_and_flags_and_write_no_record(project, monkeypatch):
+    monkeypatch.delenv("PYTEST_XDIST_WORKER", raising=False)
+    options = "--benchmark-disable --benchmark-autosave --benchmark-warmup=on --strict-markers"
+    project.write("pytest.ini", f"[pytest]\naddopts = {options}")
+    project.write("conftest.py", "def pytest_benchmark_update_json(config, output_json): ...")
+    project.write("test_it.py", CLOCK + WITH_PLUGINS)
+    found = measure(project, suites=["test_it.py"])
+    times = {name.removeprefix("test_it.test_"): one["wall_time"] for name, one in found.items()}
+    assert times == pytest.approx({"stats": 3, "codspeed": 4, "marked": 5})
+    assert not [*project.root.glob(".benchmarks/*")]
+
+
+def test_a_marked_test_is_timed_once_under_the_codspeed_flag(project):
+    project.write("pytest.ini", "[pytest]\naddopts = --codspeed")
+    project.write("test_it.py", CLOCK + WITH_PLUGINS)
+    found = measure(project, suites=["test_it.py"], select="marked")
+    assert found["test_it.test_marked"]["wall_time"] == pytest.approx(5)
+
+
+def test_a_pyperf_script_runs_up_to_each_of_its_benchmarks(project):
+    project.write("bench.py", CLOCK + PYPERF)
+    times = {name: one["wall_time"] for name, one in measure(project, suites=["bench.py"]).items()}
+    assert 0 < times.pop("bench.statement") < 0.1
+    expected = {"bench.late-1": 1, "bench.late-2": 2, "bench.own-clock": 7e-6}
+    assert times == pytest.approx(expected)
 
 
 def test_a_coroutine_is_awaited_on_the_loop_of_its_build(project):

@@ -2,25 +2,19 @@
 
 import os
 import shutil
-import zipfile
-from contextlib import chdir
 from pathlib import Path
 
 import pytest
 
 from cellbench.core.errors import BadInput, CellbenchError
 from cellbench.suites.custom.commits import entries
-from cellbench.suites.custom.commits.builder import Builder, BuildFailed
+from cellbench.suites.custom.commits.builder import Builder
+from cellbench.suites.custom.commits.uv import BuildFailed
+from support.commits import FILES, sides, start, wheel
 from support.disks import damage, others_can_read, small_disk
-from support.jobs import configure_pair, request
 from support.repository import PROJECT, Repository
 
 pytestmark = pytest.mark.heavy
-FILES = {
-    ".gitignore": "my.yaml\nresults\n",
-    "mylib.py": "VALUE = 1\n",
-    "benchmarks/bench.py": "def time_it(): ...\n",
-}
 
 
 @pytest.fixture
@@ -28,20 +22,6 @@ def repository(tmp_path):
     own = Repository(tmp_path / "own")
     own.commit(FILES)
     return own
-
-
-def start(repository, **custom):
-    """The family, as a new run finds it."""
-    with chdir(repository.root):
-        configure_pair(
-            {"git": "main"}, {"git": "."}, {"recipes": {}, "suites": "benchmarks", **custom}
-        )
-        return request().matrix.family("custom")
-
-
-def sides(repository, **custom):
-    family = start(repository, **custom)
-    return family._side("old"), family._side("new")
 
 
 def trees(repository):
@@ -54,13 +34,7 @@ def installed(side, name):
 
 def wheel_with(size_bytes):
     """A requirement for a library that holds a binary and a table."""
-    with zipfile.ZipFile(path := Path("table-1-py3-none-any.whl").absolute(), "w") as wheel:
-        for name in ("table.so", "table.db"):
-            wheel.writestr(name, b"x" * size_bytes)
-        about = "Metadata-Version: 2.1\nName: table\nVersion: 1\n"
-        wheel.writestr("table-1.dist-info/METADATA", about)
-        wheel.writestr("table-1.dist-info/WHEEL", "Wheel-Version: 1.0\nRoot-Is-Purelib: true\n")
-        wheel.writestr("table-1.dist-info/RECORD", "")
+    path = wheel("table", files=dict.fromkeys(("table.so", "table.db"), b"x" * size_bytes))
     return [f"table @ {path.as_uri()}"]
 
 
@@ -84,8 +58,8 @@ def test_a_missing_module_comes_back(repository):
 def test_a_damaged_wheel_and_environment_are_rebuilt_and_uv_keeps_none_of_the_code(repository):
     repository.commit({"pyproject.toml": PROJECT})
     damage(module := installed(sides(repository)[0], "mylib.py"))
-    for wheel in Path("cache").rglob("mylib*.whl"):
-        wheel.write_bytes(bytes(wheel.stat().st_size))
+    for built in Path("cache").rglob("mylib*.whl"):
+        built.write_bytes(bytes(built.stat().st_size))
     start(repository)
     assert module.read_text() == FILES["mylib.py"] and not [*Path("uv").rglob("mylib.py")]
 
@@ -130,10 +104,12 @@ def test_what_a_benchmark_wrote_reaches_no_later_run(repository):
 def test_an_edit_during_the_build_is_not_kept_under_the_name_of_the_code_before(
     repository, monkeypatch
 ):
-    side = Builder.side
+    resolve = Builder.resolve
     with monkeypatch.context() as patcher:
         edit = {"mylib.py": "VALUE = 2\n"}
-        patcher.setattr(Builder, "side", lambda *given: repository.write(edit) or side(*given))
+        patcher.setattr(
+            Builder, "resolve", lambda *given: repository.write(edit) or resolve(*given)
+        )
         with pytest.raises(BadInput, match=r"mylib\.py changed while it was copied"):
             start(repository)
     repository.write(FILES)
@@ -161,25 +137,6 @@ def test_a_skip_and_a_time_out_last_for_one_run(repository, monkeypatch):
     assert left_out() == ["bench.time_cold", "bench.Suite.time_skipped"]
     monkeypatch.setenv("HAS_DATA", "1")
     assert left_out() == []
-
-
-def test_only_what_both_sides_skip_is_left_out_of_a_pass(repository):
-    code = """
-        import time, mylib
-        class Suite:
-            params = ["always", "before", "after", "never"]
-            def setup(self, when):
-                if when in ("always", "before" if mylib.VALUE == 1 else "after"):
-                    raise NotImplementedError
-            def time_skipped(self, when): ...
-    """
-    repository.commit({"benchmarks/bench.py": code})
-    repository.write({"mylib.py": "VALUE = 2\n"})
-    start(repository)
-    with chdir(repository.root):
-        checks = request().matrix.pairing.unpaired
-    outcomes = {check.benchmark.split("/")[2].partition("-")[2]: check.outcome for check in checks}
-    assert outcomes == {"always": "not run", "before": "unconfirmed", "after": "unconfirmed"}
 
 
 @pytest.mark.parametrize("filler", ["git", "copy", "uv", "submodule"])

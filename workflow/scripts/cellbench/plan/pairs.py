@@ -1,5 +1,6 @@
 """From the config's `compare` to the plans of its pairs."""
 
+import difflib
 import itertools
 import re
 from collections.abc import Sequence
@@ -8,7 +9,7 @@ from dataclasses import dataclass, replace
 from cellbench.config.settings import Locate, match_name
 from cellbench.config.shared import SPEED, CompareEntry
 from cellbench.core.cell import Cell
-from cellbench.core.errors import BadInput, suggest
+from cellbench.core.errors import BadInput
 from cellbench.core.metrics import METRICS, pooled_metrics
 from cellbench.core.pairing import STEP_METRICS, PairPlan
 from cellbench.core.verdict import Check, benchmark_name
@@ -112,7 +113,8 @@ def _accepted(entry: CompareEntry, family: Family, place: str) -> set[str]:
         if not (
             own := {key for key, text in titles.items() if key == name or whole.fullmatch(text)}
         ):
-            raise BadInput(f"{place}: no benchmark is {name}. {suggest(name, titles.values())}")
+            nearest = " or ".join(difflib.get_close_matches(name, titles.values(), cutoff=0))
+            raise BadInput(f"{place}: no benchmark is {name}. Did you mean {nearest}?")
         found |= own
     return found
 

@@ -73,7 +73,7 @@ class Builder:
             "run",
             [folder.name, overlay],
             lambda run: self._lay_out(run, snapshot, wheels, packages, overlay),
-            line=self._line(snapshot),
+            line=self._line(snapshot) if overlay or not snapshot.commit else None,
         )
         libraries = versions.packages_in(resolved["libraries"])
         taken = [*libraries, *({"name": name} for name in own)]

@@ -66,8 +66,9 @@ def needs_of(
     """`files` hold the benchmarks, and what they import."""
     kinds = {one.kind for one in suites}
     code = b"\n".join(file.read_bytes() for file in files if file.is_file())
-    names = re.findall(rb"(?m)^\s*(?:import|from) ([a-zA-Z]\w*)", code)
-    imports = {canonicalize_name(name.decode()) for name in names}
+    names = re.findall(rb"(?m)^\s*(?:import|from) ([a-zA-Z][\w.]*)", code)
+    # A module for an optional library is mostly named after it, as in mylib.codecs.orjson.
+    imports = {canonicalize_name(part) for name in names for part in name.decode().split(".")}
     known = imports.union(*(part.libraries for part in offered_by(project)))
     libraries = [*more, *(text for config in asv for text in _from_matrix(config, known))]
     libraries += [*kinds & {"pytest", "pyperf"}, *["pympler"] * (b"def mem_" in code)]

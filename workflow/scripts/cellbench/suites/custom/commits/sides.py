@@ -50,8 +50,7 @@ class Sides:
     ) -> None:
         self.repository = Repository.around(Path.cwd())
         top, shared, locate = self.repository.top, config.shared, config.layers.locate
-        own = (shared.results.root, shared.cache, shared.cache / "commits")
-        self.ignored = [path for path in map(Path.resolve, own) if not top.is_relative_to(path)]
+        self.ignored = own_folders(config, top)
         self._within = str(Path.cwd().relative_to(top))
         snapshots = {ref: self.repository.snapshot(ref, self.ignored) for ref in refs}
         working = snapshots.get(WORKING_TREE) or self.repository.snapshot(".", self.ignored)
@@ -164,6 +163,12 @@ class Sides:
             "listing": str(Path(side.root).with_name("files")),
             "scratch": str(Path(side.root).with_name("scratch")),  # the next run deletes it
         }
+
+
+def own_folders(config: Config, top: Path) -> list[Path]:
+    """cellbench's, which hold nothing of the user's code."""
+    own = (config.shared.results.root, config.shared.cache, config.shared.cache / "commits")
+    return [path for path in map(Path.resolve, own) if not top.is_relative_to(path)]
 
 
 def _projects(top: Path, configured: list[Path], files: list[Path]) -> list[Path]:

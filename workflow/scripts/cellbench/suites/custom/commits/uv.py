@@ -13,11 +13,10 @@ from cellbench.identity.trees import outside_a_git_hook
 from cellbench.storage.extras import install_command
 
 _FOREIGN = ("VIRTUAL_ENV", "PYTHONPATH", "UV_PYTHON", "UV_PROJECT", "UV_LOCKED")
+_NO_NETWORK = "dns error|Could not resolve host|Request failed after|Network is unreachable"
 # The first that fits the log.
 _REMEDIES = {
-    r"dns error|Could not resolve host|Request failed after|Network is unreachable": (
-        "It could not download something. Check the network, and your index"
-    ),
+    _NO_NETWORK: "It could not download something. Check the network, and your index",
     r"(depends on|requires) Python ?[<>=~]": "Choose another Python with --python",
     r"No solution found|[Cc]onflicting URLs": (
         "Its requirements cannot all be met. Mend them, or choose others with --group"
@@ -25,14 +24,15 @@ _REMEDIES = {
     r"Python\.h|command '[\w/+-]+' failed: No such file|[Rr]ust compiler|linker .* not found": (
         "Install the compiler and the headers that it needs"
     ),
-    r"Failed to parse|Couldn't parse|Distribution not found|File not found": "Mend that file",
+    r"Failed to parse|(Error|Couldn't) pars|(Distribution|File) not found": "Mend that file",
     r"": "Mend its build, or give another commit",
 }
 # A compiler's first error is the cause, and Python's last.
 _CAUSES = (
+    (rf"(?m)^.*({_NO_NETWORK}).*", 0),
     (r"(?m)^.*:\d+(:\d+)?: .*error\b.*", 0),
-    (r"(?m)^\s*[\w.]*(Error|Exception): (?!Command ).*", -1),
-    (r"(?m)^\s+(error|fatal)(\[\w+\])?: .*", 0),
+    (r"(?m)^ *[\w.]*(Error|Exception): (?!Command ).*", -1),
+    (r"(?m)^ +(error|fatal)(\[\w+\])?: .*", 0),
 )
 _MOST_CHARACTERS = 400
 
@@ -53,8 +53,9 @@ class Uv:
             log.write(f"$ uv {' '.join(words)}\n{done.stderr}")
         if done.returncode:
             remedy = next(text for sign, text in _REMEDIES.items() if re.search(sign, done.stderr))
+            clone = f"{self.log.parent.with_suffix('')}/tree/"  # its files are the user's
             raise BuildFailed(
-                f"{self.title} does not build:\n    {cause_in(done.stderr)}\n"
+                f"{self.title} does not build:\n    {cause_in(done.stderr.replace(clone, ''))}\n"
                 f"{remedy}. The log is {self.log}"
             )
         return done.stdout
