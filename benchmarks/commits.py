@@ -70,10 +70,10 @@ def cellbench(folder, command, *words):
 
 
 def bisect(folder, is_c=False):
-    """Of 32 commits, the 20th adds 8%, and the 16th and 24th do not build."""
-    commits = []
-    for at in range(32):
-        counts = {"first": 5000, "second": 5800 if at >= 19 else 5000}
+    """Of 24 commits, the 15th adds 12% to some tens of µs, and the 12th and 19th do not build."""
+    commits, size = [], 5000 if is_c else 250
+    for at in range(24):
+        counts = {"first": size, "second": round(size * 1.24) if at >= 14 else size}
         loops = "".join(
             (C_LOOP if is_c else LOOP).format(name=n, count=c) for n, c in counts.items()
         )
@@ -83,13 +83,13 @@ def bisect(folder, is_c=False):
                 "setup.py": SETUP,
                 "mylib.c": f"#include <Python.h>\n{loops}{C_MODULE}// {at}\n",
             }
-        files["pyproject.toml"] = PROJECT + "[broken" * (at in (15, 23))
+        files["pyproject.toml"] = PROJECT + "[broken" * (at in (11, 18))
         files["benchmarks/b.py"] = "import mylib\ndef time_total():\n    mylib.total()\n"
         commits.append(commit(folder, files))
     checks = cellbench(folder, "bisect", commits[0], "HEAD")
     print("suspects:", [check["suspects"][0] for check in checks if "suspects" in check][:1])
     for name, one in json.loads(Path(folder, ".cellbench/bisect/bisect.json").read_bytes()).items():
-        print(" ", name, "right" if one["commit"] == commits[19] else "WRONG", one["answer"])
+        print(" ", name, "right" if one["commit"] == commits[14] else "WRONG", one["answer"])
 
 
 def extension(folder):

@@ -31,7 +31,8 @@ def report_progress(
 
 def say_of_cell(progress: str, task: Task, outcome: str) -> None:
     """One seed of a commit's benchmark tells little, so only the progress is said, now and then."""
-    if not (task.sides and task.demands.runs_a_copy and task.store.has(task.cell)):
+    is_of_pair = task.sides or task.demands.aside
+    if not (is_of_pair and task.demands.runs_a_copy and task.store.has(task.cell)):
         say(f"[{progress}] {task.cell}: {outcome}")
     elif time.monotonic() >= _quiet_until[0]:
         _quiet_until[0] = time.monotonic() + _QUIET_SECONDS
