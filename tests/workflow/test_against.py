@@ -133,7 +133,7 @@ def test_a_speed_up_is_found_and_leads_every_answer(project, repository):
     repository.commit({})
     command = [BIN / "cellbench", "bisect", slow, "--faster", "--tolerance", "0.3", *QUIET]
     printed, results = project.run(command, 0), project.root / ".cellbench/bisect"
-    answer = f"{gain[:12]} (Count once) costs -"
+    answer = f"{gain[:12]} (Count once) brings -"
     assert answer in printed and answer in (results / "verdict.md").read_text().splitlines()[0]
     page = (results / "report.html").read_text()
     assert page.index(answer) < page.index("Pass:")

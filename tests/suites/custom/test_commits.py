@@ -86,6 +86,26 @@ def test_only_the_benchmarks_files_are_laid_over_a_commit():
     ]
 
 
+@pytest.mark.parametrize("name", ["perf", "testing", "benchmarks"])
+def test_a_packages_own_code_beside_a_benchmark_stays_each_commits(name):
+    files = ["lib/__init__.py", f"lib/{name}/counters.py", f"lib/{name}/test_counters.py"]
+    assert overlay_of(files, files[2:], {".": "lib"}) == files[2:]
+
+
+def test_a_submodule_that_is_not_checked_out_is_left_out_and_no_link_leads_to_the_users(tmp_path):
+    inner, outer = users.Repository(tmp_path / "inner"), users.Repository(tmp_path / "outer")
+    inner.commit({"value": ""})
+    outer.git("submodule", "-q", "add", str(inner.root), "vendor")
+    (outer.root / "link").symlink_to(outer.root / "code")
+    old = outer.commit({"code": "old"})
+    outer.git("submodule", "-q", "deinit", "vendor")
+    outer.write({"code": "new"})
+    repository = Repository.around(outer.root)
+    repository.export(repository.snapshot(old, []), tmp_path / "old", entries.Earlier().lend)
+    assert (tmp_path / "old/link").read_text() == "old"
+    assert not (tmp_path / "old/vendor/value").exists()
+
+
 def test_the_least_recently_used_builds_go_but_not_those_in_use(tmp_path):
     def make(folder):
         return {"bytes": (folder / "wheel").write_bytes(bytes(100))}

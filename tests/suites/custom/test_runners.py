@@ -79,7 +79,7 @@ KINDS_OF_ASV = """
     def timeraw_sleep(): return "time.sleep(0.05)", "import time"
 """
 WITH_PLUGINS = """
-    import pytest
+    import functools, pytest, unittest
 
     def test_stats(benchmark):
         benchmark(spend, 0.003)
@@ -87,6 +87,14 @@ WITH_PLUGINS = """
 
     def test_codspeed(codspeed_benchmark):
         codspeed_benchmark(spend, 0.004)
+
+    def test_once(benchmark):
+        cold = functools.cache(lambda: spend(0.006) or 7)
+        assert benchmark.pedantic(cold, rounds=1, iterations=1) == 7
+
+    @pytest.mark.benchmark
+    class TestOld(unittest.TestCase):
+        def test_case(self): spend(0.008)
 
     @pytest.mark.benchmark
     def test_marked():
@@ -163,8 +171,8 @@ def test_the_plugins_keep_their_stats_hooks_and_flags_and_write_no_record(projec
     project.write("conftest.py", "def pytest_benchmark_update_json(config, output_json): ...")
     project.write("test_it.py", CLOCK + WITH_PLUGINS)
     found = measure(project, suites=["test_it.py"])
-    times = {name.removeprefix("test_it.test_"): one["wall_time"] for name, one in found.items()}
-    assert times == pytest.approx({"stats": 3, "codspeed": 4, "marked": 5})
+    times = {name.rpartition("test_")[2]: one["wall_time"] for name, one in found.items()}
+    assert times == pytest.approx({"stats": 3, "codspeed": 4, "marked": 5, "once": 6, "case": 8})
     assert not [*project.root.glob(".benchmarks/*")]
 
 

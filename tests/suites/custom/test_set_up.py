@@ -61,6 +61,14 @@ def test_each_side_keeps_to_its_own_lock(repository):
     assert libraries(repository) == [{"cb-pinned": "1"}, {"cb-pinned": "2"}]
 
 
+def test_poetrys_lock_and_groups_count_too(repository):
+    lock = '[[package]]\nname = "cb_pinned"\nversion = "{}"\n'
+    group = '[tool.poetry.group.test.dependencies]\ncb-pinned = "*"\nown = {path = "own"}'
+    repository.commit({"pyproject.toml": project(tables=group), "poetry.lock": lock.format(1)})
+    repository.write({"poetry.lock": lock.format(2)})
+    assert libraries(repository) == [{"cb-pinned": "1"}, {"cb-pinned": "2"}]
+
+
 def test_without_a_lock_the_sides_share_versions_and_only_the_benchmarks_needs(repository):
     repository.commit({"pyproject.toml": project(fields='dependencies = ["cb-pinned"]')})
     needs = 'dependencies = ["cb-pinned<2", "cb-based"]'

@@ -59,6 +59,16 @@ def test_after_a_private_rename_the_baseline_runs_its_own_version(repository, fi
     assert "the baseline runs its own version" in remarks[-1].detail
 
 
+def test_two_versions_that_give_other_values_are_no_pass_and_a_changed_helper_is_named(repository):
+    code = "from mylib import {}\ndef test_it(benchmark): benchmark(sum, range({}))"
+    repository.commit({"mylib.py": "_old = 1", TESTS: code.format("_old", 9), "tests/aid.py": ""})
+    repository.write({"mylib.py": "_new = 1", TESTS: code.format("_new", 3), "tests/aid.py": "#"})
+    [commits, _] = matrix(repository, suites=TESTS, seeds=[1, 2]).pairing.remarks()
+    assert "Both sides run today's tests/aid.py," in commits.figures["remarks"][0]
+    with chdir(repository.root):
+        assert measure().check("output").outcome == "unconfirmed"
+
+
 def test_what_is_new_removed_or_newly_skipped_is_told_apart(repository):
     code = "import mylib, pytest\ndef test_kept(benchmark): benchmark(int)\n"
     gone = "def test_gone(benchmark): benchmark(int)\n"

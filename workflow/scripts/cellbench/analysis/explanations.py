@@ -82,9 +82,10 @@ def _output_check(
     detail = (
         f"the sides give different values for seed {record.cell.seed}: {difference(before, after)}"
     )
-    return Check(
-        name, "output", "failed" if plan.same_output else "note", detail, figures={"differs": True}
-    )
+    outcome = "failed" if plan.same_output else "note"
+    if outcome == "note" and len({record.spec.subject[s].get("benchmarks") for s in SIDES}) > 1:
+        outcome, detail = "unconfirmed", f"its two versions may do other work, as {detail}"
+    return Check(name, "output", outcome, detail, figures={"differs": True})
 
 
 def _explanation(pair: Record, side: int, stored: Mapping[Cell, Record]) -> Record | None:

@@ -84,8 +84,9 @@ def brief_of(verdict: Verdict) -> Brief | None:
 
 
 def _is_news(check: Check, worst: Check) -> bool:
-    """An open benchmark gets one line, whatever else is open in it."""
+    """An open benchmark gets one line, and its time one more."""
     is_repeat = check is not worst and check.outcome in ("unconfirmed", "accepted")
+    is_repeat &= check.name != "wall_time"
     return check.outcome not in _ROUTINE and not (is_repeat and check.figures)
 
 
@@ -101,7 +102,7 @@ def _line(check: Check, outcome: str = "") -> Line:
     if "ratio" not in figures:
         return Line(outcome or check.outcome, name, "", "", check.detail)
     change = "grows" if check.name in FLOORS else f"{figures['ratio'] - 1:+.1%}"
-    remark = f"after {figures['seeds']} seeds"
+    remark = f"after {figures['seeds']} seed(s)"
     if figures.get("low"):
         remark = f"{figures['low'] - 1:+.1%} to {figures['high'] - 1:+.1%}"
     if check.suspects:

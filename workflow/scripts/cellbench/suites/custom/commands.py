@@ -80,10 +80,14 @@ def against(options: argparse.Namespace) -> None:
         from cellbench.analysis.history import read_history  # late: it brings pandas
 
         read_history(file := expand_home(options.history).absolute())
-        label = Repository.around(Path.cwd()).resolve(
-            "HEAD" if options.after in (None, WORKING_TREE) else options.after
+        repository, is_working = (
+            Repository.around(Path.cwd()),
+            options.after in (None, WORKING_TREE),
         )
-        config |= {"history": str(file), "history_label": label[:12]}
+        label = repository.resolve("HEAD" if is_working else options.after)[:12]
+        own = [file, file.with_name(f".{file.name}.lock"), Path(options.results or file).absolute()]
+        label += "+changes" if is_working and repository.is_dirty(own) else ""
+        config |= {"history": str(file), "history_label": label}
     run_short_way("against", config, options, "gate")
 
 

@@ -18,7 +18,7 @@ _LEAST_WAIT_SECONDS = 0.02
 _PAGE_FAULT_SECONDS = 2e-6
 _TOO_SHORT_FOR_A_KERNEL_SECONDS = 1e-6
 # Their first call compiles or tunes.
-_COMPILERS = ("torch", "jax", "tensorflow", "numba", "cupy", "onnxruntime", "openvino", "taichi")
+COMPILERS = ("torch", "jax", "tensorflow", "numba", "cupy", "onnxruntime", "openvino", "taichi")
 
 
 @dataclass(frozen=True)
@@ -28,7 +28,7 @@ class FirstCall:
 
     def objection(self, step_seconds: float) -> str | None:
         may_compile = step_seconds > _TOO_SHORT_FOR_A_KERNEL_SECONDS and any(
-            name in sys.modules for name in _COMPILERS
+            name in sys.modules for name in COMPILERS
         )
         limit_seconds = max(_LEAST_RATIO * step_seconds, step_seconds + _LEAST_SECONDS)
         if may_compile or self.unexplained_seconds < limit_seconds:

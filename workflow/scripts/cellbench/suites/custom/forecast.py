@@ -24,12 +24,11 @@ def forecast(catalogue: Catalogue) -> str:
         for recipe in catalogue.benchmarks
         if recipe not in left_out
     )
-    least, most = (
-        describe_duration(_FIXED_SECONDS + seeds * seconds) for seeds in (_USUAL_SEEDS, _MANY_SEEDS)
-    )
+    ends = (_FIXED_SECONDS + seeds * seconds for seeds in (_USUAL_SEEDS, _MANY_SEEDS))
+    span = " to ".join(dict.fromkeys(map(describe_duration, ends)))
     found = ", ".join(f"{count} {kind}" for kind, count in kinds.items())
     rest = f" {len(left_out)} cannot be measured on both sides." if left_out else ""
-    return f"Found {kinds.total()} benchmark(s): {found}.{rest} Expect {least} to {most}."
+    return f"Found {kinds.total()} benchmark(s): {found}.{rest} Expect {span}."
 
 
 def _seconds_of_a_seed(trial: Json) -> float:

@@ -3,6 +3,8 @@
 import ctypes
 import gc
 import itertools
+import os
+import re
 import sys
 
 from cellbench.worker.call import Call
@@ -11,7 +13,8 @@ from cellbench.worker.step_times import Step
 
 _ROUNDS, _ROUND_SECONDS, _MOST_CALLS = 3, 0.01, 1000
 _SLOW_SECONDS = 0.25
-_SMALL_OBJECT_BYTES = 64  # Python counts those, and not their sizes
+_IN_USE = re.compile(rb"bytes in allocated blocks\s*=\s*([\d,]+)")
+_OWN_BYTES = 64  # of a mark
 _LEAST_BYTES = 2048  # in a round: the allocator keeps some freed blocks as if they were in use
 
 
@@ -32,7 +35,7 @@ def growth_kb(
     def used_bytes() -> int:
         gc.collect()
         arena = counts()  # its mapped blocks, and its others in use
-        return int(arena.field4 + arena.field7 + _SMALL_OBJECT_BYTES * sys.getallocatedblocks())
+        return int(arena.field4 + arena.field7 + _small_objects_bytes())
 
     def rounds(calls: int, least_bytes: int) -> list[int]:
         """The growth in each, unless one grows by less."""
@@ -50,6 +53,18 @@ def growth_kb(
 
     calls = max(1, min(20 if make_ready else _MOST_CALLS, int(_ROUND_SECONDS / step_seconds)))
     gc.freeze()  # so that each collection looks at the new objects alone
-    if make_ready and calls > 1 and not rounds(1, _SMALL_OBJECT_BYTES + 1):  # set-ups may be slow
+    if make_ready and calls > 1 and not rounds(1, _OWN_BYTES + 1):  # set-ups may be slow
         return 0
     return min(rounds(calls, _LEAST_BYTES), default=0) / calls / 1e3
+
+
+def _small_objects_bytes() -> int:
+    """Python tells that on standard error alone. Without its allocator, malloc has them."""
+    usual, memory = os.dup(2), os.memfd_create("allocations")
+    os.dup2(memory, 2)
+    sys._debugmallocstats()
+    os.dup2(usual, 2)
+    told = _IN_USE.search(os.pread(memory, 2**16, 0))
+    os.close(usual)
+    os.close(memory)
+    return int(told[1].replace(b",", b"")) if told else 0

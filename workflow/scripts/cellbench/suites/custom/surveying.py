@@ -91,6 +91,8 @@ class Surveyor:
         sure = (p for p in order if not p.is_own or p.implementation == last)
         known = {one["file"] for p in sure for one in listings[p].values() if not _is_file(one)}
         untold = listings[Place(last)].keys() - known
+        named = {one["file"] for one in found.values() if not _is_file(one)}
+        untold -= {key for key in named & untold if "not_run" in found[key]}
         return {key: one for key, one in found.items() if not _is_file(one) or key in untold}
 
     def _call_on_all(self, suites: Listing, listings: dict[Place, Listing]) -> dict[str, Listing]:

@@ -86,12 +86,9 @@ def describe(found: Json, loss: float) -> str:
     count = len(found["skipped"])
     skipped = f" {count} commit(s) did not build or run, and were skipped." if count else ""
     if found["commit"] or found["is_uncommitted"]:
-        who = (
-            f"{bad} ({found['subject']}) costs"
-            if found["commit"]
-            else "your uncommitted work costs"
-        )
-        return f"{who} {change}, against the commit before.{skipped}"
+        who = f"{bad} ({found['subject']})" if found["commit"] else "your uncommitted work"
+        verb = "costs" if loss > 1 else "brings"
+        return f"{who} {verb} {change}, against the commit before.{skipped}"
     what = "loss" if loss > 1 else "gain"
     if _holds_most(ratio, low, high, loss):
         return f"the {what} of {change} lies after {good} and up to {bad}.{skipped}"

@@ -35,6 +35,7 @@ class Side:
     dependencies: dict[str, str]
     benchmarks: str  # the digest of the files that are laid over it
     is_altered: bool  # by those files
+    replaced: list[str]  # those of them that it has in another version
 
 
 @dataclass(frozen=True)
@@ -100,6 +101,7 @@ class Builder:
             pins,
             digest(overlay),
             laid["is_altered"],
+            laid["replaced"],
         )
 
     def _key(self, snapshot: Snapshot) -> list[object]:
@@ -177,14 +179,13 @@ class Builder:
         self.repository.export(snapshot, tree := run / "tree", lend := self._lender(snapshot))
         names = [name for name in names_in(tree) if not (tree / name).is_dir()]
         (run / "files").write_text("\0".join({*names, *overlay}), "utf-8", "surrogateescape")
-        known = {*names}
-        is_altered = any(n not in known or content_of(tree / n) != c for n, c in overlay.items())
+        replaced = sorted(n for n in overlay.keys() & names if content_of(tree / n) != overlay[n])
         for place, wheel in wheels.items():
             for home in (tree / place / folder for folder in _CODE_FOLDERS):
                 if home.resolve().is_relative_to(tree.resolve()):  # a link may lead to the user's
                     _replace_by_built(home, packages[place], wheel)
         self.repository.copy(overlay, tree, lend)
-        return {"is_altered": is_altered}
+        return {"is_altered": bool(replaced or overlay.keys() - names), "replaced": replaced}
 
 
 def _replace_by_built(home: Path, packages: list[str], wheel: Path) -> None:

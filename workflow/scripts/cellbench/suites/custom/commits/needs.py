@@ -17,6 +17,7 @@ _USUAL = ("test", "tests", "testing", "bench", "benchmark", "benchmarks", "bench
 _FILE_NAMES = re.compile(
     r"requirements[-_./](.+)\.txt|(.+)[-_/]requirements\.txt|.+/requirements[-_.](.+)\.txt"
 )
+_ELSEWHERE = re.compile(r"'(path|git|url|source|python|markers|platform)':")
 _CODSPEED = re.compile(rb"(?i)pytest.codspeed|--codspeed|codspeed_benchmark")
 _BENCHMARK = re.compile(rb"(?i)pytest[-_]benchmark|--benchmark-")
 
@@ -25,7 +26,7 @@ class Part(NamedTuple):
     """A list of requirements that a project offers."""
 
     name: str
-    kind: str  # extra, group or file
+    kind: str  # extra, group, file, or the names in a group of Poetry's
     source: str  # as uv takes it
     libraries: frozenset[str] = frozenset()
 
@@ -105,6 +106,13 @@ def offered_by(project: Path) -> list[Part]:
         for kind, table in tables.items()
         for name, entries in table.items()
     ]
+    poetry = content.get("tool", {}).get("poetry", {})
+    groups = {name: one.get("dependencies", {}) for name, one in poetry.get("group", {}).items()}
+    for name, entries in ({"dev": poetry.get("dev-dependencies", {})} | groups).items():
+        # Its lock has their versions. Those with a source or a condition of their own are left.
+        names = (key for key, one in entries.items() if not _ELSEWHERE.search(str(one)))
+        if libraries := frozenset(map(_name_in, names)):
+            parts.append(Part(canonicalize_name(name), "names", name, libraries))
     for file in sorted([*project.glob("*.txt"), *project.glob("[!.]*/*.txt")]):
         if match := _FILE_NAMES.fullmatch(str(file.relative_to(project))):
             name = next(filter(None, match.groups()))

@@ -31,7 +31,9 @@ def overlay_of(
             if (folder in asv_homes or holds_benchmarks(folder.name, projects.values()))
             and not any(Path(project).is_relative_to(folder) for project in projects)
         ]
-        homes.update(folders[-1:])
+        homes.update(
+            home for home in folders[-1:] if home in asv_homes or not _is_code(home, files)
+        )
         near.update(path.parents)
     own = {*named, *(str(Path(project, name)) for project in projects for name in PYTEST_FILES)}
     prefixes = tuple(f"{home}/" for home in homes)
@@ -42,3 +44,11 @@ def overlay_of(
         or name.startswith(prefixes)
         or (Path(name).name == "conftest.py" and Path(name).parent in near)
     ]
+
+
+def _is_code(home: Path, files: list[str]) -> bool:
+    """Within a package, a folder such as `perf` or `testing` may be the product itself."""
+    is_in_package = home.parent.name and (
+        f"{home.parent}/__init__.py" in files or "src" in home.parts
+    )
+    return bool(is_in_package) and home.name not in ("test", "tests")

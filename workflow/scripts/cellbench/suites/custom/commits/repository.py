@@ -3,14 +3,14 @@
 import os
 import shutil
 import tempfile
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
 
 from cellbench.core.errors import BadInput
 from cellbench.core.spec import digest, hash_file
 from cellbench.identity.trees import complaint, run_git
-from cellbench.storage.marks import remove
+from cellbench.storage.marks import names_in, remove
 
 WORKING_TREE = "."
 _SUBMODULE = "160000"
@@ -148,11 +148,22 @@ class Repository:
             shutil.copy(source, target, follow_symlinks=False)
             if not target.is_symlink() and hash_file(target) != content:
                 raise BadInput(f"{source} changed while it was copied. Run the command again.")
+        self._keep_links_inside(destination, hashes)
+
+    def _keep_links_inside(self, destination: Path, names: Iterable[str]) -> None:
+        """One that names a file of the repository by its whole path would lead to the user's."""
+        for link in filter(Path.is_symlink, map(destination.joinpath, names)):
+            if (target := link.readlink()).is_relative_to(self.top):
+                own = destination / target.relative_to(self.top)
+                if own != link and own.exists():
+                    link.unlink()
+                    link.symlink_to(os.path.relpath(own, link.parent))
 
     def export(self, snapshot: Snapshot, destination: Path, lend: Lend) -> None:
         destination.mkdir(parents=True, exist_ok=True)
         if snapshot.commit:
             self._export(snapshot.commit, destination)
+            self._keep_links_inside(destination, names_in(destination))
         else:
             self.copy(snapshot.hashes, destination, lend)
 
@@ -196,7 +207,7 @@ class Repository:
         for entry in filter(None, git(self.top, "ls-tree", "-r", "-z", commit).split("\0")):
             facts, _, name = entry.partition("\t")
             mode, _, inner = facts.split()
-            if mode == _SUBMODULE:
+            if mode == _SUBMODULE and not self._is_left_out(name):
                 try:
                     if not (self.top / name / ".git").exists():
                         raise GitFailed
@@ -206,3 +217,7 @@ class Repository:
                         f"{commit[:12]} needs {inner[:12]} of the submodule {name}. "
                         "Run git submodule update --init --recursive, and git fetch in it."
                     ) from None
+
+    def _is_left_out(self, submodule: str) -> bool:
+        """One that the user has not checked out is missing on every side alike."""
+        return (folder := self.top / submodule).is_dir() and not any(folder.iterdir())

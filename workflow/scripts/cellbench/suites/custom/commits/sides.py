@@ -21,6 +21,8 @@ from cellbench.suites.custom.commits.pythons import choose_python
 from cellbench.suites.custom.commits.repository import WORKING_TREE, Repository, content_of
 from cellbench.suites.custom.discovery import SuiteFile
 
+_HELPER = re.compile(r"(?!test_|conftest\.).*(?<!_test)\.py")
+
 
 class GitEntry(Implementation):
     git: str | None = None  # a branch, tag or commit, or . for the working tree
@@ -63,7 +65,7 @@ class Sides:
         asv = [one for one in configs_near(files) if one.home in homes]
         projects = _projects(top, [top / one.project for one in asv if one.project], inside)
         names = {str(one.relative_to(top)): needs.name_of_project(one) for one in projects}
-        named = [str(file.relative_to(top)) for file in inside]
+        self._named = named = [str(file.relative_to(top)) for file in inside]
         asv_homes = [Path(os.path.relpath(one.home, top)) for one in asv]
         laid_over = sorted({*overlay_of([*working.hashes], named, names, asv_homes), *named})
         self._overlay = {n: working.hashes.get(n) or content_of(top / n) for n in laid_over}
@@ -119,6 +121,13 @@ class Sides:
             if old.get(name) != new.get(name)
         )
         remarks = [f"Their libraries differ: {changes}."] if changes else []
+        helpers = [name for name in self[before].replaced if _HELPER.fullmatch(Path(name).name)]
+        if helpers := [name for name in helpers if name not in self._named]:
+            more = f" and {len(helpers) - 3} more" if helpers[3:] else ""
+            remarks.append(
+                f"Both sides run today's {', '.join(helpers[:3])}{more}, as a part of the "
+                "benchmarks. So that change is not compared."
+            )
         if self._name(before) == self._name(after):
             remarks.append("Both sides are the same code.")
         python = self._builder.python.version

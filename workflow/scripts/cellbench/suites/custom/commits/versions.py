@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import tomli_w
+from packaging.utils import canonicalize_name
 
 from cellbench.core.spec import Json, digest
 from cellbench.suites.custom.commits.needs import (
@@ -40,6 +41,22 @@ def version_of(package: Json) -> str:
     return "+".join(filter(None, [package.get("version"), origin and digest(origin)[:12]]))
 
 
+def _foreign_pins(project: Path) -> list[Json]:
+    """Of the locks that uv does not read, or a change to one would pass unmeasured."""
+    for file in filter(Path.is_file, map(project.joinpath, (LOCK, "poetry.lock", "pdm.lock"))):
+        try:
+            content = tomllib.loads(file.read_text("utf-8-sig"))
+        except ValueError as error:
+            raise BuildFailed(f"{file.name} is no TOML ({error}). Mend it.") from None
+        entries = content.get("packages") or content.get("package", [])
+        return [
+            {"name": canonicalize_name(one["name"]), "version": one["version"]}
+            for one in entries
+            if "version" in one
+        ]
+    return []
+
+
 @dataclass(frozen=True)
 class Resolver:
     uv: Uv
@@ -68,7 +85,7 @@ class Resolver:
         project, tree = self.projects[0], self.folder / "tree"
         folders = (one for one in (project, *project.parents) if one.is_relative_to(tree))
         if not self._members() or not any((one / "uv.lock").is_file() for one in folders):
-            return []
+            return _foreign_pins(project)
         words = ["export", "--frozen", "--all-packages", "--no-emit-local", f"--format={LOCK}"]
         words += [f"--python={self.python}"]
         try:
@@ -102,6 +119,7 @@ class Resolver:
                 words += [settings, *(f"--extra={name}" for name in extras)]
             words += [f"--group={settings}:{p.source}" for p in own if p.kind == "group"]
             words += [part.source for part in own if part.kind == "file"]
+            lines += sorted(name for p in own if p.kind == "names" for name in p.libraries)
         if has_list and (main / "requirements.txt").is_file():
             words.append(str(main / "requirements.txt"))
         (needs := self.folder / "needs.txt").write_text("\n".join(lines))

@@ -1,10 +1,12 @@
 """Takes over the timing in the fixtures of pytest-benchmark and pytest-codspeed, and no more."""
 
+import functools
 import sys
 from collections.abc import Callable
 from dataclasses import replace
 from typing import Any
 
+from cellbench.suites.custom.runners import one_shot
 from cellbench.suites.custom.runners.step import Benchmark, Measure
 
 NAMES = ("benchmark", "codspeed_benchmark")  # of the fixtures, and of the marks
@@ -40,9 +42,18 @@ def _methods(measure: Callable[[Any, Benchmark], object]) -> tuple[object, objec
         kwargs: Any = None,
         setup: Any = None,
         teardown: Any = None,
-        *_: int,
-        **__: int,
+        rounds: int = 1,
+        warmup_rounds: int = 0,
+        iterations: int = 1,
     ) -> object:
+        if (
+            rounds * iterations + warmup_rounds == 1
+            and not (setup or teardown)
+            and one_shot.can_fork()
+        ):
+            once = functools.partial(target, *args, **(kwargs or {}))
+            measure(fixture, one_shot.as_benchmark(once))
+            return once()
         if not (setup or teardown):
             return call(fixture, target, *args, **(kwargs or {}))
         given: list[Any] = []

@@ -3,6 +3,7 @@
 import importlib.util
 import os
 import tempfile
+import unittest
 from collections.abc import Callable, Iterator
 
 import pytest
@@ -64,6 +65,11 @@ class _Session:
     def run_test(self, name: str, imports_done: Callable[[], None], measure: Measure) -> None:
         if item := self._items.get(name):
             self._measure_once = measure
+            if isinstance(
+                getattr(item, "instance", None), unittest.TestCase
+            ):  # no hook sees its call
+                whole = Benchmark(item.name, item.runtest, pauses_gc=True)
+                item.runtest = lambda: self._measure(whole)  # type: ignore[method-assign,assignment]
             imports_done()
             item.ihook.pytest_runtest_protocol(item=item, nextitem=None)
         else:  # a file that cannot be collected costs only its own tests
@@ -135,7 +141,8 @@ class _Session:
             own = error if isinstance(error, CellFailed) else CellFailed(describe_error(error))
             if isinstance(error, pytest.FixtureLookupError) and error.argname in fixtures.NAMES:
                 own = CellFailed("its fixture is missing: install pytest-benchmark or -codspeed")
-            self.fault = Skipped(f"pytest skips it: {error}") if report.skipped else own
+            why = f"it is expected to fail: {own}" if hasattr(report, "wasxfail") else error
+            self.fault = Skipped(f"pytest skips it: {why}") if report.skipped else own
         return report  # type: ignore[return-value]
 
 
