@@ -48,6 +48,14 @@ def test_each_side_has_its_own_member_of_a_workspace_and_not_the_indexs(reposito
     assert [prints(side, code) for side in sides(repository)] == ["7", "8"]
 
 
+def test_a_folder_of_the_repository_that_is_named_by_its_whole_path_is_each_sides_own(repository):
+    part = {"part/pyproject.toml": project("cb_pinned"), "part/cb_pinned.py": "VERSION = 7"}
+    repository.commit({"requirements.txt": f"-e {repository.root}/part", **part})
+    repository.write({"part/cb_pinned.py": "VERSION = 8"})
+    code = "import cb_pinned; print(cb_pinned.VERSION)"
+    assert [prints(side, code) for side in sides(repository)] == ["7", "8"]
+
+
 def test_each_side_keeps_to_its_own_lock(repository):
     def lock(version):
         words = [BIN / "uv", "lock", "-q", f"--upgrade-package=cb-pinned=={version}"]

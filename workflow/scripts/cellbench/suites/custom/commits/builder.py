@@ -1,5 +1,6 @@
 """Builds a commit in the cache: its wheels, its environment, and a folder to run benchmarks in."""
 
+import os
 import re
 import shutil
 import threading
@@ -59,6 +60,9 @@ class Builder:
             resolver = versions.Resolver(uv, self.python.path, folder, projects)
             found = resolver.resolve(self.needs, preferred, tells_tools=not working)
             remove(tree)
+            top, own = self.repository.top, found["own"]
+            for name in (name for name in own if Path(own[name]).is_relative_to(top)):
+                own[name] = os.path.relpath(own[name], top)  # named by its whole path
             return found
 
         key = [*self._key(snapshot), asdict(self.needs), preferred]

@@ -39,6 +39,7 @@ class Needs:
     libraries: list[str]  # the suites' tools, asv's matrix, and the user's own
     imports: list[str]  # of the benchmarks, but for those among the libraries
     takes_usual: bool  # whether the groups for tests and benchmarks are taken
+    takes_list: bool  # whether an installed project's requirements.txt is
     runs_pytest: bool
 
     def parts_of(self, project: Path) -> list[Part]:
@@ -79,11 +80,13 @@ def needs_of(
         libraries += ["pytest-codspeed"] if _CODSPEED.search(text) else []
         is_wanted = _BENCHMARK.search(text) or not _CODSPEED.search(text)
         libraries += ["pytest-benchmark"] if is_wanted else []
+    is_told = bool(asv) and kinds == {"asv"}  # its config says all that it needs
     return Needs(
         [*map(canonicalize_name, groups)],
         sorted(libraries),
         sorted(imports - {*map(_name_in, libraries), name_of_project(project), "asv-runner"}),
-        bool(kinds - {"asv"} or (kinds and not asv)),  # asv's config says all that it needs
+        bool(kinds) and not is_told,
+        not is_told,
         "pytest" in kinds,
     )
 

@@ -70,7 +70,7 @@ class Resolver:
         parts = {project: needs.parts_of(project) for project in self.projects}
         pins = [*locked, *but_for(packages_in(preferred), locked)]
         # Where there is a lock or an asv config, a requirements.txt is for something else.
-        has_list = not locked and (needs.takes_usual or not is_installable(self.projects[0]))
+        has_list = not locked and (needs.takes_list or not is_installable(self.projects[0]))
         found = self._compile(parts, needs.libraries, pins, has_list=has_list)
         own = {one["name"]: path for one in found if (path := self._place_in_clone(one))}
         libraries = [one for one in found if one["name"] not in own]
