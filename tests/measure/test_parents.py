@@ -128,11 +128,11 @@ def test_a_commits_suite_is_collected_once_for_each_side_and_seed(tmp_path, file
     repository.commit({f"benchmarks/{file.format(name)}": text for name in "xy"})
     with chdir(repository.root):
         custom = {"recipes": {}, "suites": "benchmarks", "seeds": [1, 2]}
-        configure_pair({"git": "main"}, {"git": "main"}, custom)
+        configure_pair({"git": "main"}, {"git": "."}, custom)
         assert len(measure().records) == 2 * 6
-    # Of two files, by each side in two seeds and in its trial. One side also lists them.
-    assert len(lines("imports")) == 2 * (2 * 3 + 1)
-    assert file.startswith("test") or len(lines("caches")) == 2 * 2 * 3
+    # Of two files, by each side: in its listing, its trial and two seeds.
+    assert len(lines("imports")) == 2 * 2 * 4
+    assert file.startswith("test") or len(lines("caches")) == 2 * 2
 
 
 def test_every_process_lays_out_its_objects_in_its_own_way():
