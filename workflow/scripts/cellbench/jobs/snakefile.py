@@ -186,6 +186,7 @@ class Run:
         line.enter_context(lifeline.held(self._run.path / "lifeline"))
 
         def end(number: int, frame: FrameType | None) -> None:
+            signal.signal(number, lambda *_: None)  # a second would wait for this one's lock
             if callable(stop_scheduling):
                 stop_scheduling(number, frame)
             line.close()
