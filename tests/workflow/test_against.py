@@ -222,7 +222,11 @@ def test_same_output_fails_a_command_that_prints_something_else(project, reposit
         ({"a.py": ""}, ["against", "main"], "Name yours with --bench"),
         (ASV, ["against", "main", "--bench", "nowhere"], "nowhere does not exist"),
         (ASV, ["against", "main", "-k", "other"], "matches none of the 1 benchmarks"),
-        ({**ASV, "setup.py": "raise ValueError('no')"}, ["against", "main"], "does not build"),
+        (
+            {**ASV, "setup.py": "raise ValueError('no')"},
+            ["against", "main"],
+            "the working tree does not build",
+        ),
         ({"benchmarks/b.py": "import absent\ndef time_it(): ...\n"}, ["against", "main"], "--with"),
         (ASV, ["against", "main", "--accept", "time_totl"], "mean bench_total.time_total"),
         (ASV, ["against", "main", "--history", "mylib.py"], "is no history"),

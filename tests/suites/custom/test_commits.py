@@ -132,6 +132,7 @@ def test_the_github_example_compares_a_merge_with_its_first_parent(tmp_path):
     own.git("merge", "--no-gpg-sign", "change")
     workflow = yaml.safe_load((WORKFLOW_ROOT / "examples/github/pull-request.yml").read_text())
     steps = workflow["jobs"]["compare"]["steps"]
+    assert steps[0]["with"]["fetch-depth"] == 0  # all of the history, as in this clone
     own.git("clone", "-q", own.root.as_uri(), "../clone")
     assert Repository.around(tmp_path / "clone").resolve(steps[3]["run"].split()[2]) == base
 
