@@ -8,7 +8,8 @@ from cellbench.suites.custom.growth import growth_kb
 
 @pytest.mark.parametrize("set_up", [None, int])
 @pytest.mark.parametrize("size_bytes", [0, 200, 450, 5000])
-def test_a_leak_counts_with_the_size_of_its_objects(size_bytes, set_up):
+def test_a_leak_counts_with_the_size_of_its_objects(size_bytes, set_up, monkeypatch):
+    monkeypatch.delattr("os.memfd_create", raising=False)  # as in some builds of conda-forge
     kept, reporter = [None] * 5000, SimpleNamespace(still_working=int)
 
     def step():

@@ -6,6 +6,7 @@ import itertools
 import os
 import re
 import sys
+import tempfile
 
 from cellbench.worker.call import Call
 from cellbench.worker.channel import Reporter
@@ -60,11 +61,11 @@ def growth_kb(
 
 def _small_objects_bytes() -> int:
     """Python tells that on standard error alone. Without its allocator, malloc has them."""
-    usual, memory = os.dup(2), os.memfd_create("allocations")
-    os.dup2(memory, 2)
-    sys._debugmallocstats()
-    os.dup2(usual, 2)
-    told = _IN_USE.search(os.pread(memory, 2**16, 0))
-    os.close(usual)
-    os.close(memory)
+    with tempfile.TemporaryFile(buffering=0) as file:
+        usual = os.dup(2)
+        os.dup2(file.fileno(), 2)
+        sys._debugmallocstats()
+        os.dup2(usual, 2)
+        os.close(usual)
+        told = _IN_USE.search(os.pread(file.fileno(), 2**16, 0))
     return int(told[1].replace(b",", b"")) if told else 0
