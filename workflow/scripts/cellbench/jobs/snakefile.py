@@ -14,7 +14,6 @@ import signal
 import sys
 from contextlib import ExitStack, chdir
 from pathlib import Path
-from types import FrameType
 from typing import Any
 
 from cellbench import PACKAGE_ROOT
@@ -185,13 +184,12 @@ class Run:
         line = self._locks.enter_context(ExitStack())
         line.enter_context(lifeline.held(self._run.path / "lifeline"))
 
-        def end(number: int, frame: FrameType | None) -> None:
-            signal.signal(number, lambda *_: None)  # a second would wait for this one's lock
+        def end() -> None:
             if callable(stop_scheduling):
-                stop_scheduling(number, frame)
+                stop_scheduling(signal.SIGTERM, None)
             line.close()
 
-        signal.signal(signal.SIGTERM, end)
+        lifeline.call_on_sigterm(end)
 
     def name_unfinished_cluster_jobs(self) -> None:
         """A job that the cluster has ended leaves no marker, so no later job could say this."""

@@ -7,7 +7,7 @@ import fcntl
 import os
 import signal
 import threading
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import NoReturn
@@ -41,6 +41,11 @@ def follow() -> None:
 
     if file := os.environ.pop(_VARIABLE, ""):
         threading.Thread(target=wait, args=[file], daemon=True).start()
+
+
+def call_on_sigterm(action: Callable[[], None]) -> None:
+    """In a thread, since it may need a lock that the interrupted code holds."""
+    signal.signal(signal.SIGTERM, lambda *_: threading.Thread(target=action, daemon=True).start())
 
 
 class Terminated(KeyboardInterrupt):
