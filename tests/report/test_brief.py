@@ -51,5 +51,8 @@ def test_accepting_a_benchmark_excuses_its_speed_and_nothing_else():
     slower = timed("it", "regression", 2)
     lost = replace(slower, outcome="unconfirmed", figures={})
     wrong = replace(slower, outcome="failed")
-    results = [Verdict([accepted(check)]).result for check in (slower, lost, wrong)]
-    assert results == ["pass", "unconfirmed", "fail"]
+    other = replace(lost, name="output", figures={"differs": True})
+    undecided = replace(slower, outcome="unconfirmed")
+    checks = (slower, undecided, lost, other, wrong)
+    results = [Verdict([accepted(check)]).result for check in checks]
+    assert results == ["pass", "pass", "unconfirmed", "unconfirmed", "fail"]

@@ -78,6 +78,7 @@ def test_what_is_new_removed_or_newly_skipped_is_told_apart(repository):
     code += "def test_added(benchmark): benchmark(mylib.added)\n"
     code += "def test_of_old_code(benchmark): benchmark(int)\n"
     code += "def test_broken(benchmark): benchmark(mylib.nowhere)\n"
+    code += "def test_wrong(benchmark): assert benchmark(mylib.added) == 1\n"
     repository.write({TESTS: f"{code}@pytest.mark.skip\n{muted}", "mylib.py": "added = int"})
     assert outcomes(repository) == {
         "test_kept": "measured",
@@ -87,6 +88,7 @@ def test_what_is_new_removed_or_newly_skipped_is_told_apart(repository):
         "bench.time_it": "removed",
         "test_muted": "unconfirmed",
         "test_broken": "unconfirmed",
+        "test_wrong": "unconfirmed",
     }
 
 

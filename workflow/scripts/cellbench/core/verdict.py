@@ -45,7 +45,7 @@ class Check:
 
 def accepted(check: Check) -> Check:
     """Of a benchmark that may be slower. One that fails, or gives another value, still counts."""
-    is_open = check.outcome == "unconfirmed" and check.figures
+    is_open = check.outcome == "unconfirmed" and "ratio" in check.figures
     return replace(check, outcome="accepted") if is_open or check.outcome == "regression" else check
 
 

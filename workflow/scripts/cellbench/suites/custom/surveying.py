@@ -154,6 +154,8 @@ class Surveyor:
         setting = (
             f"and custom.longest_step_seconds is {limit:g}. Raise that, or leave it out with -k"
         )
+        # What fails after its call is left for its cells to show, if it will have any.
+        has_cells = all("seconds" in one for one in outcomes.values())
         for name, one in outcomes.items():
             if one.get("is_cut_off"):
                 yield name, Lapse("cut off", f"a call takes over {patience:g} s, {setting}")
@@ -164,7 +166,7 @@ class Surveyor:
                 yield name, Lapse("skipped", one["not_run"])
             elif "is_absent" in one:
                 yield name, Lapse("absent", one.get("why") or "its suite lacks it")
-            elif "error" in one and "seconds" not in one and self.judges_faults:
+            elif "error" in one and not has_cells and self.judges_faults:
                 yield name, Lapse("failed", _with_remedy(one["error"]))
 
 
