@@ -101,12 +101,13 @@ def _checked_column(column: pyarrow.ChunkedArray, name: str, kind: str) -> pyarr
     return column
 
 
+def lock_of(file: Path) -> Path:
+    return file.with_name(f".{file.name}.lock")
+
+
 def add_to_history(file: Path, families: list[FamilyResults], label: str) -> str:
     """Says what it did."""
-    label, lock = (
-        label.encode(errors="backslashreplace").decode(),
-        file.parent / f".{file.name}.lock",
-    )
+    label, lock = label.encode(errors="backslashreplace").decode(), lock_of(file)
     if not lock.exists():
         read_history(file)  # a file that is no history gets no lock beside it
     with file_lock(lock, f"another addition to {file}"):

@@ -77,7 +77,7 @@ def against(options: argparse.Namespace) -> None:
     config = _config(options)
     config["compare"][0]["accepted"] = options.accept
     if options.history:
-        from cellbench.analysis.history import read_history  # late: it brings pandas
+        from cellbench.analysis.history import lock_of, read_history  # late: it brings pandas
 
         read_history(file := expand_home(options.history).absolute())
         repository, is_working = (
@@ -85,7 +85,7 @@ def against(options: argparse.Namespace) -> None:
             options.after in (None, WORKING_TREE),
         )
         label = repository.resolve("HEAD" if is_working else options.after)[:12]
-        own = [file, file.with_name(f".{file.name}.lock"), Path(options.results or file).absolute()]
+        own = [file, lock_of(file), Path(options.results or file).absolute()]
         label += "+changes" if is_working and repository.is_dirty(own) else ""
         config |= {"history": str(file), "history_label": label}
     run_short_way("against", config, options, "gate")

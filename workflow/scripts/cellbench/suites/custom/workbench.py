@@ -156,7 +156,7 @@ class Workbench:
     def _list(self) -> Catalogue:
         settings, named, last = self.settings, dict(self._named), self._in_use[-1]
         files = {Place(last): self._suite_files}
-        if self._are_built and self._in_use:
+        if self._are_built:
             packages = self.sides[self.ref(last)].main_packages
             named = named | import_benchmarks(packages) | named
         self._check_bisection()

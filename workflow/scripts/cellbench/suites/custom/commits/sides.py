@@ -128,11 +128,10 @@ class Sides:
                 f"Both sides run today's {', '.join(helpers[:3])}{more}, as a part of the "
                 "benchmarks. So that change is not compared."
             )
-        if self._name(before) == self._name(after):
-            remarks.append("Both sides are the same code.")
-        python = self._builder.python.version
         names = {"before": self._name(before), "after": self._name(after)}
-        return {**names, "python": python, "remarks": remarks}
+        if names["before"] == names["after"]:
+            remarks.append("Both sides are the same code.")
+        return {**names, "remarks": remarks}
 
     def commit_of(self, ref: str) -> str:
         return self[ref].snapshot.commit or self._head
