@@ -22,6 +22,9 @@ class Demands:
     runs_a_copy: bool = False  # its spec names its code, whatever state the working folder is in
     seeds_read_alike: bool = False  # whether each seed reads the same files
     fails_with: str = ""  # if a family's first cell of this name fails, the rest are not tried
+    # One process serves a seed's cells of this name. It is told the others' assignments as
+    # `sharers`, and gives their findings under that key.
+    shares_launch: str = ""
     turn_seconds: float = 0.015  # among rivals; longer for work whose threads are slow to resume
     nodes: int = 1  # of a cluster, each with its `gpus`; the measuring process starts on the first
 

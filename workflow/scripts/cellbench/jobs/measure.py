@@ -1,7 +1,8 @@
 """The measure job: cells, from their tasks into the store."""
 
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
+from dataclasses import replace
 from typing import TypeVar
 
 from cellbench.core.capacity import OUT_OF_MEMORY
@@ -51,8 +52,11 @@ def measure(run: RunFolder, first: Cell) -> None:
             if not tasks[0].demands.fails_with:
                 measure_together(tasks, parents, tell)
                 continue
-            for task in tasks:
-                _measure_unless_doomed(run, task, parents, tell)
+            for at, task in enumerate(tasks):
+                name, later = task.demands.shares_launch, tasks[at + 1 :]
+                sharers = (one for one in later if name and one.demands.shares_launch == name)
+                due = [one for one in sharers if not task.store.has(one.cell)]
+                _measure_unless_doomed(run, replace(task, sharers=due), parents, tell)
 
 
 def _measure_unless_doomed(run: RunFolder, task: Task, parents: Parents, tell: Tell) -> None:
@@ -94,10 +98,12 @@ def measure_together(race: list[Task], parents: Parents, tell: Tell) -> None:
             each_seconds = (time.monotonic() - started) / len(racing)
         started = time.monotonic() - (each_seconds if task.cell in outcomes else 0)
         outcome = outcomes.get(task.cell, Unfit(""))
-        result = _alone(task, outcome.why, parents) if isinstance(outcome, Unfit) else outcome
-        text = _keep(result, task, store) if isinstance(result, Record) else _fail(result, task)
-        try_push(store)
-        tell(task, text, time.monotonic() - started)
+        results = _alone(task, outcome.why, parents) if isinstance(outcome, Unfit) else [outcome]
+        seconds = (time.monotonic() - started) / len(results)
+        for own, result in zip([task, *task.sharers], results, strict=False):
+            text = _keep(result, own, store) if isinstance(result, Record) else _fail(result, own)
+            try_push(store)
+            tell(own, text, seconds)
 
 
 def _race(tasks: list[Task], yardstick: Task | None, parents: Parents) -> dict[Cell, Outcome]:
@@ -107,21 +113,23 @@ def _race(tasks: list[Task], yardstick: Task | None, parents: Parents) -> dict[C
         return {task.cell: Unfit(f"its race failed: {error}") for task in tasks}
 
 
-def _alone(task: Task, why: str, parents: Parents) -> Record | Exception:
+def _alone(task: Task, why: str, parents: Parents) -> Sequence[Record | Exception]:
+    """Its own, and unless it has failed, those of its sharers."""
     store = task.store
 
-    def launch() -> Record:
+    def launch() -> list[Record]:
         if task.sides:
-            return measure_pair(task, parents)
+            return [measure_pair(task, parents)]
         own = task if task.may_race and not why else in_a_fresh_process(task)
         with store.log_path(task.cell).open("wb") as log:
-            return measured_apart(measure_alone(own, log, parents).record, why)
+            measured = measure_alone(own, log, parents)
+        return [measured_apart(measured.record, why), *measured.sharers]
 
     try:
         store.log_path(task.cell).parent.mkdir(parents=True, exist_ok=True)
         return _unpaused(task, parents, launch)
     except _FAULTS as error:
-        return error
+        return [error]
 
 
 def _unpaused(task: Task, parents: Parents, attempt: Callable[[], Found]) -> Found:
@@ -163,4 +171,5 @@ def _headline(record: Record, task: Task) -> str:
             return "the baseline cannot run it"
         ratio = record.ratios.get(metric)
         return f"{metric} {ratio - 1:+.1%}" if ratio else f"a side has no {metric}"
-    return describe_quantity(record.metrics[metric]["value"], record.metrics[metric]["unit"])
+    unit = record.metrics[metric]["unit"].replace("samples", record.counts)
+    return describe_quantity(record.metrics[metric]["value"], unit)

@@ -22,8 +22,8 @@ from cellbench.plan.latest_request import note_unchecked, update_latest_request
 from cellbench.plan.races import (
     in_parts,
     in_races,
+    measured_together,
     measuring_jobs,
-    ranked,
     standard_of,
     stored_rivals,
 )
@@ -63,7 +63,7 @@ def validate(run: RunFolder) -> None:
 def write_races(inspection: Inspection, run: RunFolder, jobs: dict[Cell, list[Cell]]) -> None:
     """A race with a stored cell gets one such cell as its yardstick."""
     matrix = inspection.request.matrix
-    own = (cells for cells in jobs.values() if matrix.has_races and ranked(matrix, cells[:1]))
+    own = (cells for cells in jobs.values() if measured_together(matrix, cells[:1]))
     races = {cells[0]: in_races(matrix, cells) for cells in own}
     rivals = {race[0]: stored_rivals(matrix, race[0]) for race in itertools.chain(*races.values())}
     stored = list(itertools.chain(*rivals.values()))

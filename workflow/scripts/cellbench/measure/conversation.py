@@ -9,7 +9,7 @@ from dataclasses import dataclass, replace
 from cellbench.measure import pauses, process
 from cellbench.worker import out_of_memory
 from cellbench.worker.channel import CellFailed
-from cellbench.worker.messages import Failed, GoOn, ImportsDone, Message, Start, WindowClosed
+from cellbench.worker.messages import Failed, GoOn, Held, ImportsDone, Message, Start, WindowClosed
 
 POLL_SECONDS = 0.05
 _FATAL_LOG_LINE = re.compile(r"^(?:F\d{4} |\S+ \S+ F )[^\]\n]*\] (.+)", re.MULTILINE)  # as XLA logs
@@ -50,6 +50,9 @@ class Conversation:
             child.pin()
         if isinstance(last, ImportsDone | WindowClosed):
             self.tell(GoOn())
+        if isinstance(last, Held):
+            count = sum(at >= last.since_unix for at in child.footprint().held_unix)
+            self.tell(replace(last, count=count))
         spent_seconds = time.monotonic() - self._started - child.stopped_seconds
         if limits.total_seconds and spent_seconds > limits.total_seconds:
             raise CellFailed(f"it passed its time limit of {limits.total_seconds / 60:g} min")

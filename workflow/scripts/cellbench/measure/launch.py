@@ -51,6 +51,7 @@ class Measured:
     record: Record
     footprint: Footprint = field(default_factory=Footprint)
     turns: Turns = field(default_factory=Turns)
+    sharers: list[Record] = field(default_factory=list)
 
 
 Outcome = Measured | Unfit | CellFailed
@@ -79,10 +80,16 @@ def measure_rows(
     first = known[min(known)]
     entrants = {at: _entrant(tasks[at], logs[at], at if pair_seconds else None) for at in known}
 
-    def run(entrants: dict[int, Entrant]) -> dict[int, Observation | Unfit]:
+    def run(due: dict[int, Entrant]) -> dict[int, Observation | Unfit]:
+        """One that gives `again` in place of findings is launched anew, and is also told that."""
         time.sleep(max(task.demands.settle_seconds for task in tasks))
-        seen = race(list(entrants.values()), parents, first.gpus, pair_seconds)
-        return dict(zip(entrants, seen, strict=True))
+        outcomes = race(list(due.values()), parents, first.gpus, pair_seconds)
+        seen = dict(zip(due, outcomes, strict=True))
+        for at, one in [*seen.items()]:
+            if isinstance(one, Observation) and (told := one.result.findings.get("again")):
+                entrants[at] = replace(due[at], assignment=due[at].assignment | told)
+                seen |= run({at: entrants[at]})
+        return seen
 
     with locked_clocks(first.gpu, tasks[0].locked_mhz):
         seen = run(entrants)
@@ -135,7 +142,17 @@ def _outcome(
     task: Task, circumstances: Circumstances, seen: Observation | Unfit, *, is_alone: bool
 ) -> Outcome:
     if isinstance(seen, Observation):
-        return Measured(_checked_record(task, circumstances, seen), seen.footprint, seen.turns)
+        record = _checked_record(task, circumstances, seen)
+        given = zip(task.sharers, seen.result.findings.get("sharers", ()), strict=True)
+        sharers = [
+            _checked_record(
+                _told_by(record, own),
+                circumstances,
+                replace(seen, result=replace(seen.result, findings=findings)),
+            )
+            for own, findings in given
+        ]
+        return Measured(record, seen.footprint, seen.turns, sharers)
     if not (is_alone and seen.fault):
         return seen
     if not (task.demands.is_attempt and seen.fault.is_out_of_memory):
@@ -147,6 +164,8 @@ def _outcome(
 def _is_disturbed(entrant: Entrant, seen: Observation) -> bool:
     if not entrant.program.is_watched:
         return False
+    if seen.result.findings.get("is_disturbed"):
+        return True
     if Findings.of(seen).times_a_start and seen.footprint.held_unix:  # it opens thousands of files
         return True
     share = seen.footprint.watch_share(seen.window) if isinstance(seen.window, tuple) else 0
@@ -204,10 +223,15 @@ def as_stored_seeds_tell(task: Task) -> Task:
             if inputs is None or "why" in schedule_of(record):
                 continue
             if not any(changed_inputs(inputs, task.program, task.subject)):
-                data = record.provenance.get("read_only", [])
-                program = replace(task.program, is_watched=False, read_only=data)
-                return replace(task, program=program, known_inputs=inputs)
+                return _told_by(record, task)
     return task
+
+
+def _told_by(record: Record, task: Task) -> Task:
+    """It reads what that has read, so it needs no watch."""
+    data = record.provenance.get("read_only", [])
+    program = replace(task.program, is_watched=False, read_only=data)
+    return replace(task, program=program, known_inputs=record.provenance.get("inputs"))
 
 
 def _told(side: Json | None) -> Json:

@@ -74,7 +74,13 @@ class Row:
             file.write_bytes(bytes(board.BYTES))
             self._board = board.open_board(str(file))
         shared = "" if self._is_alone else str(file)
-        start = Start(entrant.assignment, company, shared, entrant.steady_method)
+        start = Start(
+            entrant.assignment,
+            company,
+            shared,
+            entrant.steady_method,
+            is_watched=entrant.program.is_watched,
+        )
         self._talk = Conversation(child, start, entrant.limits)
         is_close = entrant.program.binary or entrant.limits.memory_mib or monitor.reads_counter
         self._poll_seconds = _CLOSE_POLL_SECONDS if is_close else POLL_SECONDS

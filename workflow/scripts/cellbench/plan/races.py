@@ -42,9 +42,16 @@ def ranked(matrix: Matrix, cells: Iterable[Cell]) -> list[Cell]:
     return [cell for cell in cells if not cell.is_pair and is_timed(cell.family, *cell.row)]
 
 
+def measured_together(matrix: Matrix, cells: Iterable[Cell]) -> list[Cell]:
+    own = ranked(matrix, cells)
+    if matrix.has_races:
+        return own
+    return [cell for cell in own if matrix.family(cell.family).demands(cell).shares_launch]
+
+
 def measuring_jobs(matrix: Matrix, due: Sequence[Cell]) -> dict[Cell, list[Cell]]:
     """Each job's cells, by its first. A seed's races or pairs are one job, to share imports."""
-    together = set(ranked(matrix, due) if matrix.has_races else ())
+    together = set(measured_together(matrix, due))
     jobs: dict[object, list[Cell]] = {}
     for cell in due:
         key = (matrix.family(cell.family).contest, cell.seed, cell.is_pair)

@@ -39,6 +39,7 @@ class Task:
     # Of a pair cell: each side's task, and the seconds of their turns, if they can take any.
     sides: list["Task"] = field(default_factory=list)
     pair_seconds: float = 0
+    sharers: list["Task"] = field(default_factory=list)  # which its launch serves too
     may_race: bool = False  # whether the schedule lets it run beside its rivals
     steady_method: str = ""  # that of an earlier seed of its pair, which showed no stall
     stall_seconds: float = 1  # for which a side of a pair may be watched for rare stalls
@@ -59,7 +60,8 @@ class Task:
 
     @property
     def whole_assignment(self) -> Json:
-        return {**self.assignment, "seed": self.cell.seed, "batch": self.cell.batch}
+        sharers = {"sharers": [one.assignment for one in self.sharers]} if self.sharers else {}
+        return {**self.assignment, **sharers, "seed": self.cell.seed, "batch": self.cell.batch}
 
     def at(self, cell: Cell) -> "Task":
         """For a cell that differs only in its seed or batch."""

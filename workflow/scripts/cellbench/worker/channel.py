@@ -66,6 +66,7 @@ class Reporter:
     def __init__(self, channel: Channel, start: Start) -> None:
         self._channel, self._lists_modules = channel, start.lists_modules
         self.company, self.steady_method = start.company, start.steady_method
+        self._is_watched = start.is_watched
         self.turn: Turn | None = None  # while it takes one of whole steps
         self._turn_ends = self._waited_seconds = 0.0
         self._last_heartbeat = clock.wall_seconds()
@@ -83,6 +84,11 @@ class Reporter:
         if clock.wall_seconds() - self._last_heartbeat > _HEARTBEAT_SECONDS:
             self._last_heartbeat = clock.wall_seconds()
             self._channel.tell(messages.Working())
+
+    def times_held(self, since_unix: float) -> int:
+        """By the watch on its files. To be launched again without that, give `is_disturbed`."""
+        told = self._ask(messages.Held(since_unix)) if self._is_watched else None
+        return told.count if isinstance(told, messages.Held) else 0
 
     def step_done(self, outcome: Json) -> None:
         self._channel.tell(messages.StepDone(outcome))

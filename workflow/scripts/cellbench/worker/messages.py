@@ -19,6 +19,7 @@ class Start(Message):
     board: str = ""  # the file through which it follows its turns
     steady_method: str = ""  # that of an earlier seed of its pair, which showed no stall
     lists_modules: bool = False  # where the kernel cannot tell what it opens
+    is_watched: bool = False
     preload: list[str] = field(default_factory=list)  # with any, it is a parent
 
 
@@ -46,6 +47,14 @@ class ImportsDone(Message):
 @dataclass(frozen=True)
 class Built(ImportsDone):
     pass
+
+
+@dataclass(frozen=True)
+class Held(Message):
+    """How often the watch has held it up. It asks, and is told."""
+
+    since_unix: float
+    count: int = 0
 
 
 @dataclass(frozen=True)

@@ -1,7 +1,7 @@
 training:
   recipes: {}
   implementations: [together, step, loader]
-  seeds: [1, 2, 3]
+  seeds: [1]
   batch: [1]
   warmup_seconds: 1
   seconds: 3

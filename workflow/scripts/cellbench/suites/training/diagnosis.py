@@ -2,16 +2,15 @@
 
 import statistics
 from collections import Counter
-from collections.abc import Iterable
 from dataclasses import dataclass
 
 from cellbench.suite import FamilyResults, Frame, Json, Record, Stacks, mean_ratio, stacks_from_json
-from cellbench.suites.training import stages, tuning
-from cellbench.suites.training.rows import LOADER, ROWS, STEP, TOGETHER, settings_in
-from cellbench.suites.training.tuning import Gain, reading
+from cellbench.suites.training import stages
+from cellbench.suites.training.advice import Tuning, read_tuning
+from cellbench.suites.training.rows import FED_SHARE, LOADER, ROWS, STEP, TOGETHER
+from cellbench.suites.training.trials import median_reading, speed
 
 CORES = "cores"
-_FED_SHARE = 0.95
 _LEAST_WAIT = 0.08
 _AMPLE, _AMPLE_WAIT = 2, 0.2
 _FIGHT_SHARE = 0.85  # of the slower of the two alone
@@ -21,38 +20,29 @@ _LEAST_BUSY_CORES = {True: 0.05, False: 0.2}
 
 
 @dataclass(frozen=True)
-class Tuning:
-    trials: list[Record]
-    best: Json  # the settings that differ from the script's, and its workers
-    gain: Gain | None  # on fresh seeds
-    added_mib: float | None
-
-    @property
-    def objections(self) -> list[str]:
-        failed = (
-            gate["detail"] for t in self.trials for gate in t.gates.values() if not gate["passed"]
-        )
-        return list(failed)[:1]
-
-    @property
-    def advice(self) -> Json | None:
-        if not (self.gain and self.gain.is_shown):
-            return None
-        gain = {"gain": self.gain.ratio, "low": self.gain.low, "high": self.gain.high}
-        return {"settings": self.best, **gain, "added_mib": self.added_mib}
-
-
-@dataclass(frozen=True)
 class Diagnosis:
     name: str  # the recipe, and its batch where there are several
     rows: dict[str, list[Record]]  # each with the same seeds
     tuning: Tuning | None  # if it was asked for
 
     def median(self, row: str, metric: str = "throughput") -> float | None:
-        return _median(self.rows[row], metric)
+        return median_reading(self.rows[row], metric)
 
     def rate(self, row: str) -> float:
-        return statistics.geometric_mean(reading(r, "throughput") or 0 for r in self.rows[row])
+        """Zero if it is missing."""
+        rates = [*map(speed, self.rows[row])]
+        return statistics.geometric_mean(rates) if all(rates) else 0
+
+    def why_missing(self, row: str) -> str:
+        return next(str(r.metrics["throughput"]["missing"]) for r in self.rows[row] if not speed(r))
+
+    def sample(self, name: str) -> float:
+        return float(statistics.median(r.samples.get(name, 0) for r in self.rows[TOGETHER]))
+
+    @property
+    def loader(self) -> Json:
+        facts: Json = self.first.provenance["loader"]
+        return facts
 
     @property
     def first(self) -> Record:
@@ -63,13 +53,47 @@ class Diagnosis:
         return [record for own in self.rows.values() for record in own]
 
     @property
-    def share(self) -> tuple[float, float, float]:
-        """Together ÷ step, and its interval."""
-        rates = (
-            [reading(r, "throughput") or 0 for r in self.rows[row]] for row in (TOGETHER, STEP)
+    def share(self) -> tuple[float, float, float] | None:
+        """Together ÷ step. Its interval is over the seeds, or over the rounds of a lone start."""
+        if not self.rate(STEP):
+            return None
+        share, (together, step) = (
+            self.rate(TOGETHER) / self.rate(STEP),
+            (self.rows[TOGETHER], self.rows[STEP]),
         )
-        ratio, low, high = mean_ratio([a / b for a, b in zip(*rates, strict=True)])
-        return float(ratio), float(low), float(high)
+        ratios = [speed(a) / speed(b) for a, b in zip(together, step, strict=True)]
+        if not together[1:] and together[0].provenance.get("launch") == step[0].provenance.get(
+            "launch", 0
+        ):
+            rounds = (own[0].samples["round_rates"] for own in (together, step))
+            ratios = [a / b for a, b in zip(*rounds, strict=True)]
+        middle, low, high = mean_ratio(ratios)
+        return share, float(share * low / middle), float(share * high / middle)
+
+    @property
+    def start_share(self) -> float:
+        """A cell of an earlier revision has it as the gap between its two rates."""
+        steady = self.median(TOGETHER, "throughput") or 1
+        whole = self.median(TOGETHER, "epoch_throughput") or steady
+        return self.sample("start_share") or max(0, 1 - whole / steady)
+
+    @property
+    def loses_most_to_starts(self) -> bool:
+        return self.start_share > max(self.wait / 2, _LEAST_WAIT)
+
+    @property
+    def ranks(self) -> list[Json]:
+        seeds = (record.samples.get("ranks", []) for record in self.rows[TOGETHER])
+        return [
+            {key: statistics.median_low(one[key] for one in own) for key in own[0]}
+            for own in zip(*seeds, strict=False)
+        ]
+
+    @property
+    def straggler(self) -> Json | None:
+        """Only one that every seed has."""
+        first, *others = (record.samples.get("straggler") for record in self.rows[TOGETHER])
+        return first if all(one == first for one in others) else None
 
     @property
     def wait(self) -> float:
@@ -77,20 +101,26 @@ class Diagnosis:
 
     def cores_for(self, row: str) -> float:
         """Those that it keeps busy at the pace of the training."""
+        if not self.rate(row):
+            return 0
         busy = statistics.median(record.samples["busy_cores"] for record in self.rows[row])
         return float(busy * self.rate(TOGETHER) / self.rate(row))
 
     @property
     def loads_in_turn(self) -> bool:
         """Whether the loop loads each batch itself, so that nothing overlaps."""
-        if settings := self.first.provenance["loader"].get("settings"):
-            return not settings["num_workers"]
+        if settings := self.loader.get("settings"):
+            return not (settings["num_workers"] or self.loader.get("is_threaded"))
         own = statistics.median(r.samples["own_loading_cores"] for r in self.rows[TOGETHER])
         return bool(own >= self.cores_for(LOADER) / 2)
 
     @property
     def bound(self) -> str:
-        """Rates of separate launches drift, so each finding also needs a sign from within one."""
+        """A GPU works on during a wait, so a wait counts only if the steps are slower too."""
+        if not self.share:
+            return LOADER if self.wait >= _LEAST_WAIT else STEP
+        if self.loses_most_to_starts and self.share[0] < FED_SHARE:
+            return LOADER
         is_full = self.cores_for(TOGETHER) >= _FULL_SHARE * self.first.spec.hardware["cores"]
         both_compute = min(map(self.cores_for, (LOADER, STEP))) >= _LEAST_BUSY_CORES[is_full]
         is_slower = self.rate(TOGETHER) < _FIGHT_SHARE * min(map(self.rate, (LOADER, STEP)))
@@ -99,11 +129,11 @@ class Diagnosis:
         # Taking a batch from a worker is a wait too, but no faster loader would shorten it.
         keeps_up = not self.loads_in_turn and self.rate(LOADER) >= _AMPLE * self.rate(STEP)
         waits = self.wait >= (_AMPLE_WAIT if keeps_up else _LEAST_WAIT)
-        return LOADER if waits and self.share[0] < _FED_SHARE else STEP
+        return LOADER if waits and self.share[0] < FED_SHARE else STEP
 
     @property
     def is_fed(self) -> bool:
-        return self.bound == STEP and self.share[0] >= _FIGHT_SHARE
+        return self.bound == STEP and (not self.share or self.share[0] >= _FIGHT_SHARE)
 
     @property
     def stacks(self) -> Stacks:
@@ -115,14 +145,14 @@ class Diagnosis:
     @property
     def why_no_stages(self) -> str:
         whys = (profile.get("missing") for profile in self._profiles)
-        return next(filter(None, whys), "the profile found the loader at no work")
+        return next(filter(None, whys), "the profile found it at no work")
 
     @property
     def stages(self) -> dict[str, float]:
         """Each one's share of a sample's time, the largest first."""
         found = stages.shares(self.stacks)
         copies = [
-            p["copy_seconds"] / p["batch_seconds"] for p in self._profiles if p["copy_seconds"]
+            p["copy_seconds"] / p["batch_seconds"] for p in self._profiles if p.get("copy_seconds")
         ]
         if found and copies:
             found[stages.COPY] = statistics.median(copies)
@@ -131,7 +161,7 @@ class Diagnosis:
 
     @property
     def _profiles(self) -> list[Json]:
-        return [one.samples["profile"] for one in self.rows[LOADER] if "profile" in one.samples]
+        return [one.samples["profile"] for one in self.records if one.samples.get("profile")]
 
     @property
     def is_diagnostic(self) -> bool:
@@ -139,12 +169,14 @@ class Diagnosis:
 
     def to_json(self) -> Json:
         return {
-            "share": self.share[0],
+            "share": self.share and self.share[0],
             "bound": self.bound,
             "stages": [{"name": name, "share": share} for name, share in self.stages.items()],
             "advice": self.tuning and self.tuning.advice,
             "wait": self.wait,
-            "rates": {row: self.rate(row) for row in ROWS},
+            "rates": {row: self.rate(row) or None for row in ROWS},
+            "ranks": self.ranks,
+            "straggler": self.straggler and self.straggler["rank"],
             "counts": self.first.counts,
             "status": "diagnostic" if self.is_diagnostic else "valid",
         }
@@ -165,37 +197,8 @@ def diagnose(results: FamilyResults) -> list[Diagnosis]:
         if whole and len({record.counts for own in whole for record in own.values()}) == 1:
             rows = {row: [own[row] for own in whole] for row in ROWS}
             is_only = sum(other == recipe for other, _ in groups) == 1
-            tuned = _tuning(results, rows[TOGETHER][0], [*seeds]) if results.request.view else None
+            tuned = (
+                read_tuning(results, rows[TOGETHER][0], [*seeds]) if results.request.view else None
+            )
             found.append(Diagnosis(recipe if is_only else f"{recipe}-batch{batch}", rows, tuned))
     return found
-
-
-def _tuning(results: FamilyResults, plain: Record, seeds: list[int]) -> Tuning:
-    alike = {
-        (record.cell.implementation, record.cell.seed): record
-        for record in results.records
-        if record.spec.work == plain.spec.work and record.cell.batch == plain.cell.batch
-    }
-    trials = [one for (row, seed), one in alike.items() if settings_in(row) and seed == seeds[0]]
-    if not (best := tuning.best_trial(trials)):
-        return Tuning(trials, {}, None, None)
-    name = best.cell.implementation
-    fresh = tuning.fresh_seeds(seeds, len(trials))
-    pairs = [
-        (alike[name, s], alike[TOGETHER, s])
-        for s in fresh
-        if {(name, s), (TOGETHER, s)} <= {*alike}
-    ]
-    own = plain.provenance["loader"]["settings"]
-    settings = (settings_in(name) or {}).items()
-    changes = {key: value for key, value in settings if value != own[key] or key == "num_workers"}
-    after, before = (_median((pair[at] for pair in pairs), "peak_host_memory") for at in (0, 1))
-    added_mib = None if after is None or before is None else after - before
-    return Tuning(trials, changes, tuning.gain_of(pairs), added_mib)
-
-
-def _median(records: Iterable[Record], metric: str) -> float | None:
-    """None unless each has a reading."""
-    values = [reading(record, metric) for record in records]
-    known = [value for value in values if value is not None]
-    return statistics.median(known) if known and len(known) == len(values) else None

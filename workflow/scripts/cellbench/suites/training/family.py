@@ -41,14 +41,14 @@ from cellbench.suites.training.command import Command, read_command
 from cellbench.suites.training.rows import ROWS, TOGETHER, settings_in
 from cellbench.suites.training.surroundings import shared_caches
 
-_REVISION = 2  # raise it when a change to the measuring would alter a number
+_REVISION = 3  # raise it when a change to the measuring would alter a number
 _TUNING_VARIABLE = "CELLBENCH_TUNING"  # puts the settings on trial into a row's subject
 _Seconds = Annotated[float, Field(ge=0, le=86400)]
 _GUARDED = {
     DIVERT: "What it writes is thrown away",
     REFUSE: "This system cannot divert its writes, so they are refused. If it must write, point it "
     "at an empty folder, and name that with --allow-write",
-    "": "Unguarded, it may change your files, and save a model trained on replayed batches",
+    "": "Unguarded, it may change your files, and save a model that is half trained",
 }
 
 
@@ -125,7 +125,7 @@ class TrainingFamily(Family):
     def warnings(self) -> list[str]:
         allowed = ", ".join(map(str, self.settings.allow_write))
         return [
-            f"the script will be started several times, and stopped early. {_GUARDED[self._guard]}",
+            f"the script will be stopped early, and may be started again. {_GUARDED[self._guard]}",
             *([f"it may really overwrite or delete what is in {allowed}"] if allowed else []),
             "the usual experiment trackers are switched off, but an upload cannot be stopped",
         ]
@@ -208,11 +208,12 @@ class TrainingFamily(Family):
         entry = self.entries[cell.implementation]
         script = f"{cell.recipe} {entry.python} {entry.source} {entry.env}"
         return Demands(
-            ["throughput"],
+            ["throughput"] * (entry.backend == TOGETHER),  # the others may have no loader to time
             takes_turns=False,
             runs_alone=True,
             seeds_read_alike=isinstance(self._recipes[cell.recipe], Script),
             fails_with=script,
+            shares_launch=script,
         )
 
     @property

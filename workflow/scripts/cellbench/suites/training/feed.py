@@ -18,7 +18,11 @@ from cellbench.suite import (
 def add_commands(add: AddCommand) -> None:
     parser = add(feed, "--tune -- python train.py --batch-size 64")
     flag = parser.add_argument
-    flag("--tune", action="store_true", help="also try other workers and threads")
+    flag(
+        "--tune",
+        action="store_true",
+        help="also try other workers and threads, and remedies for the step",
+    )
     flag("--loader", help="the training loader's variable, data set class or number")
     flag(
         "--allow-write",

@@ -28,8 +28,8 @@ class TrainingReport(Report):
             return super().describe(analysis)
         lines = []
         for found in diagnoses:
-            details = [words.cause(found), words.rates(found), words.starts(found)]
-            details += [words.stages(found), *words.remarks(found), *words.next_step(found)]
+            details = [words.cause(found), *words.details(found), words.stages(found)]
+            details += [*words.remarks(found), *words.next_step(found)]
             details += [f"    {line}" for line in words.code_to_paste(found)]
             lines += [f"{found.name}: {words.headline(found)}", *(f"  {text}" for text in details)]
         return lines + self.describe_doubts(analysis)

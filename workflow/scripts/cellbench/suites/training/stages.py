@@ -1,6 +1,9 @@
-"""Where a sample's time goes, from a profile of the loader. It needs only the standard library."""
+"""Where a sample's or a step's time goes, from a profile. It needs only the standard library."""
 
+import itertools
 import linecache
+import operator
+import os
 import re
 import sysconfig
 from collections import Counter
@@ -24,6 +27,11 @@ _SHARED = re.compile(
 )
 _HOOKS = re.compile(r"\.\w*(transform|apply|param)")
 _ACCESS = re.compile(r"(^|\.)(__getitems?__|__iter__|__next__|<\w+(comp|expr)>)$")
+_OF_A_STEP = {
+    "backward": ("torch/autograd/__init__.py", ("backward", "grad")),
+    "optimizer": ("torch/optim/optimizer.py", ("wrapper", "Optimizer.zero_grad")),
+    "forward": ("torch/nn/modules/module.py", ("Module._call_impl",)),
+}
 _MOST_OF_IT, _A_PART = 0.85, 0.03
 _PYTHONS_OWN = sysconfig.get_path("stdlib")
 
@@ -36,11 +44,37 @@ def loading_stacks(stacks: Stacks) -> Stacks:
         starts = [
             at
             for at, frame in enumerate(stack)
-            if (frame.file.endswith(_FETCHER) if has_fetcher else frame.function == "Feed.draw")
+            if (frame.file.endswith(_FETCHER) if has_fetcher else frame.function == "Drain.draw")
         ]
         if starts and (own := stack[starts[0] + (not has_fetcher) :]):
             found[(Frame(" > ".join(_stages_of(own)), "", 0, 0), *own)] += count
     return dict(found)
+
+
+def step_stacks(stacks: Stacks, loop: list[list[str]]) -> Stacks:
+    """Those of the training thread, each with its part of the step as its first frame.
+
+    `loop` has the files and functions that the end of a step lies in, the outermost first.
+    """
+    found: Counter[tuple[Frame, ...]] = Counter()
+    for stack, count in stacks.items():
+        places = [[os.path.realpath(f.file), f.function.rpartition(".")[2]] for f in stack]
+        is_stopped = any(frame.file.endswith("training/script/session.py") for frame in stack)
+        if places[0] == loop[0] and not is_stopped:
+            depth = len([*itertools.takewhile(bool, map(operator.eq, places, loop))])
+            found[(Frame(_part_of_step(stack, depth), "", 0, 0), *stack)] += count
+    return dict(found)
+
+
+def _part_of_step(stack: tuple[Frame, ...], loop_depth: int) -> str:
+    for frame in stack:
+        for name, (file, functions) in _OF_A_STEP.items():
+            if frame.file.endswith(file) and frame.function in functions:
+                return name
+    called = stack[loop_depth:]
+    if named := [*filter(_is_users, called), *called]:
+        return named[0].function
+    return f"{os.path.basename(stack[-1].file)}:{stack[-1].line}"  # noqa: PTH119
 
 
 def shares(stacks: Stacks) -> dict[str, float]:
@@ -83,7 +117,8 @@ def _stages_of(stack: tuple[Frame, ...]) -> list[str]:
         if _CONTAINERS.search(owner):
             names, in_library, is_handed_on = [], False, False  # the user can name what it holds
         elif _ACCESS.search(frame.function):
-            continue
+            if in_library and _is_users(frame):  # a library's wrapper has led to the data set
+                names, in_library = [], False
         elif _is_users(frame):
             names.append(owner if is_call else frame.function)
             is_handed_on = False

@@ -22,8 +22,8 @@ SUITE = Suite(
         ),
     },
     timing=(
-        "Each script ran unchanged. After {warmup_seconds} s of warm-up, whole bursts of batches "
-        "were timed for at least {seconds} s."
+        "Each script ran unchanged. After {warmup_seconds} s of warm-up, its own steps were timed "
+        "for at least {seconds} s, in turns with steps on batches that were already loaded."
     ),
     report="cellbench.suites.training.report:TrainingReport",
     add_commands=add_commands,

@@ -1,18 +1,20 @@
-"""Searches for better settings of the loader, and confirms the best on fresh seeds."""
+"""Searches for better settings and remedies, and confirms the best on fresh seeds."""
 
 import math
 import statistics
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 
 from cellbench.suite import MAX_SEED, Cell, Json, Measure, Question, Record, settle
-from cellbench.suites.training.rows import LOADER, STEP, TOGETHER, name_of, settings_in
+from cellbench.suites.training.rows import LOADER, STEP, TOGETHER, name_of
+from cellbench.suites.training.trials import can_tune, objection, reading, settings_of, speed
 
 LEAST_GAIN = 1.03  # less is not worth an edit
 LOOKS = (3, 5, 8)  # the numbers of fresh seeds at which the best may be confirmed
 _ERROR_RATE = 0.05
 _SEARCH_SHARE = 0.6  # of the budget
 _LEAST_WAIT_PERCENT, _LEAST_STALL_SHARE = 3, 0.01
+_STARVED_PERCENT = 20  # of waiting, above which a faster step gains little
 _HEADROOM = 1.25
 _MOST_PREFETCH = 8
 _SAFE_SHARE_OF_MEMORY = 0.7
@@ -42,16 +44,6 @@ class Gain:
         return self.low > 1 and self.ratio >= LEAST_GAIN
 
 
-def reading(record: Record, metric: str) -> float | None:
-    value: float | None = record.metrics.get(metric, {}).get("value")
-    return value
-
-
-def speed(record: Record) -> float:
-    """Over whole epochs where their length is known, so that the stall at each start counts."""
-    return reading(record, "epoch_throughput") or reading(record, "throughput") or 0
-
-
 def gain_of(pairs: Sequence[tuple[Record, Record]]) -> Gain | None:
     """Of the first of each pair over the second, at the first look that shows one, or the last."""
     from cellbench.suite import mean_ratio  # late: SciPy is slow to import
@@ -65,12 +57,17 @@ def gain_of(pairs: Sequence[tuple[Record, Record]]) -> Gain | None:
     return gain
 
 
-def best_trial(trials: Iterable[Record]) -> Record | None:
-    """Of those that are about as fast as the fastest, the one with the fewest workers."""
-    sound = [trial for trial in trials if trial.did_its_work]
+def best_trial(trials: Sequence[Record], plain: Record) -> Record | None:
+    """Of those that are about as fast as the fastest, the one that asks for least."""
+    others = (one for one in trials if settings_of(one) != settings_of(plain))
+    sound = [one for one in others if not objection(one, trials)]
     top = max(map(speed, sound), default=0)
     near = [trial for trial in sound if speed(trial) * 1.02 >= top]
-    return min(near, key=lambda one: (_settings(one)["num_workers"], -speed(one)), default=None)
+
+    def burden(trial: Record) -> tuple[float, ...]:
+        return len(own := settings_of(trial)), own["num_workers"], -speed(trial)
+
+    return min(near, key=burden, default=None)
 
 
 def fresh_seeds(listed: Sequence[int], trials: int) -> list[int]:
@@ -87,53 +84,94 @@ def tune(first: Cell, seeds: Sequence[int], limits: Limits, measure: Measure) ->
         ]
         for row in (TOGETHER, STEP, LOADER)
     }
-    if not all(rows.values()) or "settings" not in rows[TOGETHER][0].provenance["loader"]:
+    if not all(rows.values()) or not can_tune(rows[TOGETHER][0]):
         return
     plain = sorted(rows[TOGETHER], key=speed)[len(rows[TOGETHER]) // 2]
     step, loader = (statistics.median(map(speed, rows[row])) for row in (STEP, LOADER))
-    trials = _search(first, plain, step / loader, limits, measure)
-    best = best_trial(trials)
+    cores = max(1, limits.cores // len(plain.samples.get("ranks", [0])))
+    search = _Search(first, plain, replace(limits, cores=cores), measure)
+    search.try_remedies()
+    search.climb(step / loader if loader else 1)
+    search.try_remedies()
+    best = best_trial(search.trials, plain)
     if best and speed(best) >= LEAST_GAIN * speed(plain):
-        left_seconds = limits.seconds - sum(map(_seconds, trials))
-        _confirm(best.cell, fresh_seeds(seeds, len(trials)), left_seconds, measure)
+        left_seconds = limits.seconds - search.spent_seconds
+        _confirm(best.cell, fresh_seeds(seeds, len(search.trials)), left_seconds, measure)
 
 
-def _search(
-    first: Cell, plain: Record, shortfall: float, limits: Limits, measure: Measure
-) -> list[Record]:
-    """Climbs from the best so far. `shortfall` is the step's rate over the loader's."""
-    best, tried, trials = plain, {name_of(_settings(plain))}, list[Record]()
-    wanted = math.ceil(max(_settings(plain)["num_workers"], 1) * shortfall * _HEADROOM)
-    most_workers, spent_seconds = limits.workers, 0.0
-    while spent_seconds < _SEARCH_SHARE * limits.seconds:
-        most = min(most_workers, _workers_that_fit([plain, *trials], limits))
-        names = (name_of(one) for one in _neighbours(best, wanted, most, limits.cores))
-        if not (name := next((name for name in names if name not in tried), None)):
-            break
-        tried.add(name)
-        trial = measure(replace(first, implementation=name))
-        spent_seconds += _seconds(trial or plain)
-        trials += [trial] if trial else []
-        if trial and not trial.did_its_work:
-            most_workers = max(_settings(plain)["num_workers"], 1)
-        elif trial and speed(trial) >= LEAST_GAIN * speed(best):
-            best = trial
-    return trials
+class _Search:
+    def __init__(self, first: Cell, plain: Record, limits: Limits, measure: Measure) -> None:
+        self._first, self._limits, self._measure = first, limits, measure
+        self._plain = self._best = plain
+        self._tried: dict[str, Record | None] = {}
+        self._has_tried_remedies = False
+        self.trials: list[Record] = []
+        self.spent_seconds = 0.0
+
+    def climb(self, shortfall: float) -> None:
+        """From the best so far. `shortfall` is the step's rate over the loader's."""
+        own = settings_of(self._plain)
+        wanted = math.ceil(max(own["num_workers"], 1) * shortfall * _HEADROOM)
+        most_workers = self._limits.workers
+        while self._has_time:
+            most = min(most_workers, _workers_that_fit([self._plain, *self.trials], self._limits))
+            near = _neighbours(self._best, wanted, most, self._limits.cores)
+            untried = (one for one in near if one != own and name_of(one) not in self._tried)
+            if not (settings := next(untried, None)):
+                return
+            if (trial := self._try(settings)) and not trial.did_its_work:
+                most_workers = min(settings["num_workers"] - 1, max(own["num_workers"], 1))
+
+    def try_remedies(self) -> None:
+        """Once the model is the limit: each by itself, and then the good ones together."""
+        if (
+            self._has_tried_remedies
+            or (reading(self._best, "loader_wait") or 0) >= _STARVED_PERCENT
+        ):
+            return
+        self._has_tried_remedies = True
+        base, least = settings_of(self._best), LEAST_GAIN * speed(self._best)
+        if not (reference := self._try(base)):
+            return
+        each = {name: self._try(base | {name: True}) for name in reference.samples["remedies"]}
+        least = math.sqrt(least * LEAST_GAIN * speed(reference))
+        good = [
+            name
+            for name, trial in each.items()
+            if trial and speed(trial) >= least and not objection(trial, self.trials)
+        ]
+        self._try(base | dict.fromkeys(good, True))
+
+    @property
+    def _has_time(self) -> bool:
+        return self.spent_seconds < _SEARCH_SHARE * self._limits.seconds
+
+    def _try(self, settings: Json) -> Record | None:
+        if (name := name_of(settings)) in self._tried or not self._has_time:
+            return self._tried.get(name)
+        trial = self._tried[name] = self._measure(replace(self._first, implementation=name))
+        self.spent_seconds += _seconds(trial or self._plain)
+        self.trials += [trial] if trial else []
+        is_sound = trial and not objection(trial, self.trials)
+        if trial and is_sound and speed(trial) >= LEAST_GAIN * speed(self._best):
+            self._best = trial
+        return trial
 
 
 def _neighbours(best: Record, wanted: int, most_workers: int, cores: int) -> Iterator[Json]:
     """The changes that could help, given how it ran, with the likeliest first."""
-    own, facts = _settings(best), best.provenance["loader"]
+    own, facts = settings_of(best), best.provenance["loader"]
     workers, threads = own["num_workers"], own["threads"]
-    waits = (reading(best, "loader_wait") or 0) >= _LEAST_WAIT_PERCENT
-    stalls = speed(best) < (1 - _LEAST_STALL_SHARE) * (reading(best, "throughput") or 0)
+    waits = "settings" in facts and (reading(best, "loader_wait") or 0) >= _LEAST_WAIT_PERCENT
+    start_share = best.samples.get("start_share", 0)
     changes: list[Json] = []
     if waits and workers < most_workers:
         more = (min(count, most_workers) for count in (wanted, max(2 * workers, 1)))
         changes += [{"num_workers": count} for count in more if count > workers]
-    if workers and stalls and not facts["changes_by_epoch"]:
-        changes.append({"persistent_workers": True})
-    if best.spec.work["device"] == "cuda":
+    if workers and start_share >= _LEAST_STALL_SHARE and not facts["changes_by_epoch"]:
+        is_most = 200 * start_share > (reading(best, "loader_wait") or 0)
+        changes.insert(0 if is_most else len(changes), {"persistent_workers": True})
+    if best.spec.work["device"] == "cuda" and "settings" in facts:
         changes.append({"pin_memory": True})
     if workers and threads > 1:
         changes += [
@@ -154,7 +192,7 @@ def _neighbours(best: Record, wanted: int, most_workers: int, cores: int) -> Ite
 def _workers_that_fit(records: list[Record], limits: Limits) -> int:
     """By what each has cost so far. At first, a worker may cost a quarter of the script."""
     points = {
-        _settings(one)["num_workers"]: reading(one, "peak_host_memory") or 0 for one in records
+        settings_of(one)["num_workers"]: reading(one, "peak_host_memory") or 0 for one in records
     }
     fewest, most = min(points), max(points)
     each_mib = (
@@ -181,11 +219,6 @@ def _confirm(best: Cell, seeds: list[int], left_seconds: float, measure: Measure
         return not gain or gain.is_shown or gain.ratio < LEAST_GAIN or spent_seconds >= left_seconds
 
     settle([Question(LOOKS, take_seed, is_decided)])
-
-
-def _settings(record: Record) -> Json:
-    found: Json = settings_in(record.cell.implementation) or record.provenance["loader"]["settings"]
-    return found
 
 
 def _seconds(record: Record) -> float:

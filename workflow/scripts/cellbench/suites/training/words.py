@@ -3,19 +3,24 @@
 import math
 
 from cellbench.suite import describe_figure, describe_quantity
-from cellbench.suites.training.diagnosis import CORES, Diagnosis, Tuning
+from cellbench.suites.training.diagnosis import CORES, Diagnosis
 from cellbench.suites.training.rows import LOADER, STEP, TOGETHER
+from cellbench.suites.training.trials import can_tune
 
 _MOST_STAGES = 6
 _LEAST_SHARE = 0.01
+_MOST_RANKS = 8
 
 
 def headline(found: Diagnosis) -> str:
-    share, low, high = found.share
+    if not found.share:
+        wait = f" It waits on a queue {found.wait:.0%} of the time." * (found.wait >= _LEAST_SHARE)
+        return f"Training runs at {_rate(found, TOGETHER)} steps/s, with no DataLoader.{wait}"
+    (share, low, high), who = found.share, "A rank" if found.ranks[1:] else "It"
     interval = "" if math.isnan(low) else f" ({low:.0%} to {high:.0%})"
     return (
         f"Training runs at {share:.0%} of what the model could do{interval}. "
-        f"It waits for the loader {found.wait:.0%} of the time."
+        f"{who} waits for the loader {found.wait:.0%} of the time."
     )
 
 
@@ -25,46 +30,90 @@ def cause(found: Diagnosis) -> str:
             "The loader and the model fight for cores: each is faster alone. The loader keeps "
             f"{found.cores_for(LOADER):.1f} of the {found.first.spec.hardware['cores']} cores busy."
         )
+    if found.bound == LOADER:
+        return f"The loader is the limit: {_why_it_is_late(found)}."
+    if not found.share:
+        largest = (f"The largest part of a step is {name}." for name in found.stages)
+        return next(largest, "Its own code may load, so the model alone is not known.")
     if found.is_fed:
         return "The model is the limit: a faster loader would gain little."
-    if found.bound == STEP:
+    return "The model is the limit, since it seldom waits, though it is faster while nothing loads."
+
+
+def _why_it_is_late(found: Diagnosis) -> str:
+    if not found.share:
+        return "what fills the queue does not keep up"
+    if found.loader.get("steps_in_an_epoch") == 1 and found.loader["batches_in_an_epoch"] == 1:
         return (
-            "The model is the limit, since it seldom waits. It ran faster on batches in memory, "
-            "which may be the machine's drift."
+            "it is started anew for each batch, as by next(iter(loader)). Make its iterator once, "
+            "outside the loop"
         )
+    if found.loses_most_to_starts:
+        is_kept = found.loader.get("settings", {}).get("persistent_workers", True)
+        remedy = ". Keep its workers, with persistent_workers=True" * (
+            not is_kept and not found.loads_in_turn
+        )
+        return f"most of the wait is at the start of each epoch{remedy}"
     if found.loads_in_turn:
-        return (
-            "The loader is the limit: it has no workers, so the model stands still while it loads."
-        )
+        return "it has no workers, so the model stands still while it loads"
     if found.rate(LOADER) > found.rate(STEP):
-        return (
-            "The loader is the limit: its workers are fast enough alone, but its batches come late."
-        )
-    return "The loader is the limit: its workers do not keep up."
+        return "its workers are fast enough alone, but its batches come late"
+    return "its workers do not keep up"
 
 
-def rates(found: Diagnosis) -> str:
-    together, step, loader = (describe_figure(found.rate(row)) for row in (TOGETHER, STEP, LOADER))
+def details(found: Diagnosis) -> list[str]:
+    return [*_ranks(found), *_rates(found), _starts(found)]
+
+
+def _rate(found: Diagnosis, row: str) -> str:
     return (
-        f"Together: {together} {found.first.counts}/s. The model alone: {step}. "
-        f"The loader alone: {loader}."
+        describe_figure(rate)
+        if (rate := found.rate(row))
+        else f"missing, as {found.why_missing(row)}"
     )
 
 
-def starts(found: Diagnosis) -> str:
+def _rates(found: Diagnosis) -> list[str]:
+    text = (
+        f"Together: {_rate(found, TOGETHER)} {found.first.counts}/s. The model alone: "
+        f"{_rate(found, STEP)}. The loader alone: {_rate(found, LOADER)}."
+    )
+    return [text] if found.share else []
+
+
+def _ranks(found: Diagnosis) -> list[str]:
+    if not found.ranks[1:]:
+        return []
+    shown = sorted(found.ranks, key=lambda one: -one["late_ms"])[:_MOST_RANKS]
+    each = "; ".join(
+        f"rank {one['rank']} waits {one['wait']:.0%} and is {one['late_ms']:.0f} ms late"
+        for one in sorted(shown, key=lambda one: one["rank"])
+    )
+    lost = f"{found.sample('late_share'):.0%} of the time is lost to the slowest rank"
+    verdict = f"No rank is a straggler: {lost}."
+    if late := found.straggler:
+        part = "loader" if late["cause"] == LOADER else "compute"
+        verdict = f"Rank {late['rank']} is a straggler, and its {part} is late: {lost}."
+    return [verdict, f"Of {len(found.ranks)} ranks, in each step: {each}."]
+
+
+def _starts(found: Diagnosis) -> str:
     first_ms, stall_ms = (
         found.median(TOGETHER, m) for m in ("first_batch_time", "epoch_start_time")
     )
-    text = f"The first batch comes after {describe_figure(first_ms and first_ms / 1e3)} s."
+    text = f"Training begins after about {describe_figure(first_ms and first_ms / 1e3, 2)} s."
+    if not found.share:
+        return text
     if stall_ms is None:
         return f"{text} The stall at an epoch's start is missing: no second epoch could be started."
     text += f" Each epoch's start loses {describe_quantity(round(stall_ms), 'ms')}"
-    whole, steady = (found.median(TOGETHER, m) for m in ("epoch_throughput", "throughput"))
-    return (
-        f"{text}, {max(0, 1 - whole / steady):.0%} of the epoch."
-        if whole and steady
-        else f"{text}."
-    )
+    if not found.median(TOGETHER, "epoch_throughput"):
+        return f"{text}. An epoch's length is not known, so that is in no rate."
+    return f"{text}, {found.start_share:.0%} of the epoch."
+
+
+def whose_time(found: Diagnosis) -> str:
+    return "sample" if found.share else "step"
 
 
 def shown_stages(found: Diagnosis) -> dict[str, float]:
@@ -76,57 +125,42 @@ def shown_stages(found: Diagnosis) -> dict[str, float]:
 
 def stages(found: Diagnosis) -> str:
     if not (shown := shown_stages(found)):
-        return f"Where a sample's time goes is missing: {found.why_no_stages}."
-    return f"A sample's time: {', '.join(f'{name} {share:.0%}' for name, share in shown.items())}."
-
-
-def next_step(found: Diagnosis) -> list[str]:
-    if "settings" not in found.first.provenance["loader"]:
-        return ["Only a torch DataLoader can be tuned."] if found.tuning else []
-    if not found.tuning:
-        return (
-            [] if found.is_fed else ["To try other workers and threads, add --tune, or tune: true."]
-        )
-    return [_outcome(found.tuning), *(f"Refused: {why}." for why in found.tuning.objections)]
-
-
-def code_to_paste(found: Diagnosis) -> list[str]:
-    if not (found.tuning and found.tuning.advice):
-        return []
-    settings = dict(found.tuning.best)
-    threads = settings.pop("threads", None)
-    if not settings["num_workers"]:  # DataLoader refuses these without workers
-        settings |= {"prefetch_factor": None, "persistent_workers": False}
-    arguments = ", ".join(f"{key}={value}" for key, value in settings.items())
-    return [
-        f"DataLoader(..., {arguments})",
-        *([f"torch.set_num_threads({threads})"] if threads else []),
-    ]
+        return f"Where a {whose_time(found)}'s time goes is missing: {found.why_no_stages}."
+    parts = ", ".join(f"{name} {share:.0%}" for name, share in shown.items())
+    return f"A {whose_time(found)}'s time: {parts}."
 
 
 def remarks(found: Diagnosis) -> list[str]:
-    loader = found.first.provenance["loader"]
-    workers = (
-        f", with {loader['settings']['num_workers']} worker(s)" if "settings" in loader else ""
-    )
+    loader, lines = found.loader, []
+    if loader:
+        workers = (
+            f", with {own['num_workers']} worker(s)" if (own := loader.get("settings")) else ""
+        )
+        others = " and ".join(found.first.provenance.get("other_loaders", ()))
+        lines.append(
+            f"Samples are those of {loader['label']}{workers}."
+            + f" The wait is also for {others}." * bool(others)
+        )
+    if found.sample("between_seconds") > _LEAST_SHARE * sum(
+        found.first.samples.get("round_seconds", [0])
+    ):
+        lines.append("Validation and other time between epochs is in no rate.")
+    if (
+        found.first.spec.work["device"] == "cuda"
+        and found.share
+        and found.wait > 1.05 - found.share[0]
+    ):
+        lines.append("The GPU works on during a part of the wait, so less time than that is lost.")
     notes = dict.fromkeys(note for record in found.records for note in record.notes)
-    seeds = len(found.rows[TOGETHER])
-    return [
-        f"Measured on {loader['label']}{workers}; {seeds} seed(s).",
-        *(f"Note: {n}." for n in notes),
-    ]
+    return [*lines, *(f"Note: {note}." for note in notes)]
 
 
-def _outcome(tuning: Tuning) -> str:
-    tried, gain = f"{len(tuning.trials)} other setting(s)", tuning.gain
-    if not gain:
-        return f"Nothing helps: of {tried}, none was shown to be faster."
-    figures = (
-        f"{gain.ratio:.2f}× as fast ({gain.low:.2f}–{gain.high:.2f}, {gain.seeds} fresh seeds)"
-    )
-    if not gain.is_shown:
-        return f"Nothing is shown to help: the best of {tried} ran {figures}, which may be noise."
-    memory = "Their memory is missing"
-    if (added := tuning.added_mib) is not None:
-        memory = f"They take {abs(added):,.0f} MiB {'more' if added >= 0 else 'less'} memory"
-    return f"These settings make it {figures}. {memory}:"
+def next_step(found: Diagnosis) -> list[str]:
+    if found.tuning:
+        return found.tuning.describe()
+    what = "compiling, bf16 and other remedies" if found.is_fed else "other workers and threads"
+    return [f"To try {what}, add --tune, or tune: true."] if can_tune(found.first) else []
+
+
+def code_to_paste(found: Diagnosis) -> list[str]:
+    return [*advice["lines"]] if (advice := found.tuning and found.tuning.advice) else []

@@ -1,6 +1,7 @@
 """What can be told of a batch, whatever it is made of."""
 
 import hashlib
+import re
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from typing import Any
@@ -46,4 +47,4 @@ def _content(leaf: Any) -> bytes:
     with suppress(Exception):  # such as a sparse tensor, whose text must do
         array = leaf.detach().cpu().double().numpy() if hasattr(leaf, "detach") else leaf
         return bytes(array.tobytes()) + repr(array.shape).encode()
-    return repr(leaf).encode(errors="backslashreplace")
+    return re.sub(r" at 0x\w+", "", repr(leaf)).encode(errors="backslashreplace")

@@ -2,19 +2,22 @@
 
 import random
 import sys
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from types import SimpleNamespace
 from typing import Any
 
 from cellbench.suite import load_function, wait_for_jax
 from cellbench.suites.training.script import link
-from cellbench.suites.training.script.feeds import Feed
-from cellbench.suites.training.script.session import Session
+from cellbench.suites.training.script.loaders import Loader
+from cellbench.suites.training.script.passes import Pass
+from cellbench.suites.training.script.session import session
 
 
 def train() -> None:
     source, function = link.orders()["build"]
     context = {key: link.orders()[key] for key in ("seed", "batch", "device")}
+    session.watch.is_told_of_steps = True
     build = load_function(source, function)
     random.seed(context["seed"])
     built = build(SimpleNamespace(**context))
@@ -25,17 +28,26 @@ def train() -> None:
             "takes one batch"
         )
     batches, step = built
-    feed, gates = _feed_of(batches)
-    result = None
-    for batch in Session(feed, None, gates).batches():
-        wait_for_jax(result)  # a step may overlap the next batch's loading, and no more
-        result = step(batch)
+    torch, result = sys.modules.get("torch"), None
+    is_watched = torch and isinstance(batches, torch.utils.data.DataLoader)
+    while True:
+        steps_before = session.watch.steps
+        for batch in batches if is_watched else _watched(Loader(batches)):
+            wait_for_jax(result)  # a step may overlap the next batch's loading, and no more
+            result = step(batch)
+            session.watch.end_step()
+        if session.watch.steps == steps_before:
+            return
 
 
-def _feed_of(batches: Iterable[Any]) -> tuple[Feed, dict[str, Any]]:
-    torch = sys.modules.get("torch")
-    if torch and isinstance(batches, torch.utils.data.DataLoader):
-        from cellbench.suites.training.script.finding import feed_of
+def _watched(loader: Loader) -> Iterator[Any]:
+    iterator: list[Iterator[Any]] = []
 
-        return feed_of(batches, "the DataLoader that build returned")
-    return Feed(batches), {}
+    def begin() -> Pass:
+        iterator.append(loader.start())
+        return Pass(loader, lambda: iterator[0], next)
+
+    own = session.watch.start(begin)
+    with suppress(StopIteration):
+        while True:
+            yield session.watch.draw(own, iterator[0])

@@ -6,14 +6,20 @@ import os
 import signal
 import socket
 import sys
+import threading
 from contextlib import suppress
 from pathlib import Path
 from typing import NoReturn
 
-from cellbench.suite import Channel, Json
+from cellbench.suite import Channel, Json, clock
 
 FOLDER_VARIABLE = "CELLBENCH_TRAINING"
-ORDERS, SOCKET, OBJECTION, LOADERS = "orders.json", "socket", "objection", "loaders"
+ORDERS, SOCKET = "orders.json", "socket"
+OBJECTION, ERROR, LOADERS, RANK = "objection", "error", "loaders", "rank"  # names of notes
+_HEARTBEAT_SECONDS = 0.5
+_channels: dict[int, Channel] = {}  # by process, since a fork must not speak for its parent
+_heartbeat_due = 0.0
+_speaking = threading.RLock()
 
 
 @functools.cache
@@ -50,20 +56,44 @@ def end_script() -> NoReturn:
     os._exit(1)
 
 
-class Link:
-    def __init__(self) -> None:
-        connection = socket.socket(socket.AF_UNIX)
-        connection.connect(str(folder() / SOCKET))
-        self._channel = Channel(connection)
+def connect() -> None:
+    connection = socket.socket(socket.AF_UNIX)
+    connection.connect(str(folder() / SOCKET))
+    _channels[os.getpid()] = Channel(connection)
 
-    def tell(self, event: str, **fields: object) -> None:
+
+def tell(event: str, **fields: object) -> None:
+    if channel := _channels.get(os.getpid()):
         try:
-            self._channel.send(event, **fields)
+            with _speaking:
+                channel.send(event, **fields)
         except OSError:
             end_script()
 
-    def has_answer(self, wait_seconds: float | None = None) -> bool:
-        try:
-            return self._channel.receive(wait_seconds) is not None
-        except EOFError:
-            end_script()
+
+def still_working() -> None:
+    global _heartbeat_due
+    if (now := clock.real_seconds()) > _heartbeat_due:
+        _heartbeat_due = now + _HEARTBEAT_SECONDS
+        tell("working")
+
+
+def hear(wait_seconds: float | None = None) -> Json | None:
+    try:
+        return _channels[os.getpid()].receive(wait_seconds)
+    except EOFError:
+        end_script()
+
+
+def exchange(reply: Json) -> Json:
+    """Gives the next order."""
+    tell("done", **reply)
+    return hear() or {}
+
+
+def last_line() -> str:
+    """Of the log, which is the output of all these processes."""
+    with suppress(OSError, IndexError), Path("/proc/self/fd/2").open("rb") as log:
+        log.seek(max(0, log.seek(0, os.SEEK_END) - 4096))
+        return log.read().decode(errors="replace").strip().splitlines()[-1].strip()[:300]
+    return ""

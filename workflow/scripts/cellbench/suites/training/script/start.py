@@ -1,5 +1,6 @@
 """Steps into a Python process as it starts."""
 
+import atexit
 import builtins
 import functools
 import importlib.abc
@@ -10,7 +11,7 @@ from collections.abc import Callable
 from importlib.machinery import ModuleSpec
 from types import ModuleType
 
-from cellbench.suite import allow_tracing_by
+from cellbench.suite import allow_tracing_by, describe_error
 from cellbench.suites.training.script import link
 
 Patch = Callable[[ModuleType], None]
@@ -19,15 +20,21 @@ Patch = Callable[[ModuleType], None]
 def step_in() -> None:
     link.greeting(link.folder(), os.getpid()).touch()
     orders = link.orders()
-    if (processes := os.environ.get("WORLD_SIZE", "1")) not in ("", "0", "1"):
-        link.stop_script(
-            f"it runs as {processes} processes (WORLD_SIZE), as under torchrun, and cellbench "
-            "measures one. Start it with python, or with torchrun --nproc-per-node 1"
-        )
     allow_tracing_by(orders["launcher"])
     os.register_at_fork(after_in_child=lambda: allow_tracing_by(orders["launcher"]))
     builtins.input = _ask
-    sys.meta_path.insert(0, _AfterImport({"torch": _patch_torch}))
+    atexit.register(_note_error)
+    if "failure" not in orders:  # which a start without any hook is to explain
+        sys.meta_path.insert(0, _AfterImport({"torch": _patch_torch}))
+
+
+def _note_error() -> None:
+    """The first, since a launcher's own, or another rank's, only follows from it."""
+    error = getattr(sys, "last_value", None)
+    spawning = sys.modules.get("multiprocessing")
+    is_rank = "LOCAL_RANK" in os.environ and not (spawning and spawning.parent_process())
+    if (error or is_rank) and not (link.folder() / link.ERROR).exists():
+        link.leave_note(link.ERROR, describe_error(error) if error else link.last_line())
 
 
 @functools.wraps(_plain_input := builtins.input)
@@ -41,10 +48,12 @@ def _ask(prompt: object = "", /) -> str:
         )
 
 
-def _patch_torch(_: ModuleType) -> None:
-    from cellbench.suites.training.script import finding
+def _patch_torch(torch: ModuleType) -> None:
+    if torch.__version__ < "2.1":
+        link.stop_script(f"it has PyTorch {torch.__version__}, and needs 2.1 or newer")
+    from cellbench.suites.training.script import torch_hooks
 
-    finding.watch_loaders()
+    torch_hooks.install()
 
 
 class _AfterImport(importlib.abc.MetaPathFinder):
