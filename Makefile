@@ -7,7 +7,7 @@ DEFAULT_BACKENDS := pillow,torchvision,kornia
 READERS := torchcodec,opencv,simplejpeg,pyvips,webdataset,parquet,litdata
 ALL_EXTRAS := $(DEFAULT_BACKENDS),$(READERS),dali,albumentationsx,monai,torchio,9ch,video,volume,jax,export,onnxruntime,openvino,hub,bleu,uv,cloud,dev
 # What has never run on a GPU comes first.
-PARTS := pairs guard inference meters kornia windows xla dali modalities images engines
+PARTS := pairs guard training inference meters kornia windows xla dali modalities images engines
 GPU_LOG := results-gpu-tests/log.txt
 
 install = echo "Installing into $(VENV), which takes minutes the first time: $(1)" && \

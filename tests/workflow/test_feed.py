@@ -35,7 +35,7 @@ def test_a_starved_script_gets_its_answer_and_its_remedy(project):
     project.write("my train.py", SCRIPT)
     project.commit()
     output = feed(project, "--tune")
-    assert "started several times" in output and "The loader is the limit" in output
+    assert "stopped early" in output and "The loader is the limit" in output
     results = project.root / ".cellbench/feed"
     found = json.loads((results / "training/feed.json").read_bytes())["train"]
     assert (found["bound"], found["stages"][0]["name"]) == ("loader", "nap")
@@ -68,3 +68,11 @@ def test_bad_input_ends_with_its_own_status_and_replaces_nothing(project):
     assert (project.root / "config.yaml").read_text() == "mine"
     project.cellbench("init", ".")
     assert (project.root / ".cellbench/project").is_file()
+
+
+@pytest.mark.parametrize(("device", "count"), [("cuda", 2), ("cuda:1", 1)])
+def test_a_script_sees_every_gpu_unless_one_is_chosen(project, fake_gpu, device, count):
+    project.write("train.py", "import os; exit(os.environ['CUDA_VISIBLE_DEVICES'])")
+    words = [BIN / "cellbench", "feed", f"--device={device}", "--", sys.executable, "train.py"]
+    seen = project.run(words, 4, fake_gpu).partition("exit status 1: ")[2].partition(".")[0]
+    assert len(seen.split(",")) == seen.count("GPU") == count

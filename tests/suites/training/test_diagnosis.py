@@ -2,6 +2,7 @@
 
 import itertools
 import json
+import math
 import random
 from dataclasses import replace
 from pathlib import Path
@@ -18,7 +19,9 @@ from cellbench.storage.store import Store
 from cellbench.suites.training import tuning, words
 from cellbench.suites.training.command import keeping_search_path, read_command
 from cellbench.suites.training.diagnosis import diagnose
+from cellbench.suites.training.remedies import REMEDIES
 from cellbench.suites.training.rows import ROWS, name_of, settings_in
+from cellbench.suites.training.trials import loss_gap
 from support import jobs
 from support.records import make_record
 
@@ -84,7 +87,7 @@ def test_the_bound(workers, loader, step, together, wait, busy, bound):
     assert (found["bound"], found["share"]) == (bound, pytest.approx(together / step))
 
 
-def tuned(rate_of, folder="results", seconds=300, gate_of=lambda settings: None):
+def tuned(rate_of, folder="results", seconds=300, gate_of=lambda _: None, loss_of=None):
     """The model can do 400 samples/s."""
     records = {}
 
@@ -92,7 +95,11 @@ def tuned(rate_of, folder="results", seconds=300, gate_of=lambda settings: None)
         settings = settings_in(cell.implementation) or PLAIN
         rate = 400 if cell.implementation == "step" else rate_of(settings)
         own = {"wait": max(0, 100 - rate / 4), "settings": settings, "gates": gate_of(settings)}
-        return records.setdefault(cell, record(cell.implementation, rate, cell.seed, **own))
+        made = record(cell.implementation, rate, cell.seed, **own)
+        made.samples.update(remedies=[*REMEDIES] if loss_of else [], models=["Net"])
+        made.samples.update(losses=[1] + [loss_of(settings) if loss_of else 1] * 4)
+        made.samples.update(settling_seconds=30 * ("compile" in settings))
+        return records.setdefault(cell, made)
 
     tuning.tune(
         Cell("training", "together", "mine", 1, 1), [1], tuning.Limits(2, 9999, seconds), measure
@@ -132,14 +139,48 @@ def test_settings_that_repeat_samples_are_never_advised():
     assert "Refused: Stream repeats." in words.next_step(found)
 
 
+def with_remedies(settings):
+    factors = {"compile": 1.25, "channels_last": 1.2, "autocast": 3, "fused_optimizer": 0.9}
+    return 400 * math.prod(factor for name, factor in factors.items() if name in settings)
+
+
+@pytest.mark.parametrize("broken_loss", [1.04, None])
+def test_the_good_remedies_are_advised_together_and_one_that_breaks_the_loss_never(broken_loss):
+    found, _ = tuned(with_remedies, loss_of=lambda own: broken_loss if "autocast" in own else 1.01)
+    advice = found.to_json()["advice"]
+    assert advice["settings"] == {"channels_last": True, "compile": True}
+    assert (advice["gain"], advice["payback_seconds"]) == pytest.approx((1.5, 30 / (1 - 1 / 1.5)))
+    assert [line.partition("(")[0] for line in advice["lines"][1:]] == ["model.to", "model.compile"]
+    assert any(line.startswith("Refused: autocast changes") for line in words.next_step(found))
+
+
+def test_advice_of_bf16_says_that_it_changes_the_arithmetic():
+    found, _ = tuned(with_remedies, loss_of=lambda own: 1 + 0.01 * ("autocast" in own))
+    said = " ".join(words.next_step(found))
+    assert "differ by 1.00%; the limit is 2%. bf16 changes the arithmetic" in said
+
+
+@given(st.lists(st.floats(0.1, 1e3), min_size=3, max_size=10), st.floats(0, 1))
+def test_the_gap_of_losses_is_the_share_by_which_they_differ(losses, share):
+    other = [losses[0], *(one * (1 + share * (-1) ** at) for at, one in enumerate(losses[1:]))]
+    assert loss_gap(losses, other) == pytest.approx(share, abs=1e-9)
+    assert loss_gap(losses, [2 * losses[0], *losses[1:]]) is None
+
+
 def test_no_trial_starts_once_the_budget_is_spent():
     assert len(tuned(waiting, seconds=1)[0].tuning.trials) == 1
 
 
-@given(st.integers(0, 999), st.integers(1, 99), st.integers(1, 99), st.booleans(), st.booleans())
-def test_a_rows_name_holds_its_settings(workers, prefetch, threads, pinned, persistent):
+@given(
+    st.integers(0, 999),
+    *[st.integers(1, 99)] * 2,
+    *[st.booleans()] * 2,
+    st.sets(st.sampled_from(REMEDIES)),
+)
+def test_a_rows_name_holds_its_settings(workers, prefetch, threads, pinned, persistent, remedies):
     settings = {"num_workers": workers, "prefetch_factor": prefetch, "threads": threads}
     settings |= {"pin_memory": pinned, "persistent_workers": persistent}
+    settings |= dict.fromkeys(remedies, True)
     assert settings_in(name_of(settings)) == settings
 
 

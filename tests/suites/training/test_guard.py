@@ -163,7 +163,7 @@ open(os.path.expanduser("~/notes"), "w")
     before = state(world.project, world.other, world.root / "home")
     output = world.run()
     assert state(world.project, world.other, world.root / "home") == before
-    assert "samples/s" in output and "no:" not in world.log, output + world.log
+    assert "batches/s" in output and "no:" not in world.log, output + world.log
 
 
 @pytest.mark.parametrize("is_other_user", [False, True])
@@ -208,7 +208,7 @@ def test_an_allowed_place_a_usual_cache_and_shared_memory_are_real(world, lacks)
     """
     world.write(lines, allow_write="out")
     world.words += without(*lacks)
-    assert "samples/s" in (output := world.run()), output
+    assert "batches/s" in (output := world.run()), output
     assert (world.project / "out/last.pt").read_text() == "new"
     home = world.root / "home"
     assert [str(p.relative_to(home)) for p in sorted(home.rglob("*"))][-3:] == [
@@ -230,6 +230,7 @@ def test_data_that_it_only_reads_is_timed_with_no_overlay_and_stays_guarded(dive
         for name in glob.glob("data/*/*") + glob.glob("cleaned/*"): open(name)
         flags = [os.statvfs(name).f_flag for name in ("data", "cleaned")]
         print("read-only:", [bool(one & os.ST_RDONLY) for one in flags])
+        return [[0]] * 9, lambda batch: open("data/0/0").close()
     """
     world.write(lines, seeds=[1, 2])
     before, output = state(world.project), world.run()
@@ -243,7 +244,7 @@ def test_data_that_it_only_reads_is_timed_with_no_overlay_and_stays_guarded(dive
 def test_a_cache_that_is_the_project_does_not_open_it(world, monkeypatch):
     monkeypatch.setenv("TORCH_HOME", str(world.project))
     world.write("attempt('os.remove(\"removed\")')")
-    assert "samples/s" in world.run() and (world.project / "removed").exists()
+    assert "batches/s" in world.run() and (world.project / "removed").exists()
 
 
 def test_a_servers_socket_can_still_be_reached(world):
@@ -251,7 +252,7 @@ def test_a_servers_socket_can_still_be_reached(world):
         server.bind(address := str(world.root / "server"))
         server.listen()
         world.write(f"import socket; socket.socket(socket.AF_UNIX).connect({address!r})")
-        assert "samples/s" in (output := world.run()), output
+        assert "batches/s" in (output := world.run()), output
 
 
 def test_a_project_with_a_mount_inside_takes_new_files(diverted):
@@ -266,7 +267,7 @@ def test_a_project_with_a_mount_inside_takes_new_files(diverted):
     world.words += ["unshare", "--map-user=1", "--map-group=1"]
     before = state(world.project)
     output = world.run()
-    assert "samples/s" in output and output.endswith("data\n"), output
+    assert "batches/s" in output and output.endswith("data\n"), output
     assert state(world.project) == before
 
 

@@ -1,40 +1,15 @@
 """Real scripts, through the jobs of a run. Steps sleep, so that their cost is known."""
 
-import json
-import os
-import textwrap
 from pathlib import Path
 
 import pytest
 
 from support import jobs
-from support.project import BIN
+from support.training import HEAD, measure, own_python  # noqa: F401
 
 pytestmark = pytest.mark.heavy
 
-HEAD = """
-import os, sys, time, torch
-from torch.utils.data import DataLoader, Dataset, IterableDataset
-weight = torch.ones(1, requires_grad=True)
-def step(seconds=0.004):
-    weight.sum().backward()
-    time.sleep(seconds)
-"""
 LOOP = "for batch in loader: step()\n"
-
-
-@pytest.fixture(autouse=True)
-def own_python(monkeypatch):
-    monkeypatch.setenv("PATH", str(BIN), prepend=os.pathsep)
-
-
-def measure(script, rows=("together",), command="python train.py", recipe=(), shared=(), **own):
-    jobs.write("train.py", HEAD + textwrap.dedent(script))
-    section = {"seeds": [1], "seconds": 0.1, "warmup_seconds": 0, "implementations": rows, **own}
-    section = {"recipes": {"mine": {"command": command, **dict(recipe)}}, **section}
-    config = {"device": "cpu", "busy_limit": 1, "families": ["training"], "training": section}
-    jobs.write("my.yaml", json.dumps(config | dict(shared)))
-    return jobs.measure()
 
 
 def samples_in_a_batch(record):
@@ -54,8 +29,8 @@ def test_the_training_loader_is_found_among_several_and_its_samples_are_counted(
         loader = DataLoader(range(30), batch_size=5, collate_fn=Box, num_workers=1)
         for batch in statistics: pass
         next(iter(statistics))
-        for batch in loader: step()
-        sys.exit("its iterator ended")
+        while True:
+            for batch in loader: step()
     """).record
     assert record.provenance["loader"]["label"].startswith("loader 2 (range, made at train.py:")
     assert samples_in_a_batch(record) == 5 and record.samples["batch_count"] >= 10 > 30 / 5
@@ -66,11 +41,13 @@ def test_the_training_loader_is_found_among_several_and_its_samples_are_counted(
 
 def test_a_loader_is_named_by_its_variable():
     script = """
-        loader, other = DataLoader(range(90), 3), DataLoader(range(90), 9)
+        loader, other = DataLoader(range(900), 3), DataLoader(range(900), 9)
         for batch in other: time.sleep(0.004)
         for batch in loader: step()
     """
     assert samples_in_a_batch(measure(script, recipe={"loader": "other"}).record) == 9
+    [failure] = measure(script, ["step"], recipe={"loader": "others"}).failures
+    assert "no loader that it trains on is named 'others'. It iterated: loader 2" in failure
 
 
 def test_with_no_backward_pass_the_shuffled_loader_is_taken_and_that_is_said():
@@ -134,7 +111,7 @@ def test_data_that_is_first_read_in_training_is_an_input_and_is_watched_for_one_
         print(file=open("starts", "a"), flush=True)
         for count, batch in enumerate(DataLoader(range(99))):
             step()
-            if count > 4: os.close(ctypes.CDLL(None).open(b"late.txt", 0))
+            if count > 0: os.close(ctypes.CDLL(None).open(b"late.txt", 0))
     """
     assert len(measure(script, seeds=[1, 2, 3], allow_write="starts").records) == 3
     assert Path("starts").read_text() == "\n" * (3 + 1) and not jobs.stale()
@@ -155,42 +132,12 @@ def test_behind_a_shell_wrapper_only_what_the_script_reads_counts():
     assert jobs.stale() == ["stale: it read data/rows, which has changed"]
 
 
-def test_time_between_epochs_is_in_no_window_and_the_stall_is_measured():
-    record = measure("""
-        import multiprocessing
-        clock, epoch = sys.modules["cellbench.worker.clock"], 0
-        starts = multiprocessing.RawValue("i")
-        clock.wall_seconds = lambda: time.perf_counter() + 1e6 * (epoch + starts.value)
-        def start_worker(_):
-            time.sleep(0.4)
-            starts.value += 1
-        loader = DataLoader(range(16), 2, num_workers=1, worker_init_fn=start_worker)
-        while True:
-            for _, batch in zip(range(len(loader)), loader): step()
-            epoch += 1
-    """).record
-    assert record.samples["batch_count"] > 8  # so the window spans an epoch's end
-    assert sum(record.samples["loop_seconds"]) // 1e6 == 0
-    assert record.metrics["epoch_start_time"]["value"] > 350
-    assert record.metrics["epoch_throughput"]["value"] < 16 / 0.35
-
-
-def test_a_step_that_changes_its_batch_gets_it_fresh():
-    script = """
-        loader = DataLoader([{"x": torch.ones(2), "y": 1}] * 40, 4)
-        for batch in loader:
-            assert batch.pop("y")[0] == 1 and batch["x"].div_(2)[0, 0] == 0.5
-            step()
-    """
-    assert "the step changes its batch" in measure(script, ["step"]).record.notes[0]
-
-
 def test_batches_whose_samples_cannot_be_counted_are_counted_as_batches():
     record = measure("""
         class Stream(IterableDataset):
             def __iter__(self): return iter([[torch.ones(2), torch.ones(3)]] * 7)
-        loader = DataLoader(Stream(), None)
-        for batch in loader: step()
+        while True:
+            for batch in DataLoader(Stream(), None): step()
     """).record
     assert record.counts == "batches" and samples_in_a_batch(record) == 1
     assert record.provenance["loader"]["batches_in_an_epoch"] == 7
@@ -252,20 +199,26 @@ def test_the_profile_names_a_library_s_transform_and_not_its_base_class(library,
     [
         ("1 / 0", "python train.py", "exit status 1: ZeroDivisionError: division by zero"),
         ("input('Go on? ')", "python train.py", "asks for input ('Go on?')"),
-        ("", "python train.py", "has iterated no torch DataLoader"),
-        (f"loader = DataLoader(range(4), 2)\n{LOOP}", "python train.py", "an epoch has 2"),
+        ("", "python train.py", "has taken no training step in torch"),
+        (
+            f"loader = DataLoader(range(4), 2)\n{LOOP}",
+            "python train.py",
+            "too few steps for a steady window: 2",
+        ),
         (
             "for _, batch in zip(range(6), DataLoader(range(99))): step()",
             "python train.py",
-            "too few batches for a steady window: it ended after 5 more",
+            "too few steps for a steady window: 5",
         ),
-        ("", "WORLD_SIZE=2 python train.py", "torchrun"),
+        (
+            "assert not hasattr(torch.autograd.backward, '__wrapped__'), 'hooked'",
+            "python train.py",
+            "hooked. It does not when it is not timed, so the fault is cellbench's",
+        ),
         ("time.sleep(99)", "python -E train.py", "cannot step in"),
     ],
 )
-def test_a_script_that_cannot_be_measured_is_tried_once_and_gets_one_message(
-    script, command, words
-):
+def test_a_script_that_cannot_be_measured_gets_one_message(script, command, words):
     first, second = measure(script, ["together", "step"], command).failures
     assert words in first and second == f"not tried, after: {first}"
 
@@ -287,37 +240,6 @@ def test_a_pair_runs_each_sides_own_script():
     }
     record = measure("for batch in DataLoader(range(99)): step(0.05)", shared=shared).record
     assert record.samples["ratios"]["throughput"] < 0.5
-
-
-@pytest.mark.parametrize(
-    ("samples", "words"),
-    [
-        ("range(60)", "an epoch gives 120 samples in place of 60"),
-        ("iter(lambda: time.sleep(0.001) or time.time(), 0)", "never asks which worker"),
-        ("range(60)[info.id :: info.num_workers] if info else range(60)", None),
-    ],
-)
-def test_an_iterable_data_set_that_repeats_with_more_workers_is_named(samples, words):
-    from cellbench.core.cell import Cell
-    from cellbench.jobs.measure import ensure_cell
-    from cellbench.jobs.validate import task_on_demand
-
-    asks = "info = torch.utils.data.get_worker_info()" if "info" in samples else "pass"
-    script = f"""
-        class Stream(IterableDataset):
-            def __iter__(self):
-                {asks}
-                return iter({samples})
-        for batch in DataLoader(Stream(), 2): step()
-    """
-    jobs.write("train.py", HEAD + textwrap.dedent(script))
-    section = {"seconds": 0, "warmup_seconds": 0, "recipes": {"m": {"command": "python train.py"}}}
-    jobs.write(
-        "my.yaml", json.dumps({"device": "cpu", "families": "training", "training": section})
-    )
-    cell = Cell("training", "workers2-prefetch2-threads1", "m", 1, 1)
-    gate = ensure_cell(task_on_demand(jobs.request(), cell, {}), cell, "").gates["same_samples"]
-    assert gate["passed"] == (not words) and (words or "") in gate["detail"]
 
 
 def test_a_jax_step_is_waited_for():

@@ -9,7 +9,7 @@ class Demands:
     steady_clocks: bool = False  # whether a GPU's clocks must hold
     settle_seconds: float = 0  # a pause before the process starts
     time_limit_seconds: float | None = None  # for the whole process, in place of timeout_seconds
-    gpus: int = 1  # on CUDA
+    gpus: int = 1  # on CUDA; 0 for all that are visible
     # An attempt of a capacity search: running out of memory is a finding, and speed is none.
     is_attempt: bool = False
     memory_cap_mib: int | None = None  # reaching it on the host counts as running out

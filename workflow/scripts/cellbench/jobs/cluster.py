@@ -35,7 +35,7 @@ def gpus_needed(request: Request, job: str) -> int:
     device, matrix = request.matrix.config.shared.device, request.matrix
     if matrix.device_kind == "cpu":
         return 0
-    most = max(demands.gpus for demands in _demands_of(request, job))
+    most = max(demands.gpus or 1 for demands in _demands_of(request, job))
     return nodes_needed(request, job) * (int(device.partition(":")[2] or 0) + most)
 
 

@@ -246,7 +246,7 @@ def _is_steady(pair: Record) -> bool:
 
 def _circumstances_of(task: Task) -> Circumstances:
     gates = _preflight_gates(task) if task.has_preflight else {}
-    gpus = [] if task.device == "cpu" else select_gpus(task.device)[: task.demands.gpus]
+    gpus = [] if task.device == "cpu" else select_gpus(task.device)[: task.demands.gpus or None]
     folders = () if task.demands.runs_a_copy else (".", *task.subject.source_folders)
     trees = _trees_of(tuple(Path(folder).absolute() for folder in folders), task.store.root)
     own = _own_tree(WORKFLOW_ROOT, task.store.root)

@@ -14,11 +14,12 @@ from cellbench.suite import Json, Reporter
 from cellbench.suites.training.crew import Crew
 from cellbench.suites.training.rows import FED_SHARE
 from cellbench.suites.training.stretches import Round, Stretch
-from cellbench.suites.training.tally import Tally
+from cellbench.suites.training.tally import Tally, Use
 
 _FEWEST_ROUNDS = 3
 _SHORT_ROUNDS = 8  # which cancel more of the noise, where no queue must settle in each
 _FEWEST_STEPS, _SLOW_STEP_SECONDS = 5, 0.5  # of a stretch, unless they are slow
+_THREADED_STEPS = 16  # how far another thread draws ahead of the steps is not known
 _PATIENCE = 4  # times `seconds`, after which two rounds will do
 _STRETCHES_IN_A_LONG_EPOCH = 3
 _STRETCHES_IN_A_SHORT_SCRIPT = 8
@@ -50,6 +51,7 @@ class Director:
         self._crew, self._assignment, self._replays = crew, assignment, replays
         self._total_steps = assignment.get("total_steps", math.inf)  # known from an earlier start
         self._all = self._latest = Stretch()  # every stretch, and the last as the script runs
+        self._last_uses: list[Use] = []
         self._queue = _FULL
         self._calm_unix, self._calm_step = 0.0, 0  # from which it imports and compiles no more
         self.is_whole = False  # whether its stretches are whole epochs
@@ -116,10 +118,10 @@ class Director:
 
     def _plan(self) -> _Plan:
         tally, step_seconds = self._latest.lead, self._latest.seconds / self._latest.steps
+        is_threaded = any(use.facts["is_threaded"] for use in self._all.lead.drawn.values())
         fewest = _FEWEST_STEPS if step_seconds < _SLOW_STEP_SECONDS else 1
-        has_queue = any(
-            use.facts["depth"] or use.facts["is_threaded"] for use in tally.uses.values()
-        )
+        fewest = _THREADED_STEPS if is_threaded else fewest
+        has_queue = is_threaded or any(use.facts["depth"] for use in tally.uses.values())
         seconds = self._assignment["seconds"] / (_FEWEST_ROUNDS if has_queue else _SHORT_ROUNDS)
         steps = max(fewest, math.ceil(seconds / step_seconds))
         steps = int(min(steps, max(1, self._total_steps / _STRETCHES_IN_A_SHORT_SCRIPT)))
@@ -127,9 +129,7 @@ class Director:
             return _Plan(None, 0, steps, 0)
         facts, each = self._all.lead.uses[loader].facts, _batches_in_a_step(tally)
         depths = (tally.uses[key].facts["depth"] / count for key, count in each.items())
-        is_threaded = any(use.facts["is_threaded"] for use in tally.uses.values())
-        # How far another thread runs ahead is not known.
-        queue_steps = math.ceil(max(depths)) + max(steps, 16) * is_threaded
+        queue_steps = math.ceil(max(depths)) + steps * is_threaded
         queue_steps = int(min(queue_steps, self._total_steps / _STRETCHES_IN_A_SHORT_SCRIPT))
         burst = facts["burst"] // math.gcd(facts["burst"], max(1, round(each[loader])))
         period = facts["steps_in_an_epoch"] or math.ceil(
@@ -152,6 +152,8 @@ class Director:
         replay, replays = None, bool(self._replays and plan.loader)
         if (replays and is_replay_first) or (plan.queue_steps and self._queue == _FULL):
             replay = self._replay(plan)
+        while any(use.facts["batches_ahead"] for use in self._last_uses):
+            self._run(1, replays=True)  # a step took fewer than was thought
         if plan.queue_steps and self._queue == _EMPTY:
             self._run(plan.queue_steps)
         self._latest, self._queue = self._run(plan.steps), _STEADY
@@ -169,7 +171,7 @@ class Director:
                 for own, reply in zip(each, replies, strict=True)
                 for key, count in [*own.items()][:1]
             )
-            total += self._run(steps := max(1, min(left, *covered)), replays=True)
+            total += self._run(steps := max(1, min([left, *covered])), replays=True)
             left -= steps
         self._queue = _EMPTY
         return total
@@ -180,6 +182,7 @@ class Director:
         orders = {rank: {"steps": steps, "replays": replays} for rank in self._crew.ranks}
         before, replies, after = self._crew.mark(), self._crew.ask("run", orders), self._crew.mark()
         tallies = [Tally.from_json(reply["tally"]) for reply in replies]
+        self._last_uses = [use for one in tallies for use in one.uses.values()]
         self._all += (stretch := Stretch(tallies, after[0] - before[0], after[1] - before[1]))
         return stretch
 

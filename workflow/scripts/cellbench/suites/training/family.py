@@ -168,7 +168,8 @@ class TrainingFamily(Family):
 
     def program(self, cell: Cell, dataset: Dataset | None) -> Program:
         entry, command = self.entries[cell.implementation], self._command(cell)
-        is_known = bool(command.python)
+        is_known, visible = bool(command.python), os.environ.get("CUDA_VISIBLE_DEVICES", "")
+        gpus = {"gpus": len(visible.split(",")) if visible else "all"}
         return Program(
             entry.interpreter if entry.python else command.python or sys.executable,
             "cellbench.suites.training.launch",
@@ -181,6 +182,7 @@ class TrainingFamily(Family):
             follows_requirements=True,
             trees=entry.trees,
             starts_command=True,
+            variant=gpus if self._has_all_gpus(cell) else {},
             guard=self._guard,
             writable=[
                 *(str(path.absolute()) for path in self.settings.allow_write),
@@ -209,12 +211,18 @@ class TrainingFamily(Family):
         script = f"{cell.recipe} {entry.python} {entry.source} {entry.env}"
         return Demands(
             ["throughput"] * (entry.backend == TOGETHER),  # the others may have no loader to time
+            gpus=0 if self._has_all_gpus(cell) else 1,
             takes_turns=False,
             runs_alone=True,
             seeds_read_alike=isinstance(self._recipes[cell.recipe], Script),
             fails_with=script,
             shares_launch=script,
         )
+
+    def _has_all_gpus(self, cell: Cell) -> bool:
+        """As in the user's terminal, unless they have chosen one."""
+        is_open = self.device_kind == "cuda" and ":" not in self.config.shared.device
+        return is_open and isinstance(self._recipes[cell.recipe], Script)
 
     @property
     def _guard(self) -> str:

@@ -77,7 +77,7 @@ class Drains:
             with suppress(RanOut):
                 if drain.loader.can_restart:
                     start_seconds[source.key] = _start_seconds(drain, (ended - started) / batches)
-        found = {"seconds": ended - started, "batches": batches, "samples": samples}
+        found = {"seconds": max(ended - started, 1e-9), "batches": batches, "samples": samples}
         return {**found, "starts": starts, "start_seconds": start_seconds}
 
     def profile(self) -> Json:

@@ -8,7 +8,7 @@ import torch
 
 from cellbench.suites.training.script import link
 from cellbench.suites.training.script.device import start_stopwatch
-from cellbench.suites.training.script.patches import wrap
+from cellbench.suites.training.script.patches import is_compiling, wrap
 from cellbench.suites.training.script.session import session
 
 _BLOCKING = (
@@ -17,7 +17,6 @@ _BLOCKING = (
     *("all_to_all", "all_to_all_single", "all_gather_object", "broadcast_object_list"),
     "_broadcast_coalesced",  # by which DistributedDataParallel shares its buffers
 )
-_is_compiling = getattr(torch.compiler, "is_compiling", bool)
 
 
 def install() -> None:
@@ -49,7 +48,7 @@ def watch_backward(loss: torch.Tensor) -> Callable[[], None]:
 
 
 def _timed(plain: Callable[..., Any], *given: Any, **named: Any) -> Any:
-    if _is_compiling() or session.watch.is_inside or not session.watch.is_training_thread:
+    if is_compiling() or session.watch.is_inside or not session.watch.is_training_thread:
         return plain(*given, **named)
     stop = start_stopwatch()
     result = plain(*given, **named)

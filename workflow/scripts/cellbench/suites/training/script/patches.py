@@ -5,10 +5,12 @@ import sys
 from collections.abc import Callable
 from typing import Any, TypeVar
 
+import torch
 from torch._compile import _disable_dynamo
 
 Hook = Callable[..., Any]  # gets the plain function, and then its arguments
 Function = TypeVar("Function", bound=Callable[..., Any])
+is_compiling = getattr(torch.compiler, "is_compiling", bool)  # from PyTorch 2.3
 
 
 def wrap(owner: object, name: str, hook: Hook) -> None:
@@ -39,7 +41,7 @@ def in_subclasses(base: type, hooks: dict[str, Hook]) -> None:
 
 def outside_compiler(function: Function) -> Function:
     """torch.compile must not trace it. A script that has not loaded the compiler is spared that."""
-    untraced = _disable_dynamo(function)
+    untraced = _disable_dynamo(lambda *given: function(*given))  # it cannot mark a method
 
     @functools.wraps(function)
     def call(*given: Any) -> Any:

@@ -33,6 +33,7 @@ class Source:
             "depth": loader.depth,
             "batches_in_an_epoch": self.length,
             "steps_in_an_epoch": self.period,
+            "batches_ahead": len(self.latest.ahead),
             "started_step": self.latest.started_step,
         }
 

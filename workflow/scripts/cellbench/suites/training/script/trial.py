@@ -20,7 +20,12 @@ from torch.utils.data import DataLoader
 from cellbench.suite import Json, clock, describe_error
 from cellbench.suites.training.remedies import AUTOCAST, COMPILE, FUSED, REMEDIES, lines_of
 from cellbench.suites.training.script import link, repeats
-from cellbench.suites.training.script.patches import in_subclasses, outside_compiler, wrap
+from cellbench.suites.training.script.patches import (
+    in_subclasses,
+    is_compiling,
+    outside_compiler,
+    wrap,
+)
 from cellbench.suites.training.script.session import session
 from cellbench.suites.training.script.sources import Source
 from cellbench.suites.training.script.torch_loader import (
@@ -44,6 +49,8 @@ def install() -> None:
     in_subclasses(DataLoader, {"__iter__": trial.iterate})
     wrap(torch.optim.Optimizer, "__init__", trial.make_optimizer)
     register_optimizer_step_pre_hook(outside_compiler(trial.before_optimizer))
+    if link.orders()["tuning"].get("channels_last"):
+        wrap(torch.nn.functional, "dropout", _drop_as_before)
     torch.utils.data.get_worker_info = repeats.get_worker_info
     session.after_first_step, session.conclude_trial = trial.after_first_step, trial.conclude
 
@@ -51,6 +58,13 @@ def install() -> None:
 def note_loss(loss: torch.Tensor) -> None:
     if len(_losses) < _MOST_LOSSES and link.orders()["tuning"]:
         _losses.append(loss.detach().float().mean())
+
+
+def _drop_as_before(plain: Callable[..., Any], input: Any, *given: Any, **named: Any) -> Any:
+    """A mask is drawn in the order of memory, so another layout would give other losses."""
+    if is_compiling() or input.ndim != 4 or input.is_contiguous() or len(_losses) == _MOST_LOSSES:
+        return plain(input, *given, **named)
+    return input * plain(input.new_ones(input.shape), *given, **named)
 
 
 class _Trial:

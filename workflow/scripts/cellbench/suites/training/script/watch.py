@@ -87,8 +87,8 @@ class Watch:
             except StopIteration:
                 call.kind, own.has_ended = accounts.END, True
                 raise
-        call.kind = accounts.DRAW if own.handed else accounts.FIRST_DRAW
-        call.samples = own.loader.count(batch, own.handed)
+            call.kind = accounts.DRAW if own.handed else accounts.FIRST_DRAW
+            call.samples = own.loader.count(batch, own.handed)
         own.handed += 1
         self.sources.note_draw(own, self.steps)
         self._draws += self.is_training_thread or not self._thread
