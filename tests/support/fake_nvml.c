@@ -7,6 +7,7 @@
  * clocks. Unlocked clocks wander. FAKE_NVML_NO_ROOT refuses to lock memory clocks.
  * FAKE_NVML_HOPPER has no lock for them at all. No graphics clock goes above 3000 MHz.
  * FAKE_NVML_BARRED lists the digits of the GPUs that give no permission.
+ * FAKE_NVML_TWINS makes both GPUs one model.
  * FAKE_NVML_INIT is the error with which the library starts.
  * FAKE_NVML_COUNTER gives the watts of an energy counter, which moves every 100 ms.
  * FAKE_NVML_THROTTLE adds bits to the throttle reasons.
@@ -49,7 +50,9 @@ const char *nvmlErrorString(int code) { return "fake error"; }
 int nvmlSystemGetDriverVersion(char *to, unsigned size) { return copy(to, "999.1", size); }
 int nvmlDeviceGetCount_v2(unsigned *count) { *count = GPUS; return SUCCESS; }
 int nvmlDeviceGetUUID(Device *device, char *to, unsigned size) { return copy(to, device->uuid, size); }
-int nvmlDeviceGetName(Device *device, char *to, unsigned size) { return copy(to, device->name, size); }
+int nvmlDeviceGetName(Device *device, char *to, unsigned size) {
+    return copy(to, (getenv("FAKE_NVML_TWINS") ? devices : device)->name, size);
+}
 
 int nvmlDeviceGetHandleByIndex_v2(unsigned index, Device **device) {
     const char *barred = getenv("FAKE_NVML_BARRED");

@@ -167,6 +167,22 @@ def test_the_gap_of_losses_is_the_share_by_which_they_differ(losses, share):
     assert loss_gap(losses, [2 * losses[0], *losses[1:]]) is None
 
 
+def test_a_script_whose_memory_is_missing_is_measured_before_it_gets_more_workers():
+    asked = []
+
+    def measure(cell):
+        asked.append(settings := settings_in(cell.implementation))
+        rate = 4000 if cell.implementation == "step" else 80
+        made = record(cell.implementation, rate, wait=98, settings=settings or PLAIN)
+        if not settings:
+            made.metrics["peak_host_memory"] = {"value": None}
+        return made
+
+    # The script takes 300 of the 700 MiB that are safe, and a worker may take a quarter of that.
+    tuning.tune(Cell("training", "together", "m", 1, 1), [1], tuning.Limits(2, 1000, 99), measure)
+    assert [own["num_workers"] for own in asked if own][:2] == [0, 5]
+
+
 def test_no_trial_starts_once_the_budget_is_spent():
     assert len(tuned(waiting, seconds=1)[0].tuning.trials) == 1
 

@@ -21,6 +21,7 @@ class Timings:
     started_unix: float
     rounds: list[Round]
     is_whole: bool  # whether they are whole epochs
+    spare_steps: int  # of the window, beside the script's own that were timed
     settling: Stretch
     numbers: list[int]
     world: int
@@ -62,7 +63,7 @@ def _shared(timings: Timings, assignment: Json, *, is_shared: bool) -> Json:
     is_ahead = max(one["ahead_bytes"] for one in timings.conclusions) > _MOST_AHEAD_MIB * 2**20
     if is_shared and (is_ahead or assignment["row"] != TOGETHER):
         metrics["peak_host_memory"] = "its start also served other rows; ask for this one alone"
-    if is_shared or assignment["row"] != TOGETHER or real.between_seconds or timings.is_whole:
+    if is_shared or assignment["row"] != TOGETHER or real.between_seconds or timings.spare_steps:
         metrics["energy"] = "the window also holds steps that are not this row's"
     if assignment["device"] == "cuda" and not (end["uses_gpu"] or assignment["build"]):
         reasons.append("other device: the script did not use the GPU; set device: cpu")

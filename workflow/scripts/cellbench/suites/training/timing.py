@@ -31,13 +31,21 @@ def time_script(
     director = Director(crew, assignment, reporter, replays=STEP in rows)
     _warm_up(director, crew, assignment)
     reporter.window_opened()
-    rounds = director.take_rounds()
+    steps_before, rounds = crew.ranks[0].steps, director.take_rounds()
+    spare_steps = crew.ranks[0].steps - steps_before - sum(one.real.steps for one in rounds)
     reporter.window_closed()
     if crew.has_newcomer:
         raise CellFailed("another of its processes began to train meanwhile. Raise warmup_seconds")
     numbers, world = [rank.number for rank in crew.ranks], crew.ranks[0].world
     found = Timings(
-        started_unix, rounds, director.is_whole, director.settling, numbers, world, director.facts
+        started_unix,
+        rounds,
+        director.is_whole,
+        spare_steps,
+        director.settling,
+        numbers,
+        world,
+        director.facts,
     )
     real = found.real
     if (wanted := assignment["loader"]) and not (real.main and real.main.facts["precedence"][0]):

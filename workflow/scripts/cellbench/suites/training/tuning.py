@@ -113,6 +113,8 @@ class _Search:
         own = settings_of(self._plain)
         wanted = math.ceil(max(own["num_workers"], 1) * shortfall * _HEADROOM)
         most_workers = self._limits.workers
+        if not reading(self._plain, "peak_host_memory"):  # as it held batches for the step row
+            self._try(own)
         while self._has_time:
             most = min(most_workers, _workers_that_fit([self._plain, *self.trials], self._limits))
             near = _neighbours(self._best, wanted, most, self._limits.cores)
@@ -191,9 +193,8 @@ def _neighbours(best: Record, wanted: int, most_workers: int, cores: int) -> Ite
 
 def _workers_that_fit(records: list[Record], limits: Limits) -> int:
     """By what each has cost so far. At first, a worker may cost a quarter of the script."""
-    points = {
-        settings_of(one)["num_workers"]: reading(one, "peak_host_memory") or 0 for one in records
-    }
+    peaks = ((settings_of(one), reading(one, "peak_host_memory")) for one in records)
+    points = {own["num_workers"]: peak_mib for own, peak_mib in peaks if peak_mib} or {0: 0}
     fewest, most = min(points), max(points)
     each_mib = (
         (points[most] - points[fewest]) / (most - fewest) if most > fewest else points[most] / 4
