@@ -119,6 +119,15 @@ def test_a_loader_around_a_generator_of_one_epoch_has_all_its_rows():
     assert found.rate("loader") == approx(2 / 3)
 
 
+def test_a_data_set_whose_class_is_made_in_each_epoch_is_one_source():
+    script = """
+        while True:
+            class Own(Rows): pass
+            for _ in DataLoader(Own(9, 3)): step()
+    """
+    assert answer(script, warmup_seconds=50).loader["steps_in_an_epoch"] == 9
+
+
 def test_a_prefetching_threads_wait_is_not_the_scripts():
     found = answer("""
         import queue, threading

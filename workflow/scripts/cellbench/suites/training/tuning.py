@@ -7,7 +7,14 @@ from dataclasses import dataclass, replace
 
 from cellbench.suite import MAX_SEED, Cell, Json, Measure, Question, Record, settle
 from cellbench.suites.training.rows import LOADER, STEP, TOGETHER, name_of
-from cellbench.suites.training.trials import can_tune, objection, reading, settings_of, speed
+from cellbench.suites.training.trials import (
+    can_tune,
+    objection,
+    reading,
+    remedies_of,
+    settings_of,
+    speed,
+)
 
 LEAST_GAIN = 1.03  # less is not worth an edit
 LOOKS = (3, 5, 8)  # the numbers of fresh seeds at which the best may be confirmed
@@ -65,7 +72,8 @@ def best_trial(trials: Sequence[Record], plain: Record) -> Record | None:
     near = [trial for trial in sound if speed(trial) * 1.02 >= top]
 
     def burden(trial: Record) -> tuple[float, ...]:
-        return len(own := settings_of(trial)), own["num_workers"], -speed(trial)
+        changes = (own := settings_of(trial)).items() - settings_of(plain).items()
+        return len(remedies_of(trial)), len(changes), own["num_workers"], -speed(trial)
 
     return min(near, key=burden, default=None)
 

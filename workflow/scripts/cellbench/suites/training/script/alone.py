@@ -33,7 +33,7 @@ class Drain:
             batch = next(self._iterator)
         except StopIteration:
             if not (self._drawn and self.loader.can_restart):
-                raise RanOut("its batches ran out") from None
+                raise RanOut from None
             self.restart()
             return self.draw()
         self.samples += self.loader.count(batch, self._drawn) or 0
@@ -71,7 +71,7 @@ class Drains:
         link.tell("closed")
         batches, samples, starts = map(operator.sub, reached, before)
         if not batches:
-            raise RanOut("its batches ran out")
+            raise RanOut
         start_seconds = {}
         for source, drain in zip(self._shares, self._drains, strict=True) if times_starts else ():
             with suppress(RanOut):

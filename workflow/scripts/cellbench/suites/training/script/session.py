@@ -9,7 +9,7 @@ from dataclasses import asdict
 
 from cellbench.suite import Json, describe_error
 from cellbench.suites.training.script import link
-from cellbench.suites.training.script.alone import Drains
+from cellbench.suites.training.script.alone import Drains, RanOut
 from cellbench.suites.training.script.device import torch_on_gpu
 from cellbench.suites.training.script.sources import Source
 from cellbench.suites.training.script.watch import Watch
@@ -54,6 +54,8 @@ class Session:
         }
         try:
             return actions[event](**order)
+        except RanOut:
+            return {"missing": "its batches ran out, and it cannot be started again"}
         except Exception as error:  # it is none of the script's business
             traceback.print_exc()
             return {"missing": f"beside the script's loop it failed: {describe_error(error)}"}

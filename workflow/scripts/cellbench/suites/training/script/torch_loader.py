@@ -67,7 +67,7 @@ class TorchLoader(Loader):
     def __init__(self, loader: DataLoader[Any]) -> None:
         self.copy, self.can_restart = changed(loader), True
         self.number, self._place = origin_of(loader)
-        self.likeness = self._place, type(loader.dataset), _merit(self.copy)
+        self.likeness = self._place, type(loader.dataset).__qualname__, _merit(self.copy)
         self.burst = max(loader.num_workers, 1)
         self.depth = loader.num_workers * (loader.prefetch_factor or 0)
         self.is_named = bool(wanted := link.orders()["loader"]) and wanted in _names(loader)
