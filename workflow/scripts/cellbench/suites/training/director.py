@@ -20,7 +20,7 @@ _FEWEST_ROUNDS = 3
 _SHORT_ROUNDS = 8  # which cancel more of the noise, where no queue must settle in each
 _FEWEST_STEPS, _SLOW_STEP_SECONDS = 5, 0.5  # of a stretch, unless they are slow
 _THREADED_STEPS = 16  # how far another thread draws ahead of the steps is not known
-_PATIENCE = 4  # times `seconds`, after which two rounds will do
+_PATIENCE, _MOST_PATIENCE = 4, 20  # times `seconds`, after which three rounds will do, and two
 _STRETCHES_IN_A_LONG_EPOCH = 3
 _STRETCHES_IN_A_SHORT_SCRIPT = 8
 _MOST_LOST_ROUNDS = 10
@@ -188,13 +188,16 @@ class Director:
 
     def _is_decided(self, rounds: list[Round], spent_seconds: float) -> bool:
         wanted_seconds = self._assignment["seconds"]
-        if len(rounds) < 2 or spent_seconds > _PATIENCE * wanted_seconds:
+        if len(rounds) < 2 or spent_seconds > _MOST_PATIENCE * wanted_seconds:
             return len(rounds) >= 2
-        if sum(one.real.seconds for one in rounds) < wanted_seconds:
+        is_late = spent_seconds > _PATIENCE * wanted_seconds
+        if not is_late and sum(one.real.seconds for one in rounds) < wanted_seconds:
             return False
         if not (logs := [*_log_shares(rounds)]):
             return True
         error = statistics.stdev(logs) / math.sqrt(len(logs))
+        if is_late:  # the interval of two rounds is 13 errors wide on each side
+            return len(logs) >= _FEWEST_ROUNDS or error <= _PRECISE / 2
         is_clear = abs(statistics.fmean(logs) - math.log(FED_SHARE)) > _CLEAR_ERRORS * error
         return len(logs) >= _FEWEST_ROUNDS and error <= (_ROUGH if is_clear else _PRECISE)
 
