@@ -151,6 +151,10 @@ def remarks(found: Diagnosis) -> list[str]:
         and found.wait > 1.05 - found.share[0]
     ):
         lines.append("The GPU works on during a part of the wait, so less time than that is lost.")
+    if found.share and found.share[1] > 1:
+        lines.append(
+            "The model was slower alone, as when its memory lies otherwise. Go by the wait."
+        )
     notes = dict.fromkeys(note for record in found.records for note in record.notes)
     return [*lines, *(f"Note: {note}." for note in notes)]
 
