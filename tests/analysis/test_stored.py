@@ -69,6 +69,15 @@ def test_two_folders_are_judged_by_their_medians(after, status, words, capsys):
     assert words in capsys.readouterr().out
 
 
+@pytest.mark.parametrize(("before", "status"), [("samples", 3), ("steps", 0)])
+def test_rates_are_compared_only_in_one_unit(before, status, capsys):
+    def counting(what):
+        return [replace(one, provenance=one.provenance | {"counts": what}) for one in seeds(100)]
+
+    assert compare(folder("a", *counting(before)), folder("b", *counting("steps"))) == status
+    assert "steps/s" in capsys.readouterr().out
+
+
 def test_a_rise_from_zero_has_no_percentage(capsys):
     assert compare(folder("a", *seeds(1000, memory=0)), folder("b", *seeds(1000))) == 1
     assert "peak_host_memory: 0 → 500 MiB, up from zero (" in capsys.readouterr().out

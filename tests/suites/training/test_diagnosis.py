@@ -11,9 +11,12 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from cellbench.analysis.comparison import comparisons
 from cellbench.analysis.results import load_family
+from cellbench.analysis.summary import summarise
 from cellbench.core.cell import Cell
 from cellbench.core.errors import BadInput
+from cellbench.report.rows import tabulate
 from cellbench.storage.latest_request import LatestRequest, Row, write_latest_request
 from cellbench.storage.store import Store
 from cellbench.suites.training import tuning, words
@@ -85,6 +88,21 @@ def test_the_bound(workers, loader, step, together, wait, busy, bound):
         ]
     ).to_json()
     assert (found["bound"], found["share"]) == (bound, pytest.approx(together / step))
+
+
+def test_a_table_says_what_each_recipes_rate_counts():
+    store, other = Store(Path("results")), record("together", 9, counts="steps")
+    store.add(replace(other, cell=replace(other.cell, recipe="nano")))
+
+    def heading():
+        results = load_family(store, "training")
+        [comparison] = comparisons(results, summarise(results.cells))
+        return tabulate(comparison).headings[3]
+
+    assert heading() == "steps/s"
+    for row in ROWS:
+        store.add(record(row, 100))
+    assert heading() == "samples/s (nano: steps/s)"
 
 
 def tuned(rate_of, folder="results", seconds=300, gate_of=lambda _: None, loss_of=None):

@@ -231,15 +231,20 @@ def test_the_scripts_threads_are_left_as_the_user_had_them(monkeypatch):
     assert record.spec.work["settings"]["thread_variables"] == {"MKL_NUM_THREADS": "1"}
 
 
-def test_a_pair_runs_each_sides_own_script():
+@pytest.mark.parametrize("batches", ["DataLoader(range(99))", "range(99)"])
+def test_a_pair_runs_each_sides_own_script_and_has_a_ratio_only_in_one_unit(batches):
     jobs.write("main/train.py", f"{HEAD}for batch in DataLoader(range(99)): step(0.002)")
     shared = {
         "families": [],
         "implementations": {"before": {"backend": "together", "source": "main"}},
         "compare": [{"family": "training", "baseline": "before", "candidate": "together"}],
     }
-    record = measure("for batch in DataLoader(range(99)): step(0.05)", shared=shared).record
-    assert record.samples["ratios"]["throughput"] < 0.5
+    record = measure(f"for batch in {batches}: step(0.05)", shared=shared).record
+    if "DataLoader" in batches:
+        assert record.ratios["throughput"] < 0.5
+    else:
+        assert "throughput" not in record.ratios
+        assert record.sides["candidate"]["metrics"]["throughput"]["unit"] == "steps/s"
 
 
 def test_a_jax_step_is_waited_for():

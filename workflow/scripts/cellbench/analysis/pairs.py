@@ -10,7 +10,7 @@ from cellbench.analysis.sequential import decide
 from cellbench.core.cell import SIDES, Cell
 from cellbench.core.metrics import FLOORS, METRICS, describe_change
 from cellbench.core.pairing import PAIR_NOTES, STEP_METRICS, PairPlan
-from cellbench.core.record import Record, failed_work_gates
+from cellbench.core.record import Record, failed_work_gates, units_of
 from cellbench.core.spec import differences
 from cellbench.core.timings import count_steps
 from cellbench.core.verdict import Check, benchmark_name
@@ -154,7 +154,10 @@ def _metric_checks(plan: PairPlan, records: list[Record]) -> Iterator[Check]:
         interval = f"too few for an interval, which takes {plan.looks[0]}"
         if found.low and found.high:
             interval = f"interval {found.low - 1:+.1%} to {found.high - 1:+.1%}"
-        unit, outcome = METRICS[metric].unit, found.outcome
+        [unit], outcome = (
+            units_of(records[0].sides, metric) or [METRICS[metric].unit],
+            found.outcome,
+        )
         worsening = 1 - found.ratio if METRICS[metric].more_is_better else found.ratio - 1
         if is_watched and outcome == "unconfirmed" and worsening <= tolerance:
             outcome = "not assessed"
@@ -211,6 +214,8 @@ def _median(records: list[Record], side: str, metric: str) -> float | None:
 
 
 def _why_missing(record: Record, metric: str) -> str:
+    if (units := units_of(record.sides, metric))[1:]:
+        return f"it has no ratio: its sides are in {' and '.join(units)}"
     reasons = (side["metrics"].get(metric, {}).get("missing") for side in record.sides.values())
     return f"it has no ratio: {next(filter(None, reasons), 'a side lacks it, or reads zero')}"
 

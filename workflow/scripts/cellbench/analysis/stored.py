@@ -10,7 +10,7 @@ from cellbench.analysis.intervals import interval_over_seeds
 from cellbench.analysis.judge import Stored, judge
 from cellbench.analysis.results import FamilyResults
 from cellbench.core.errors import refuse
-from cellbench.core.metrics import METRICS, describe_change, describe_figure
+from cellbench.core.metrics import METRICS, describe_change, describe_figure, unit_of
 from cellbench.core.record import Record
 from cellbench.core.spec import differences
 from cellbench.core.verdict import Check, benchmark_name
@@ -115,7 +115,9 @@ def _judge(name: str, before: Row, after: Row, tolerance: float) -> Iterator[Che
     reasons = list(dict.fromkeys([*before.reasons, *after.reasons]))
     for gate in dict.fromkeys([*before.failed_gates, *after.failed_gates]):
         yield Check(name, gate, "failed", "a side failed this gate, so it does other work", reasons)
-    sessions = {record.provenance["session"] for record in [*before.records, *after.records]}
+    both = [*before.records, *after.records]
+    is_apart = len({record.provenance["session"] for record in both}) > 1
+    counts = {record.counts for record in both}
     judged = [metric for metric, kind in METRICS.items() if kind.is_judged]
     if (aside := after.records[0].aside) and after.records[0].metrics.keys().isdisjoint(judged):
         scores = (
@@ -129,13 +131,17 @@ def _judge(name: str, before: Row, after: Row, tolerance: float) -> Iterator[Che
             # A side that got faster may have too short a window for the energy meter.
             outcome = "not assessed" if metric == "energy_per_sample" else "unconfirmed"
             yield Check(name, metric, outcome, "some cells lack this reading", reasons)
+        elif len(units := {unit_of(metric, one) for one in counts}) > 1:
+            why = f"its cells are in {' and '.join(sorted(units))}"
+            yield Check(name, metric, "unconfirmed", why, reasons)
         elif any(old + new):
-            yield _judge_metric(name, metric, old, new, tolerance, len(sessions) > 1, reasons)  # type: ignore[arg-type]
+            yield _judge_metric(name, metric, units.pop(), old, new, tolerance, is_apart, reasons)  # type: ignore[arg-type]
 
 
 def _judge_metric(
     name: str,
     metric: str,
+    unit: str,
     old: list[float],
     new: list[float],
     tolerance: float,
@@ -145,7 +151,7 @@ def _judge_metric(
     before, after, kind = statistics.median(old), statistics.median(new), METRICS[metric]
     ratio = after / before if before else math.inf if after else 1.0
     outcome = judge(Stored(ratio, kind.more_is_better), tolerance)
-    figures = {"baseline": before, "value": after, "unit": kind.unit, "tolerance": tolerance}
+    figures = {"baseline": before, "value": after, "unit": unit, "tolerance": tolerance}
     remarks = ["too few seeds for an interval"]
     if min(old + new) > 0:
         figures["ratio"] = ratio
@@ -157,7 +163,7 @@ def _judge_metric(
     remarks += ["different sessions"] if is_apart else []
     change = f"{ratio - 1:+.1%}" if math.isfinite(ratio) else "up from zero"
     detail = (
-        f"{describe_change(before, after, kind.unit)}, {change} "
+        f"{describe_change(before, after, unit)}, {change} "
         f"(tolerance {tolerance * 100:g}%; {len(old)} and {len(new)} seed(s), {', '.join(remarks)})"
     )
     return Check(name, metric, outcome, detail, reasons, figures)

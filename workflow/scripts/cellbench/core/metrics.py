@@ -86,8 +86,12 @@ def pooled_metrics() -> list[str]:
     return [name for name, metric in METRICS.items() if metric.is_pooled]
 
 
-def reading_to_json(metric: str, reading: Reading) -> Json:
-    unit = METRICS[metric].unit
+def unit_of(metric: str, counts: str = "samples") -> str:
+    return METRICS[metric].unit.replace("samples/", f"{counts}/")
+
+
+def reading_to_json(metric: str, reading: Reading, counts: str = "samples") -> Json:
+    unit = unit_of(metric, counts)
     if isinstance(reading, Missing):
         return {"value": None, "unit": unit, "missing": reading.reason}
     return {"value": reading, "unit": unit}

@@ -127,4 +127,11 @@ def with_derived_metrics(record: Record) -> Record:
     for metric in ("energy_per_sample", "throughput"):
         old, new = (sides[name]["metrics"].get(metric, {}).get("value") for name in SIDES)
         ratios |= {metric: new / old} if old and new else {}
+    ratios = {name: ratio for name, ratio in ratios.items() if len(units_of(sides, name)) < 2}
     return replace(record, sides=sides, samples={**record.samples, "ratios": ratios})
+
+
+def units_of(sides: dict[str, Json], metric: str) -> list[str]:
+    """Several where one side counts samples, and the other only batches."""
+    readings = (side["metrics"].get(metric, {}) for side in sides.values())
+    return [*dict.fromkeys(one["unit"] for one in readings if "unit" in one)]

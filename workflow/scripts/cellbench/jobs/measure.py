@@ -171,5 +171,4 @@ def _headline(record: Record, task: Task) -> str:
             return "the baseline cannot run it"
         ratio = record.ratios.get(metric)
         return f"{metric} {ratio - 1:+.1%}" if ratio else f"a side has no {metric}"
-    unit = record.metrics[metric]["unit"].replace("samples", record.counts)
-    return describe_quantity(record.metrics[metric]["value"], unit)
+    return describe_quantity(record.metrics[metric]["value"], record.metrics[metric]["unit"])

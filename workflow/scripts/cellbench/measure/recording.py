@@ -96,12 +96,12 @@ def record_observation(
         for name in demands.required_metrics
         if isinstance(reading := readings[name], Missing)
     ]
-    bare = _bare_record(task, circumstances)
+    bare, counts = _bare_record(task, circumstances), findings.provenance.get("counts", "samples")
     record = replace(
         bare,
         reasons=reasons,
         notes=findings.notes,
-        metrics={name: reading_to_json(name, reading) for name, reading in readings.items()},
+        metrics={name: reading_to_json(name, one, counts) for name, one in readings.items()},
         samples=findings.samples,
         gates=gates,
         provenance={

@@ -1,6 +1,7 @@
 """The table of a family that is not ranked as a whole: a row for each recipe, batch and engine."""
 
 import math
+import statistics
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -41,7 +42,17 @@ def in_fitting_units(comparison: Comparison) -> tuple[Comparison, dict[str, str]
         if size != 1:
             cells[name] /= size
             summary[[f"{name}_{figure}" for figure in ("median", "min", "max")]] /= size
+        if units[name] == "samples/s":
+            units[name] = _rate_unit(comparison)
     return replace(comparison, cells=cells, summary=summary), units
+
+
+def _rate_unit(comparison: Comparison) -> str:
+    """It names the recipes that count something else than most do."""
+    counts = dict.fromkeys((one.cell.recipe, one.counts) for one in comparison.records)
+    usual = statistics.mode([what for _, what in counts] or ["samples"])
+    others = ", ".join(f"{recipe}: {what}/s" for recipe, what in counts if what != usual)
+    return f"{usual}/s" + f" ({others})" * bool(others)
 
 
 def tabulate(comparison: Comparison, contests: Sequence[Contest] = ()) -> Table:
@@ -57,8 +68,7 @@ def tabulate(comparison: Comparison, contests: Sequence[Contest] = ()) -> Table:
         [
             *(row["recipe_label"], row["implementation_label"], str(row["batch"])),
             describe_figure(row[f"{lead}_median"]),
-            "–".join(describe_figure(row[f"{lead}_{end}"]) for end in ("min", "max")),
-            "" if math.isnan(row[f"{lead}_cv"]) else f"{row[f'{lead}_cv']:.1%}",
+            *_spread(row, lead),
             *(_figure_beside(row, name) for name in beside),
             row["status"],
         ]
@@ -87,6 +97,13 @@ def with_rates(comparison: Comparison, contests: Sequence[Contest]) -> Compariso
             else:
                 summary.at[index, "wall_time_median"] = 1e3 * contest.batch / rate
     return replace(comparison, summary=summary)
+
+
+def _spread(row: Json, metric: str) -> tuple[str, str]:
+    """A lone seed has none."""
+    if math.isnan(cv := row[f"{metric}_cv"]):
+        return "", ""
+    return "–".join(describe_figure(row[f"{metric}_{end}"]) for end in ("min", "max")), f"{cv:.1%}"
 
 
 def _figure_beside(row: Json, metric: str) -> str:
