@@ -77,7 +77,7 @@ def test_the_jobs_end_with_snakemake(project, halfway, sent):
     assert halfway.returncode != 0 and project.status()["missing"] == CELLS[1:]
 
 
-@pytest.mark.parametrize("sent", [signal.SIGTERM, signal.SIGKILL])
+@pytest.mark.parametrize("sent", [signal.SIGINT, signal.SIGTERM, signal.SIGKILL])
 def test_a_short_command_that_is_adding_seeds_ends_when_it_is_told_to(project, tmp_path, sent):
     waits = FUNCTION.replace('"events"', repr(str(events := tmp_path / "events")))
     project.write("mine.py", waits)
@@ -86,7 +86,7 @@ def test_a_short_command_that_is_adding_seeds_ends_when_it_is_told_to(project, t
     run = project.start([BIN / "cellbench", *words])
     wait_for(lambda: events.exists() and "2" in events.read_text())
     end_and_wait(run, sent)
-    assert run.returncode == {signal.SIGTERM: 143, signal.SIGKILL: -9}[sent]
+    assert run.returncode == (-9 if sent == signal.SIGKILL else 128 + sent)
     project.cellbench("gate", ".cellbench/against", status=3)
 
 

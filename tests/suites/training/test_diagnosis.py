@@ -201,6 +201,32 @@ def test_a_script_whose_memory_is_missing_is_measured_before_it_gets_more_worker
     assert [own["num_workers"] for own in asked if own][:2] == [0, 5]
 
 
+def test_the_time_of_a_failed_trial_is_spent_too(monkeypatch):
+    asked = []
+    monkeypatch.setattr(tuning.time, "monotonic", lambda: 100 * len(asked))
+
+    def measure(cell):
+        if settings_in(cell.implementation):
+            return asked.append(cell)
+        return record(cell.implementation, 80, wait=50, settings=PLAIN | {"num_workers": 4})
+
+    tuning.tune(Cell("training", "together", "m", 1, 1), [1], tuning.Limits(2, 9999, 99), measure)
+    assert len(asked) == 1
+
+
+@pytest.mark.parametrize(("rates", "bound"), [((65, 66, 67), "cores"), ((45, 66, 97), "loader")])
+def test_a_fight_for_cores_is_named_only_beyond_the_noise(rates, bound):
+    def launched(one, rounds):
+        one.samples["round_rates"], one.provenance["launch"] = rounds, 1
+        return one
+
+    together = record("together", 66, wait=20, busy=2, settings=PLAIN | {"num_workers": 2})
+    step = launched(record("step", 100, busy=1), [100] * 3)
+    assert (
+        diagnosis([record("loader", 100, busy=2), step, launched(together, rates)]).bound == bound
+    )
+
+
 def test_no_trial_starts_once_the_budget_is_spent():
     assert len(tuned(waiting, seconds=1)[0].tuning.trials) == 1
 

@@ -128,6 +128,20 @@ def test_a_data_set_whose_class_is_made_in_each_epoch_is_one_source():
     assert answer(script, warmup_seconds=50).loader["steps_in_an_epoch"] == 9
 
 
+def test_another_librarys_loader_on_torchs_iterators_has_all_its_rows():
+    found = answer("""
+        from torch.utils.data.dataloader import _SingleProcessDataLoaderIter as Batches
+        class Other:
+            def __getattr__(self, name, inner=DataLoader(Rows(18, 1.5), 2)):
+                if "batch_s" in name: raise AttributeError(name)
+                return getattr(inner, name)
+        while True:
+            for _ in Batches(Other()): step()
+    """)
+    assert figures(found) == approx((2 / 4, 2, 3 / 4, "loader"))
+    assert found.rate("loader") == approx(2 / 3)
+
+
 def test_a_prefetching_threads_wait_is_not_the_scripts():
     found = answer("""
         import queue, threading

@@ -55,6 +55,14 @@ def test_a_compiled_model_draws_the_same_dropout():
     assert compiled.samples["losses"] == pytest.approx(plain.samples["losses"], rel=1e-4)
 
 
+def test_compiling_ends_with_the_budget():
+    stuck = "torch.nn.Module.compile = lambda *_, **__: net.register_forward_hook(wait)"
+    script = NET.replace("SHIFT", "0").replace("IMAGES", "torch.randn(999, 2, 8, 8)")
+    configure(f"\n    wait = lambda *_: time.sleep(999)\n    {stuck}{script}", tune_seconds=1)
+    with pytest.raises(pytest.fail.Exception, match="compiling takes longer than tune_seconds"):
+        trial(f"{PLAIN}-compile")
+
+
 @pytest.mark.parametrize(
     ("change", "words"),
     [

@@ -9,7 +9,7 @@ import signal
 import subprocess
 import sys
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from cellbench import WORKFLOW_ROOT
@@ -26,6 +26,7 @@ _STATUS_VARIABLE = "CELLBENCH_STATUS"  # names a file, as Snakemake ends with 1 
 _PAGE_MARK = "page-is-new"
 _status_files: list[Path] = []  # in a job of a short way
 _HEAD = "# Written by cellbench, which replaces it in each run.\n"
+_INTERRUPT_SECONDS = 3
 _IGNORE_ALL = b"# Made by cellbench.\n*\n"
 
 
@@ -137,7 +138,10 @@ def _run_workflow(config: Path, target: str, folder: Path, variables: dict[str, 
         earlier = signal.signal(signal.SIGTERM, pass_on)
         try:
             has_failed = workflow.wait()
-        except KeyboardInterrupt:  # it has had the signal too, and ends its jobs
+        except KeyboardInterrupt:
+            with suppress(subprocess.TimeoutExpired):  # a terminal sends it the signal too
+                workflow.wait(_INTERRUPT_SECONDS)
+            workflow.terminate()
             workflow.wait()
             raise
         finally:

@@ -124,7 +124,8 @@ class Diagnosis:
         is_full = self.cores_for(TOGETHER) >= _FULL_SHARE * self.first.spec.hardware["cores"]
         both_compute = min(map(self.cores_for, (LOADER, STEP))) >= _LEAST_BUSY_CORES[is_full]
         is_slower = self.rate(TOGETHER) < _FIGHT_SHARE * min(map(self.rate, (LOADER, STEP)))
-        if is_slower and both_compute and not self.loads_in_turn:
+        may_be_noise = self.share[2] >= 1
+        if is_slower and both_compute and not (self.loads_in_turn or may_be_noise):
             return CORES
         # Taking a batch from a worker is a wait too, but no faster loader would shorten it.
         keeps_up = not self.loads_in_turn and self.rate(LOADER) >= _AMPLE * self.rate(STEP)

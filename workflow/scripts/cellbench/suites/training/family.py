@@ -201,7 +201,7 @@ class TrainingFamily(Family):
             "tuning": settings_in(cell.implementation) or {},
             "folder": str(self._folder(cell)),
             "has_own_python": bool(entry.python),
-            "start_seconds": self.settings.start_seconds,
+            **self.settings.model_dump(include={"start_seconds", "tune_seconds"}),
             "device": self.device_kind,
             "profiler": find_profiler(),
         }

@@ -23,7 +23,7 @@ _CALLS = re.compile(r"\.(__call__|forward)$")
 _CONTAINERS = re.compile(r"Compose|Sequential|(One|Some)Of|Random(Apply|Choice|Order)$|^Lambda$")
 # Code that all of a library's transforms share. It hands a sample on to one transform's own hook.
 _SHARED = re.compile(
-    r"^(Basic|Dual|ImageOnly|_RandomApply)?Transform(3D)?\.|AugmentationBase|^execute_compose$"
+    r"^(Bas\w+|Dual|ImageOnly|_RandomApply)?Transform(3D)?\.|AugmentationBase|^execute_compose$"
 )
 _HOOKS = re.compile(r"\.\w*(transform|apply|param)")
 _ACCESS = re.compile(r"(^|\.)(__getitems?__|__iter__|__next__|<\w+(comp|expr)>)$")

@@ -71,15 +71,19 @@ def time_script(
 
 
 def _warm_up(director: Director, crew: Crew, assignment: Json) -> None:
-    """On a processor without bf16, a trial of it could take hours."""
+    """Compiling, or bf16 on a processor without it, could take hours."""
     plain_seconds = max(rank.plain_step_seconds for rank in crew.ranks)
-    if plain_seconds and AUTOCAST in assignment["tuning"] and COMPILE not in assignment["tuning"]:
+    if COMPILE in assignment["tuning"]:
+        crew.deadline = time.monotonic() + assignment["tune_seconds"]
+        why = "compiling takes longer than tune_seconds, which you can raise"
+    elif plain_seconds and AUTOCAST in assignment["tuning"]:
         spare_seconds = _SPARE_SECONDS + 2 * assignment["warmup_seconds"]
         crew.deadline = time.monotonic() + spare_seconds + 2 * _HOPELESS * plain_seconds
+        why = f"it is over {_HOPELESS} times as slow"
     try:
         director.warm_up()
     except TimeoutError:
-        raise CellFailed(f"it is over {_HOPELESS} times as slow") from None
+        raise CellFailed(why) from None
     finally:
         crew.deadline = math.inf
 

@@ -2,6 +2,7 @@
 
 import math
 import statistics
+import time
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 
@@ -159,8 +160,9 @@ class _Search:
     def _try(self, settings: Json) -> Record | None:
         if (name := name_of(settings)) in self._tried or not self._has_time:
             return self._tried.get(name)
+        began = time.monotonic()
         trial = self._tried[name] = self._measure(replace(self._first, implementation=name))
-        self.spent_seconds += _seconds(trial or self._plain)
+        self.spent_seconds += _seconds(trial) if trial else time.monotonic() - began
         self.trials += [trial] if trial else []
         is_sound = trial and not objection(trial, self.trials)
         if trial and is_sound and speed(trial) >= LEAST_GAIN * speed(self._best):

@@ -17,7 +17,7 @@ from cellbench.suites.training.script import accounts, collectives, link, trial
 from cellbench.suites.training.script.passes import Pass
 from cellbench.suites.training.script.patches import in_subclasses, outside_compiler, wrap
 from cellbench.suites.training.script.session import session
-from cellbench.suites.training.script.torch_loader import TorchLoader, origin_of
+from cellbench.suites.training.script.torch_loader import as_loader, origin_of
 
 Plain = Callable[..., Any]
 _PASS = "_cellbench_pass"
@@ -65,7 +65,7 @@ def _start(plain: Plain, iterator: Any, loader: Any, *given: Any, **named: Any) 
             earlier.resume()
             earlier.has_ended = True
         plain(iterator, loader, *given, **named)
-        return Pass(TorchLoader(loader), weakref.ref(iterator), _plain_next)
+        return Pass(as_loader(loader, iterator), weakref.ref(iterator), _plain_next)
 
     if _is_unwatched():
         plain(iterator, loader, *given, **named)

@@ -10,7 +10,7 @@ import statistics
 import sys
 import traceback
 import weakref
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import suppress
 from typing import Any, NamedTuple
 
@@ -63,20 +63,38 @@ def changed(loader: DataLoader[Any], **attributes: Any) -> DataLoader[Any]:
     return other
 
 
-class TorchLoader(Loader):
-    def __init__(self, loader: DataLoader[Any]) -> None:
-        self.copy, self.can_restart = changed(loader), True
-        self.number, self._place = origin_of(loader)
-        self.likeness = self._place, type(loader.dataset).__qualname__, _merit(self.copy)
+def as_loader(loader: Any, iterator: Any) -> Loader:
+    if isinstance(loader, DataLoader):
+        return TorchLoader(loader)
+    return _Iterated(loader, functools.partial(iterator.__class__, loader))
+
+
+class _Iterated(Loader):
+    """Whatever is given to torch's iterators. fastai's is no DataLoader, and cannot be changed."""
+
+    def __init__(self, loader: Any, start: Callable[[], Iterator[Any]]) -> None:
+        self._start, self._batches, self.can_restart = start, iter(()), True  # of no known length
+        (self.number, place), kind = origin_of(loader), type(loader.dataset)
+        self.label = f"loader {self.number} ({kind.__name__}, made at {place})"
+        self.likeness = place, kind.__qualname__, _merit(loader)
         self.burst = max(loader.num_workers, 1)
         self.depth = loader.num_workers * (loader.prefetch_factor or 0)
         self.is_named = bool(wanted := link.orders()["loader"]) and wanted in _names(loader)
-        self._batch_size = loader.batch_size or getattr(loader.batch_sampler, "batch_size", None)
-        self._axis_tells = not self._batch_size
 
     @property
-    def label(self) -> str:
-        return f"loader {self.number} ({type(self.copy.dataset).__name__}, made at {self._place})"
+    def facts(self) -> Json:
+        return {"label": self.label, "counts_by_axis": True}
+
+    def start(self) -> Iterator[Any]:
+        return self._start()
+
+
+class TorchLoader(_Iterated):
+    def __init__(self, loader: DataLoader[Any]) -> None:
+        self.copy = changed(loader)
+        super().__init__(loader, functools.partial(plain_iter, self.copy))
+        self._batch_size = loader.batch_size or getattr(loader.batch_sampler, "batch_size", None)
+        self._axis_tells = not self._batch_size
 
     @functools.cached_property
     def length(self) -> int | None:
@@ -106,13 +124,11 @@ class TorchLoader(Loader):
         seen = count_samples(batch) if self._axis_tells else None
         return int(min(self._batch_size, seen or (left if left > 0 else self._batch_size)))
 
-    def start(self) -> Iterator[Any]:
-        return plain_iter(self.copy)
-
     def for_profile(self) -> Loader:
         """With several workers, a wait for a core would count as a stage's time."""
         other = copy.copy(self)
-        other.copy = changed(self.copy, num_workers=min(self.copy.num_workers, 1))
+        lone = changed(self.copy, num_workers=min(self.copy.num_workers, 1))
+        other._start = functools.partial(plain_iter, lone)
         return other
 
     def seconds_to_copy(self, batch: Any) -> float | None:
