@@ -15,7 +15,8 @@ def test_people_read_nanoseconds_and_tables_keep_milliseconds(capsys):
     provenance = {**record.provenance, "suite": "custom"}
     spec = replace(record.spec, hardware={**record.spec.hardware, "cpu": "Some\x07CPU"})
     store = Store(Path("results"))
-    store.add(replace(record, provenance=provenance, spec=spec))
+    for cell in (record.cell, replace(record.cell, seed=2)):
+        store.add(replace(record, cell=cell, provenance=provenance, spec=spec))
     publish(store)
     show(store.path(record.cell))
     printed, page = capsys.readouterr().out, Path("results/report.html").read_text()
