@@ -154,10 +154,8 @@ def _metric_checks(plan: PairPlan, records: list[Record]) -> Iterator[Check]:
         interval = f"too few for an interval, which takes {plan.looks[0]}"
         if found.low and found.high:
             interval = f"interval {found.low - 1:+.1%} to {found.high - 1:+.1%}"
-        [unit], outcome = (
-            units_of(records[0].sides, metric) or [METRICS[metric].unit],
-            found.outcome,
-        )
+        [unit] = units_of(records[0].sides, metric) or [METRICS[metric].unit]
+        outcome = found.outcome
         worsening = 1 - found.ratio if METRICS[metric].more_is_better else found.ratio - 1
         if is_watched and outcome == "unconfirmed" and worsening <= tolerance:
             outcome = "not assessed"

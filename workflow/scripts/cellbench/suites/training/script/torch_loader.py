@@ -73,13 +73,17 @@ class _Iterated(Loader):
     """Whatever is given to torch's iterators. fastai's is no DataLoader, and cannot be changed."""
 
     def __init__(self, loader: Any, start: Callable[[], Iterator[Any]]) -> None:
-        self._start, self._batches, self.can_restart = start, iter(()), True  # of no known length
+        self._start, self.can_restart = start, True
         (self.number, place), kind = origin_of(loader), type(loader.dataset)
         self.label = f"loader {self.number} ({kind.__name__}, made at {place})"
         self.likeness = place, kind.__qualname__, _merit(loader)
         self.burst = max(loader.num_workers, 1)
         self.depth = loader.num_workers * (loader.prefetch_factor or 0)
         self.is_named = bool(wanted := link.orders()["loader"]) and wanted in _names(loader)
+
+    @functools.cached_property
+    def length(self) -> int | None:
+        return None
 
     @property
     def facts(self) -> Json:
