@@ -1,14 +1,13 @@
-"""Each runtime's latency in cellbench, against a plain loop that follows its makers' advice.
+"""Each runtime's mean step in cellbench, against a plain loop that follows its makers' advice.
 
-    python benchmarks/runtimes.py ROUNDS
+    python benchmarks/runtimes.py ROUNDS hf:OWNER/NAME INPUTS [RUNTIME…]
 
-For ResNet-18 at batch 1, the two take turns of 0.3 s in the order A, B, B, A. One process holds
-the runtime as a cell sets it up, and times it as a cell does.
+INPUTS is a folder of a few images, or a text file. The plain loop prepares them itself, with the
+model's own processor. At batch 1, the two take turns of whole passes, in the order A, B, B, A.
 """
 
 import json
 import os
-import re
 import signal
 import subprocess
 import sys
@@ -18,81 +17,85 @@ from pathlib import Path
 
 from cellbench.analysis.intervals import mean_ratio
 from cellbench.config.arguments import ConfigArguments
-from cellbench.meters.cores import choose_cores
 from cellbench.plan.request import load_matrix
 
-MODEL = "timm/resnet18.a1_in1k"
-THREADS = len(choose_cores(None))
+PROCESS = """
+import json, pathlib, numpy, PIL.Image, torch, transformers
+config, source = json.loads(pathlib.Path(folder, "config.json").read_text()), pathlib.Path(source)
+images = [PIL.Image.open(file).convert("RGB") for file in sorted(source.glob("*"))]
+if "pretrained_cfg" in config:
+    import timm
+    model = timm.create_model("local-dir:" + folder, pretrained=True).eval()
+    transform = timm.data.create_transform(**timm.data.resolve_model_data_config(model))
+    inputs = [{"x": transform(image)[None]} for image in images]
+else:
+    model = getattr(transformers, config["architectures"][0]).from_pretrained(folder)
+    kind = transformers.AutoImageProcessor if images else transformers.AutoTokenizer
+    processor = kind.from_pretrained(folder)
+    items = images or source.read_text().splitlines()
+    inputs = [dict(processor(item, return_tensors="pt")) for item in items]
+    inputs = [{k: v for k, v in one.items() if k != "token_type_ids"} for one in inputs]
+arrays = [[value.numpy() for value in one.values()] for one in inputs]
+"""
 TORCH = """
-import timm, torch
 torch.set_num_threads(threads)
-model = timm.create_model("local-dir:" + path, pretrained=True).eval()
-x = torch.randn(1, 3, 224, 224)
 {}
 mode = torch.inference_mode()
 mode.__enter__()
-step = lambda: model(x)
+steps = [lambda one=one: model(**one) for one in inputs]
+"""
+CHANNELS_LAST = """
+if images:
+    model = model.to(memory_format=torch.channels_last)
+    inputs = [{k: v.to(memory_format=torch.channels_last) for k, v in x.items()} for x in inputs]
 """
 ONNX_RUNTIME = """
-import numpy, onnxruntime
+import onnxruntime
 options = onnxruntime.SessionOptions()
 options.intra_op_num_threads = threads
-session = onnxruntime.InferenceSession(path, options, providers=["CPUExecutionProvider"])
-feed = {"input0": numpy.random.randn(1, 3, 224, 224).astype("float32")}
-step = lambda: session.run(None, feed)
+session = onnxruntime.InferenceSession(served, options, providers=["CPUExecutionProvider"])
+feeds = [dict(zip([taken.name for taken in session.get_inputs()], one)) for one in arrays]
+steps = [lambda feed=feed: session.run(None, feed) for feed in feeds]
 """
 SET_UPS = {
-    "torch": TORCH.format(
-        "model, x = (one.to(memory_format=torch.channels_last) for one in (model, x))"
-    ),
+    "torch": TORCH.format(CHANNELS_LAST),
     "torch_compile": TORCH.format("model = torch.compile(model)"),
     "onnxruntime": ONNX_RUNTIME,
     "onnxruntime_int8": ONNX_RUNTIME,
     "openvino": """
-import numpy, openvino
+import openvino
 core = openvino.Core()
-model = core.read_model(path)
-model.reshape([1, 3, 224, 224])
+network = core.read_model(served)
+network.reshape(dict(enumerate([*x.shape] if images else [1, -1] for x in arrays[0])))
 hints = {"PERFORMANCE_HINT": "LATENCY", "INFERENCE_PRECISION_HINT": "f32"}
-request = core.compile_model(model, "CPU", hints).create_infer_request()
-x = numpy.random.randn(1, 3, 224, 224).astype("float32")
-request.set_input_tensor(openvino.Tensor(x))
-step = request.infer
+compiled = core.compile_model(network, "CPU", hints)
+steps = [lambda one=one: compiled(one) for one in arrays]
 """,
 }
 PLAIN_LOOP = """
-import statistics, sys, time
-step()
+import sys, time
 for _ in sys.stdin:
-    times = []
-    while sum(times) < 0.3:
-        started = time.perf_counter()
+    started = time.perf_counter()
+    for step in steps:
         step()
-        times.append(time.perf_counter() - started)
-    print(1e3 * statistics.median(times), flush=True)
+    print((time.perf_counter() - started) / len(steps), flush=True)
 """
 OWN_LOOP = """
 import sys
 from unittest.mock import Mock
 from cellbench.suite import StepPlan, TailPlan, time_latencies
-from cellbench.suites.inference.examples import read_timed
+from cellbench.suites.inference.measure import Feeder
 from cellbench.suites.inference.runtimes.interface import Setup, runtime_class
-inputs = read_timed(setup["examples"])
-step = runtime_class(name)(Setup(**setup), inputs).bind(inputs)
-reporter = Mock(takes_turns=False, still_working=lambda: None)
+batches = Setup(**setup).batches()
+feeder = Feeder(runtime_class(name)(Setup(**setup), batches), batches)
+plan = StepPlan(0, 1, steps_in_a_pass=len(batches), rewind=feeder.rewind)
+reporter = Mock(company="alone", turn=None, running_seconds=lambda: 0, between_steps=lambda: None)
 for _ in sys.stdin:
-    metrics, _ = time_latencies(step, StepPlan(0, 1), TailPlan(1, 0.3, 0), reporter, 1)
-    print(metrics["wall_time"], flush=True)
+    found, _ = time_latencies(feeder.step, plan, TailPlan(1, 0, 0), reporter, 1, feeder.make_ready)
+    print(1 / found["throughput"], flush=True)
 """
 # The runtimes would otherwise report each start to their makers.
 ENV = {**os.environ, "CI": "true", "ORT_DISABLE_TELEMETRY": "1", "TORCHINDUCTOR_FREEZING": "1"}
-
-
-def benchmark_app(path):
-    words = ["-m", path, "-hint", "latency", "-infer_precision", "f32", "-shape", "[1,3,224,224]"]
-    command = [Path(sys.executable).with_name("benchmark_app"), *words, "-api", "sync", "-t", "1"]
-    printed = subprocess.check_output(command, env=ENV, text=True)
-    return float(re.search(r"Median:\s+([\d.]+) ms", printed)[1])
 
 
 @contextmanager
@@ -101,43 +104,37 @@ def looping(code):
     pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True, "env": ENV}
     with subprocess.Popen([sys.executable, "-c", code], **pipes) as process:
 
-        def turn_ms():
+        def turn_seconds():
             process.send_signal(signal.SIGCONT)
             print(file=process.stdin, flush=True)
-            median_ms = float(process.stdout.readline())
+            seconds = float(process.stdout.readline())
             process.send_signal(signal.SIGSTOP)
-            return median_ms
+            return seconds
 
         try:
-            turn_ms()
-            yield turn_ms
+            turn_seconds()
+            yield turn_seconds
         finally:
             process.kill()
 
 
-def report(name, rival, own, theirs, rounds):
-    def ratio():
-        first, *between, last = (turn() for turn in (own, theirs, theirs, own))
-        return (first + last) / sum(between)
-
-    mean, low, high = mean_ratio([ratio() for _ in range(rounds)])
-    print(f"{name} ÷ {rival}: {mean:.3f} ({low:.3f} to {high:.3f}, {rounds} rounds)", flush=True)
-
-
-def compare(name, rounds):
-    section = {"recipes": {"m": f"hf:{MODEL}"}, "implementations": name}
+def compare(name, rounds, model, source):
+    section = {"recipes": {"m": {"model": model, "inputs": source}}, "implementations": name}
     overrides = ("device=cpu", f"inference={json.dumps(section)}")
     family = load_matrix(ConfigArguments((), overrides)).family("inference")
     setup = family.assignment(family.cells()[0], family.prepare())["setup"]
-    given = f"name, setup, path, threads = {name!r}, {setup!r}, {setup['served']!r}, {THREADS}\n"
-    with looping(given + OWN_LOOP) as own:
-        with looping(given + SET_UPS[name] + PLAIN_LOOP) as plain:
-            report(name, "a plain loop", own, plain, rounds)
-        if name == "openvino":
-            report(name, "benchmark_app", own, lambda: benchmark_app(setup["served"]), rounds // 3)
+    known = {"name": name, "setup": setup, "folder": setup["model"]["path"], "source": source}
+    given = "".join(f"{key} = {value!r}\n" for key, value in (setup | known).items())
+    plain_code = given + PROCESS + SET_UPS[name] + PLAIN_LOOP
+    with looping(given + OWN_LOOP) as own, looping(plain_code) as plain:
+        turns = [[turn() for turn in (own, plain, plain, own)] for _ in range(rounds)]
+    mean, low, high = mean_ratio([(a + d) / (b + c) for a, b, c, d in turns])
+    print(f"{model} {name} ÷ a plain loop: {mean:.3f} ({low:.3f} to {high:.3f})", flush=True)
 
 
 if __name__ == "__main__":
+    count, model, inputs, *names = sys.argv[1:]
+    inputs = str(Path(inputs).absolute())
     with tempfile.TemporaryDirectory() as folder, chdir(folder):
-        for runtime in SET_UPS:
-            compare(runtime, int(sys.argv[1]))
+        for runtime in names or SET_UPS:
+            compare(runtime, int(count), model, inputs)

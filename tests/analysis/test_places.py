@@ -145,3 +145,12 @@ def test_the_advice_on_workers(tmp_path, capsys, rates, model_rate, words):
     publish(store)
     assert words in capsys.readouterr().out and words in (tmp_path / "report.html").read_text()
     assert "Throughput against workers" in (tmp_path / "rgb@workers1/plots/workers.svg").read_text()
+
+
+def test_a_row_is_beaten_by_one_race_only_if_its_usual_step_is_slow_too():
+    rates = {"first": (100, 100), "second": (70, 70), "stalled": (65, 99), "slow": (60, 60)}
+    rows = {name: {1: Speed(rate, rate, "race", usual)} for name, (rate, usual) in rates.items()}
+    rows["apart"] = {1: Speed(50, 50, "another", 50)}
+    for share, slower in ((0.85, ["slow"]), (0, [])):
+        found = places(rows, Rule(Standard(beaten_below=share)))
+        assert [name for name, ratio in found.items() if ratio.standing == "slower"] == slower

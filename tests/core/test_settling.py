@@ -49,3 +49,9 @@ def test_a_seed_that_keeps_failing_is_never_passed_over():
         bench.settle(bench.question("a", 99, fails_at=1), bench.question("b", 3))
         == "a0 b0 a1 a1 a1 b1 b2"
     )
+
+
+def test_free_seeds_are_taken_whatever_the_budget():
+    bench = Bench()
+    question = bench.question("a", 8, budget=Budget(15), free_seeds=3)
+    assert bench.settle(question) == "a0 a1 a2 a3"

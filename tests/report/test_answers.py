@@ -92,12 +92,18 @@ def test_a_study_is_not_sent_back_to_be_measured_again(page_of):
 
 
 @pytest.mark.parametrize(
-    ("limit_ms", "first"),
-    [(20, "onnxruntime:"), (7, "onnxruntime_int8, which is quantised"), (1, "onnxruntime:")],
+    ("view", "words", "first"),
+    [
+        ({"latency_ms": 7}, "onnxruntime_int8 at batch 1 fits", "onnxruntime_int8, at batch 1"),
+        ({"latency_ms": 50}, "onnxruntime_int8 at batch 8 fits", "onnxruntime_int8, at batch 8"),
+        ({"latency_ms": 20, "max_loss": 0.002}, "onnxruntime at batch 1 fits", "onnxruntime,"),
+        ({"latency_ms": 7, "max_loss": 0.002}, "No row fits", "onnxruntime,"),
+    ],
 )
 def test_the_lines_to_serve_with_are_those_of_a_row_that_fits(
-    page_of, tmp_path, capsys, limit_ms, first
+    page_of, tmp_path, capsys, view, words, first
 ):
-    write_latest_request(Store(tmp_path), "inference", LatestRequest(view={"latency_ms": limit_ms}))
-    page_of(*inference())  # the p95 is 12 ms with no loss, and 6 ms quantised
-    assert f"To serve it with {first}" in capsys.readouterr().out
+    write_latest_request(Store(tmp_path), "inference", LatestRequest(view=view))
+    page = page_of(*inference())  # the p95 is 12 ms with no loss, and 6 ms quantised
+    assert words in capsys.readouterr().out
+    assert page.partition("How to serve")[2].partition("With ")[2].startswith(first)

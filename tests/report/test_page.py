@@ -108,7 +108,7 @@ def test_a_ratio_follows_from_the_figures_beside_it(page):
     assert float(after) / float(before) / 1e3 == pytest.approx(0.364, abs=0.002)
     answer = page.text("#answer-inference")
     lead = float(re.search(r"batch 1: onnxruntime_int8 is fastest, at ([\d.]+)×", answer)[1])
-    rates = [float(one.text) for one in page.all("#family-inference section td:nth-child(3)")]
+    rates = [float(one.text) for one in page.all("#family-inference section td:nth-child(4)")]
     assert rates[0] / rates[1] == pytest.approx(lead, abs=0.01)
 
 
@@ -128,10 +128,11 @@ def test_not_assessed_has_its_reason(page):
 
 def test_a_quantised_rows_loss_stands_beside_its_gain_and_a_wrong_row_is_not_ranked(page):
     answer = page.text("#answer-inference")
-    assert "onnxruntime_int8 at batch 1: 203 samples/s, p95 6 ms. It is quantised" in answer
-    assert "With no loss, it is onnxruntime at batch 1" in answer
+    assert "onnxruntime_int8 at batch 1 fits, with 203 samples/s (201–205)" in answer
+    assert "It is quantised, and it loses 0.11% (0.0057% to 0.53%) of top classes" in answer
+    assert "With no loss, onnxruntime leads, at 0.51× that speed" in answer
     assert "not ranked: openvino" in answer and "openvino is" not in answer
-    assert "load('onnxruntime')" in page.text("#family-inference pre")
+    assert "load('onnxruntime_int8')" in page.text("#family-inference pre")
     assert "load('openvino')" not in page.browser.page_source.replace("&#39;", "'")
 
 

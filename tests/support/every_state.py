@@ -95,10 +95,12 @@ def inference():
         "torch": (50, True, ""),
         "openvino": (500, False, "gives other answers"),
         "onnxruntime": (100, True, ""),
-        "onnxruntime_int8": (200, True, "is quantised: outputs are off by up to 3%"),
+        "onnxruntime_int8": (200, True, "is quantised"),
     }
     for name, (rate, passed, caveat) in rows.items():
         gates = {"same_output": {"passed": passed, "detail": "on 6 inputs, as the test says"}}
+        if "int8" in name:
+            gates["same_output"]["loss"] = {"of": "top classes", "inputs": 900, "worse": 1}
         provenance = {"caveat": caveat, "served": "/cache/model.onnx", "usage": [f"load({name!r})"]}
         for batch in (1, 8):
             readings = {"wall_time": 1e3 * batch / rate, "wall_time_p95": 1.2e3 * batch / rate}
@@ -112,6 +114,7 @@ def inference():
                     batch=batch,
                     gates=gates,
                     readings=readings,
+                    samples={"wall_seconds": [1.2 * batch / rate] * 40},
                     provenance=provenance,
                     reasons=[DIRTY] * (name != "torch"),
                 )

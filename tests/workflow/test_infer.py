@@ -1,22 +1,91 @@
 """`cellbench infer`, through Snakemake."""
 
 import json
+import subprocess
+import sys
+
+import numpy as np
+import pytest
 
 from support.project import BIN
-from support.served_models import BRIEF, save_onnx
+from support.served_models import BRIEF, DICT_MODEL, save_onnx
+
+SAVED_ALONE = """
+import runpy, sys
+sys.modules["cellbench"] = None
+runpy.run_path(sys.argv[1], run_name="__main__")
+"""
 
 
-def infer(project, model, *flags, status=0):
-    words = ["infer", model, "--device=cpu", f"--set=inference={json.dumps(BRIEF)}", *flags]
+def infer(project, model, *flags, status=0, settings=BRIEF):
+    words = ["infer", model, "--device=cpu", f"--set=inference={json.dumps(settings)}", *flags]
     return project.run([BIN / "cellbench", *words], status)
 
 
 def test_a_model_gets_its_answer_and_a_second_run_measures_nothing(project):
     save_onnx(str(project.root / "my net.onnx"))
     flags = ["--runtimes", "onnxruntime", "OpenVINO", "--latency", "1us"]
-    output = infer(project, "my net.onnx", *flags)
-    assert "No row fits" in output and "are undecided" in output
+    output = infer(project, "my net.onnx", *flags, status=1)
+    assert "No row fits" in output and "Pass" not in output and "are undecided" in output
     assert output.endswith(f"\nReport: {project.root / '.cellbench/infer/report.html'}\n")
     again = infer(project, "my net.onnx", *flags[:3])
     assert "0 to measure" in again and "Preparing" not in again and "No row fits" not in again
     assert infer(project, "absent.onnx", status=2).count("absent.onnx does not exist") == 1
+
+
+def serve(project, folder):
+    command = [sys.executable, "-c", SAVED_ALONE, project.root / folder / "serve.py"]
+    quiet = {"CI": "true", "ORT_DISABLE_TELEMETRY": "1"}  # the runtimes' reports to their makers
+    return subprocess.run(command, capture_output=True, text=True, cwd="/", env=quiet)
+
+
+def test_a_quantised_row_wins_only_within_the_limit_on_real_inputs(project):
+    weights = save_onnx(str(project.root / "m.onnx"))
+    x = np.random.default_rng(1).standard_normal((3000, 64))
+    margins = np.diff(np.sort(x @ weights)[:, -2:])[:, 0]
+    np.save(project.root / "clear.npy", x[margins > 3][:500])  # no rounding changes their class
+    np.save(project.root / "close.npy", x[margins < 0.2])
+    np.save(project.root / "few.npy", x[margins > 3][:40])
+    expected = {
+        "": "generated inputs cannot tell",
+        "close": "which is beyond the limit of 1%",
+        "few": "too few to tell whether that is within 1%: that takes at least 299",
+        "clear": "loses 0% (0% to 0.68%) of top classes on 436 real inputs, which is within",
+    }
+    for name, words in expected.items():
+        flags = [
+            "--runtimes=onnxruntime_int8",
+            "--save=out",
+            *[f"--inputs={name}.npy"] * bool(name),
+        ]
+        assert words in infer(project, "m.onnx", *flags, status=0 if name == "clear" else 3)
+        assert (project.root / "out").exists() == (name == "clear")
+    assert "nothing is overwritten" in infer(project, "m.onnx", *flags, status=2)
+    assert "agrees" in serve(project, "out").stdout
+    np.savez(project.root / "out/example.npz", x=np.zeros((1, 64), "f"))
+    assert "differs" in serve(project, "out").stderr
+
+
+@pytest.mark.slow
+def test_a_first_answer_comes_before_the_compiler_and_a_beaten_row_gets_no_more_seeds(project):
+    (project.root / "sizes.py").write_text("WIDTH = 8")
+    (project.root / "model.py").write_text("import sizes\nif True:" + DICT_MODEL)
+    settings = {key: value for key, value in BRIEF.items() if key != "seeds"} | {"seconds": 0.3}
+    flags = ["--runtimes", "onnxruntime", "openvino", "torch", "torch_compile"]
+    output = infer(
+        project, "model.py:build", *flags, "--set=budget_seconds=0.01", settings=settings
+    )
+    assert output.index("A first answer") < output.index("torch_compile at batch 1")
+    folder = project.root / ".cellbench/infer/inference"
+    cells = {row.name: sorted(row.glob("model/seed*/batch1.json")) for row in folder.glob("*/")}
+    assert len(cells["onnxruntime"]) == 3 and sum(len(own) == 1 for own in cells.values()) >= 1
+    seeds = [json.loads(file.read_bytes()) for file in cells["onnxruntime"]]
+    assert ["first_answer_time" in one["metrics"] for one in seeds] == [True, False, False]
+    assert ["same_output" in one["gates"] for one in seeds] == [True, False, False]
+
+    infer(project, "model.py:build", "--runtimes=torch", "--save=out")
+    for name in ("model.py", "sizes.py"):
+        (project.root / name).unlink()
+    [weights] = (one for one in project.root.parent.rglob("weights.pt") if "made" in one.parts)
+    weights.unlink()
+    assert "agrees" in serve(project, "out").stdout

@@ -4,13 +4,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from cellbench.suites.inference.agreement import as_gate, compare
-from cellbench.suites.inference.examples import (
-    Layout,
-    read_calibration,
-    read_checks,
-    write_calibration,
-    write_checks,
-)
+from cellbench.suites.inference.batches import Batches, Layout, calibrating
+from cellbench.suites.inference.examples import read_calibration, write_capture
+from cellbench.suites.inference.samples import Samples, write_samples
 from cellbench.worker.channel import CellFailed
 from cellbench.worker.latencies import percentile_ms
 
@@ -18,7 +14,13 @@ SCORES = np.array([[1.0, 4.0], [2.0, 1.9]], np.float32)
 
 
 def gate(own, theirs=SCORES, exported=None):
-    return as_gate(compare([([np.asarray(own)], [theirs])], None), exported, "real")
+    found = [compare([([np.asarray(own)], [theirs])], None), *filter(None, [exported])]
+    return as_gate(found, "real", is_lossy=bool(exported))
+
+
+def capture(folder, example, layout, file):
+    model = {"inputs": file, "max_inputs": 1000, "outputs": None}
+    return write_capture(folder, example, layout, model, "", lambda inputs: inputs)
 
 
 def test_the_largest_error_and_the_top_class_come_from_arithmetic():
@@ -45,27 +47,40 @@ def test_these_are_other_answers(own, theirs):
 
 def test_a_quantised_row_is_judged_by_the_export_that_it_came_from():
     right, wrong = (compare([([own], [SCORES])], None) for own in (SCORES, -SCORES))
-    found, caveat = gate(SCORES + 0.2, exported=right)
-    assert found["passed"] and "off by up to 5%" in caveat and "2 of 2" in caveat
+    found, _ = gate(SCORES + 0.2, exported=right)
+    assert found["passed"] and "off by up to 5%" in found["detail"] and "2 of 2" in found["detail"]
+    assert gate(SCORES * np.inf, exported=right)[0]["loss"] == {"unknown": "its outputs overflow"}
     found, _ = gate(SCORES + 0.2, exported=wrong)
     assert found["passed"] is False and "before it is quantised" in found["detail"]
 
 
 def test_nothing_checked_is_no_pass():
-    assert as_gate(compare([], None), None, "generated")[0]["passed"] is None
+    assert as_gate([compare([], None)], "generated", is_lossy=False)[0]["passed"] is None
 
 
 @given(st.integers(2, 30), st.integers(1, 9))
-def test_no_real_sample_is_both_calibrated_with_and_checked(tmp_path_factory, count, batch):
-    captured, checked = (str(tmp_path_factory.mktemp("made")) for _ in range(2))
+def test_all_real_samples_are_timed_in_order_and_few_calibrate(tmp_path_factory, count, batch):
+    captured = str(tmp_path_factory.mktemp("made"))
     np.savez(file := f"{captured}/real.npz", x=np.arange(count, dtype=float)[:, None])
-    example, layout = {"x": np.zeros((1, 2), np.float32)}, Layout({"x": 1}, None)
-    write_calibration(captured, example, layout, file, lambda inputs: [inputs["x"]])
-    write_checks(checked, example, captured, batch, file, lambda inputs: [inputs["x"]])
+    example = {"x": np.zeros((1, 2), np.float32)}
+    found = capture(captured, example, Layout({"x": 1}, None), file)
+    assert found["inputs"] == {"x": {"type": "float32", "shape": [1, "batch"]}}
     calibrated = {x for inputs in read_calibration(captured) for x in inputs["x"].ravel()}
-    checks = [inputs["x"] for inputs, _ in read_checks(checked)]
-    assert {one.shape for one in checks} == {(1, batch)}
-    assert sorted([*calibrated, *{*np.ravel(checks)}]) == list(range(count))
+    assert calibrated == {*calibrating(count)} and len(calibrated) == -(-count // 4)
+    batches = Batches(Layout.read(captured), example, batch)
+    timed = [batches[at]["x"] for at in range(len(batches))]
+    assert {one.shape for one in timed} == {(1, batch)} and len(timed) == -(-count // batch)
+    assert np.ravel(timed)[:count].tolist() == list(range(count))
+
+
+def test_samples_of_several_lengths_are_padded_to_the_longest_of_their_batch():
+    texts = [[5], [6, 7, 8], [9, 9], [4]]
+    samples = ({"ids": np.array(one), "mask": np.ones(len(one), int)} for one in texts)
+    write_samples(".", samples, [0, 1, 2, 3], 4, {"ids": 1})
+    assert Samples(".").take("ids", [0, 2]).tolist() == [[5, 1], [9, 9]]
+    assert Samples(".").take("mask", [0, 1]).tolist() == [[1, 0, 0], [1, 1, 1]]
+    layout = Layout({"ids": 0}, None, {"ids": {"type": "int64", "shape": ["batch", "1-3"]}}, ".")
+    assert Batches(layout, {}, 1).one_of_each_shape() == [0, 1, 2]
 
 
 @pytest.mark.parametrize(
@@ -80,9 +95,7 @@ def test_no_real_sample_is_both_calibrated_with_and_checked(tmp_path_factory, co
 def test_real_inputs_that_do_not_fit_are_refused(arrays, message):
     np.savez("real.npz", **arrays)
     with pytest.raises(CellFailed, match=message):
-        write_calibration(
-            ".", {"x": np.zeros((2, 3), "f")}, Layout({"x": 0}, None), "real.npz", list
-        )
+        capture(".", {"x": np.zeros((2, 3), "f")}, Layout({"x": 0}, None), "real.npz")
 
 
 def test_a_tail_needs_two_steps_beyond_it():

@@ -1,5 +1,6 @@
 """Tiny models through the real runtimes."""
 
+import json
 import os
 import subprocess
 import sys
@@ -11,7 +12,8 @@ import pytest
 
 from cellbench.core.errors import BadInput
 from cellbench.storage.store import Store
-from support.jobs import publish, stale, write
+from cellbench.suites.inference import family
+from support.jobs import publish, request, stale, write
 from support.served_models import DICT_MODEL, gates, run, run_code, save_onnx
 
 pytestmark = pytest.mark.heavy
@@ -69,11 +71,13 @@ def test_an_onnx_file_with_external_weights_runs_on_each_reader(capsys):
         )
     assert found.record.metrics["model_size"]["value"] == pytest.approx(64 * 16 * 4e-6, rel=0.1)
     table = ranked()
-    assert all(gate["passed"] for gate in gates().values()) and len(gates()) == len(table) == 3
-    assert table.loc[("onnxruntime_int8", 3), "caveat"].startswith("is quantised")
+    assert all(gate["passed"] for gate in gates().values()) and len(gates()) == 3
+    assert {name for name, _ in table.index} == {"onnxruntime", "openvino"}
     assert 1e-4 < gates()["onnxruntime_int8", 3]["largest_error"] < 0.1
     printed = capsys.readouterr().out
-    assert "p95 within 10,000 ms: The most throughput" in printed and "To serve it with" in printed
+    assert "p95 within 10,000 ms: No row is shown to fit" in printed  # 40 steps give no bound
+    assert "Timed on generated inputs: x, float32 batch×64." in printed
+    assert found.record.spec.work["inputs"] == {"x": {"type": "float32", "shape": ["batch", 64]}}
     assert Path("results/inference/plots/latency_vs_throughput_m.png").exists()
 
     assert not stale()
@@ -101,7 +105,7 @@ def test_a_file_with_a_fixed_batch_costs_only_the_other_batches():
     found = run(
         {"model": "m.onnx", "inputs": "real.npy"}, ["onnxruntime"], [1, 4], schedule="apart"
     )
-    assert "on 6 real input(s)" in found.records[0].gates["same_output"]["detail"]
+    assert "on 9 real input(s)" in found.records[0].gates["same_output"]["detail"]
     assert "latency_seconds" not in found.records[0].samples
     assert ["always have a batch of 1" in why for why in found.failures] == [True]
 
@@ -170,3 +174,105 @@ session = onnxruntime.InferenceSession("m.onnx", options, providers=["CPUExecuti
 print(*(operators_off(session, f"{kind}ExecutionProvider") for kind in ("CUDA", "CPU")))
 """
     assert subprocess.check_output([sys.executable, "-c", code], text=True) == "['MatMul'] []\n"
+
+
+def test_external_weights_behind_links_cost_no_row():
+    save_onnx("blobs/m.onnx", save_as_external_data=True, location="w.bin")
+    Path("snapshot").mkdir()
+    for at, name in enumerate(("m.onnx", "w.bin")):
+        Path("snapshot", name).symlink_to(Path("blobs", name).rename(f"blobs/{at}").absolute())
+    found = run("snapshot/m.onnx", READERS)
+    assert [one.gates["same_output"]["passed"] for one in found.records] == [True] * 3
+
+
+def test_every_real_input_is_timed_in_whole_passes_and_in_order():
+    code = """
+        import time, torch
+
+        class Net(torch.nn.Module):
+            def forward(self, x):
+                time.sleep(float(x[0, 0]))
+                return x
+
+        def build(context):
+            return Net(), (torch.zeros(context.batch, 2),)
+    """
+    write("model.py", code)
+    np.save("real.npy", np.array([[0, 1], [0, 2], [0.02, 3]]))
+    recipe = {"model": "model.py:build", "inputs": "real.npy"}
+    seconds = run(recipe, ["torch"], inference={"steps": 4}).record.samples["wall_seconds"]
+    assert len(seconds) == 6 and min(seconds[2::3]) >= 0.02
+
+
+def test_layers_that_are_made_late_are_exported_and_tf32_is_off(monkeypatch):
+    code = """
+        import os, torch
+
+        class Net(torch.nn.Module):
+            def forward(self, x):
+                assert torch.get_float32_matmul_precision() == "highest"
+                assert os.environ["TORCH_ALLOW_TF32_CUBLAS_OVERRIDE"] == "0"
+                if not self._modules:
+                    self.late = torch.nn.Sequential(torch.nn.Linear(8, 4), torch.nn.Dropout())
+                return self.late(x)
+
+        def build(context):
+            torch.set_float32_matmul_precision("high")
+            return Net(), (torch.randn(context.batch, 8),)
+    """
+    monkeypatch.setenv("TORCH_ALLOW_TF32_CUBLAS_OVERRIDE", "1")
+    found = run_code(code, ["torch", "onnxruntime"], [3])
+    assert [one.gates["same_output"]["passed"] for one in found.records] == [True, True]
+
+
+def test_half_precision_has_a_row_only_where_the_processor_has_it(monkeypatch):
+    monkeypatch.setattr(family, "processor_flags", frozenset)
+    assert not run_code(DICT_MODEL, ["torch", "torch_bf16"]).failures
+    assert [cell.implementation for cell in request().cells] == ["torch"]
+    monkeypatch.setattr(family, "processor_flags", lambda: frozenset(["amx_bf16"]))
+    half = run_code(DICT_MODEL, ["torch", "torch_bf16"]).records[1]
+    assert half.caveat == "computes in bf16" and half.gates["same_output"]["passed"]
+    assert 1e-4 < half.gates["same_output"]["largest_error"] < 0.05  # it has 8 bits
+    assert [*ranked().index] == [("torch", 1)]
+
+
+@pytest.mark.slow
+def test_a_text_file_is_read_by_the_models_tokenizer_and_keeps_its_lengths():
+    subprocess.run([sys.executable, "-c", SAVE_FOLDERS], check=True)
+    recipe = {"model": "text", "inputs": "lines.txt"}
+    Path("lines.txt").write_bytes(b"\xef\xbb\xbfa\r\na b c\r\n\r\nb b\r\nc a b a\r\n")
+    with pytest.raises(BadInput, match="it has no tokenizer"):
+        run(recipe, ["torch"])
+    write("text/vocab.txt", "\n".join(["[PAD]", "[UNK]", "[CLS]", "[SEP]", "[MASK]", *"abc"]))
+    found = run(recipe, ["torch", "onnxruntime", "openvino"], [1, 3])
+    assert [one.gates["same_output"]["passed"] for one in found.records] == [True] * 6
+    assert found.record.spec.work["inputs"]["input_ids"]["shape"] == ["batch", "3-6"]
+    assert found.record.provenance["timed_on"] == "4 real inputs"
+
+
+@pytest.mark.slow
+def test_an_images_shape_is_that_of_the_processor():
+    from PIL import Image
+
+    code = """
+import transformers
+config = transformers.Dinov2Config(hidden_size=8, num_hidden_layers=1, num_attention_heads=2,
+    image_size=518)
+transformers.Dinov2Model(config).save_pretrained("net")
+"""
+    subprocess.run([sys.executable, "-c", code], check=True)
+    sizes = {"size": {"shortest_edge": 32}, "crop_size": {"height": 28, "width": 28}}
+    settings = {"image_processor_type": "BitImageProcessor", "do_center_crop": True, **sizes}
+    write("net/preprocessor_config.json", json.dumps(settings))
+    Path("photos/cats").mkdir(parents=True)
+    for at, mode in enumerate(("RGB", "L", "RGBA")):
+        Image.new(mode, (50 + at, 40)).save(f"photos/cats/{at}.png")
+    for own, side in (({}, 28), ({"image_size": 42, "inputs": "photos"}, 42)):
+        found = run({"model": "net", **own}, ["torch"], on_stale="retire").record
+        assert found.spec.work["inputs"]["pixel_values"]["shape"] == ["batch", 3, side, side]
+
+
+def test_a_size_that_the_model_does_not_take_is_refused():
+    save_onnx()
+    with pytest.raises(BadInput, match=r"image_size is 96, but its inputs are \[\['batch', 64"):
+        run({"model": "m.onnx", "image_size": 96}, ["onnxruntime"])

@@ -17,6 +17,7 @@ if TYPE_CHECKING:
     from cellbench.config.implementation import Implementation, split_function
     from cellbench.config.settings import (
         Count,
+        Fraction,
         Name,
         OneOrMore,
         Seed,
@@ -43,6 +44,8 @@ if TYPE_CHECKING:
     from cellbench.meters.memory import available_mib
     from cellbench.plan.capabilities import (
         Builds,
+        BuildsTogether,
+        Concludes,
         Explores,
         Fetches,
         Judges,
@@ -61,10 +64,17 @@ if TYPE_CHECKING:
     from cellbench.storage.atomic import encode_json
     from cellbench.storage.extras import install_command, need_extra
     from cellbench.worker import clock
-    from cellbench.worker.channel import CellFailed, Channel, Reporter, describe_error
+    from cellbench.worker.channel import (
+        CellFailed,
+        Channel,
+        Reporter,
+        describe_error,
+        first_sentence,
+    )
     from cellbench.worker.fresh_process import in_fresh_process
     from cellbench.worker.jax_wait import wait_for_jax
     from cellbench.worker.latencies import TailPlan, time_latencies
+    from cellbench.worker.package_of import package_of
     from cellbench.worker.sampling import (
         Frame,
         NoProfile,

@@ -24,6 +24,14 @@ class Analyst:
         """Those that no cell can decide alone. `current` are the records of the latest code."""
         return ()
 
+    def may_win(self, records: list[Record], view: dict[str, float]) -> bool:
+        """Of one row's seeds. One that may not is shown, but has no place in the ranking."""
+        return True
+
+    def in_doubt(self, rows: dict[str, list[Record]], view: dict[str, float]) -> list[str]:
+        """Of a contest's rows, the fastest first: those that need seeds for the suite's answer."""
+        return []
+
     def annotate(self, summary: pd.DataFrame, view: dict[str, float]) -> None:
         """Fills the suite's `summary_columns`."""
 

@@ -56,12 +56,16 @@ class Comparison:
         return {*self._records_by_row}
 
     @functools.cached_property
-    def speeds(self) -> dict[tuple[str, str, int], Speeds]:
+    def seeds(self) -> dict[tuple[str, str, int], list[Record]]:
         """Of the latest code, by implementation, recipe and batch."""
         rows: dict[tuple[str, str, int], list[Record]] = {}
         for record in itertools.compress(self.records, self.cells["is_current"]):
             rows.setdefault((*record.cell.row, record.cell.batch), []).append(record)
-        return {key: speeds_by_seed(records) for key, records in rows.items()}
+        return rows
+
+    @functools.cached_property
+    def speeds(self) -> dict[tuple[str, str, int], Speeds]:
+        return {key: speeds_by_seed(records) for key, records in self.seeds.items()}
 
     def record(self, implementation_label: str, recipe_label: str) -> Record:
         """One of a row's cells. They all have the same spec."""

@@ -45,7 +45,9 @@ def analyse_family(results: FamilyResults, view: dict[str, float] | None = None)
         standard = Standard(sum(count > 1 for count in rivals))
     rule = Rule(standard, has_rounds=not analyst.ranks_recipes_together)
     ratios = {comparison.name: compare(comparison, rule) for comparison in groups}
-    found = {comparison.name: contests(comparison, rule) for comparison in latest}
+    found = {
+        one.name: contests(one, rule, lambda row: analyst.may_win(row, view)) for one in latest
+    }
     return FamilyAnalysis(
         results, summary, coverage(results), groups, ratios, view, latest, earlier, found, rule
     )

@@ -21,17 +21,18 @@ class Ratio:
     seeds: int
     in_races: int = 0  # the seeds in which the two took turns with each other
     tolerance: float = USUAL_TOLERANCE
+    is_beaten: bool = False  # so clearly that it takes no interval to tell
 
     @property
     def standing(self) -> str:
         """Against the leader."""
         if self.low >= 1 - self.tolerance and self.high <= 1 + self.tolerance:
             return "level"
-        return "slower" if self.high < 1 else "undecided"
+        return "slower" if self.high < 1 or self.is_beaten else "undecided"
 
     @property
     def is_tied(self) -> bool:
-        return not (self.high < 1 or self.low > 1)
+        return not (self.high < 1 or self.low > 1 or self.is_beaten)
 
     @property
     def inverse(self) -> "Ratio":
@@ -82,7 +83,22 @@ def places(rows: Mapping[str, Speeds], rule: Rule) -> dict[str, Ratio]:
         fastest = name if ratio_between(rows[name], rows[fastest], rule).ratio > 1 else fastest
     others = {n: ratio_between(own, rows[fastest], rule) for n, own in rows.items() if n != fastest}
     in_order = sorted(others.items(), key=lambda item: -item[1].ratio)
+    in_order[1:] = [  # the lead over the second always rests on its interval
+        (name, replace(ratio, is_beaten=_is_beaten(rows[name], rows[fastest], rule)))
+        for name, ratio in in_order[1:]
+    ]
     return {fastest: Ratio(1, 1, 1, len(rows[fastest])), **dict(in_order)}
+
+
+def _is_beaten(own: Speeds, leader: Speeds, rule: Rule) -> bool:
+    """In each race of the two. By its usual step too, since one stall can spoil a mean."""
+    both = [(own[s], leader[s]) for s in own if s in leader and own[s].race == leader[s].race]
+    share = rule.standard.beaten_below
+    return bool(both) and all(
+        one.in_its_race < share * other.in_its_race
+        and one.of_usual_step < share * other.of_usual_step
+        for one, other in both
+    )
 
 
 def rates(rows: Mapping[str, Speeds], found: Mapping[str, Ratio]) -> dict[str, float]:

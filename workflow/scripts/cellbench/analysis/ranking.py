@@ -1,7 +1,7 @@
 """Who is fastest on each recipe, and over the recipes that all ran."""
 
 import functools
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from statistics import geometric_mean
 
@@ -9,6 +9,7 @@ import pandas as pd
 
 from cellbench.analysis.comparison import Comparison
 from cellbench.analysis.places import Ratio, Rule, Speeds, places, rates, standings
+from cellbench.core.record import Record
 
 COLUMNS = [
     *("implementation", "recipe", "batch", "ratio", "low", "high", "tied"),
@@ -25,7 +26,7 @@ class Contest:
     batch: int
     places: dict[str, Ratio]  # to the fastest, which comes first
     rows: pd.DataFrame  # of the summary, by implementation
-    speeds: dict[str, Speeds]
+    speeds: dict[str, Speeds]  # also of the rows that may not win
     rule: Rule
 
     @property
@@ -63,12 +64,15 @@ class Place:
     not_same: int  # recipes in which it is not shown to do the same work as the others
 
 
-def contests(comparison: Comparison, rule: Rule) -> list[Contest]:
+def contests(
+    comparison: Comparison, rule: Rule, may_win: Callable[[list[Record]], bool] = bool
+) -> list[Contest]:
     found = []
     for _, rows in comparison.rankable.groupby(["recipe", "batch"], sort=False):
         recipe, batch = rows["recipe"].iloc[0], int(rows["batch"].iloc[0])
         speeds = {name: comparison.speeds[name, recipe, batch] for name in rows["implementation"]}
-        if order := places(speeds, rule):
+        able = (name for name in speeds if may_win(comparison.seeds[name, recipe, batch]))
+        if order := places({name: speeds[name] for name in able}, rule):
             found.append(
                 Contest(recipe, batch, order, rows.set_index("implementation"), speeds, rule)
             )

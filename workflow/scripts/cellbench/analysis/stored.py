@@ -170,4 +170,5 @@ def _judge_metric(
 
 
 def _values(records: list[Record], metric: str) -> list[float | None]:
-    return [record.metrics.get(metric, {}).get("value") for record in records]
+    readers = [one for one in records if METRICS[metric].is_read_once and metric in one.metrics]
+    return [record.metrics.get(metric, {}).get("value") for record in readers or records]

@@ -3,7 +3,7 @@
 import pandas as pd
 
 from cellbench.core.finding import worst_mark
-from cellbench.core.metrics import pooled_metrics
+from cellbench.core.metrics import METRICS, pooled_metrics
 from cellbench.plan.suites import registry
 
 _POOLED_WITHIN = ["setup", "batch", "implementation_label", "recipe_label"]
@@ -22,7 +22,7 @@ def summarise(cells: pd.DataFrame) -> pd.DataFrame:
     for metric in pooled_metrics():
         values = groups[metric]
         # A median of only the seeds that gave a reading would hide the ones that did not.
-        is_whole = values.count() == summary["seeds"]
+        is_whole = values.count() >= (1 if METRICS[metric].is_read_once else summary["seeds"])
         for statistic in ("median", "min", "max"):
             pooled[f"{metric}_{statistic}"] = values.agg(statistic).where(is_whole)
         pooled[f"{metric}_cv"] = (values.std() / values.mean()).where(is_whole)

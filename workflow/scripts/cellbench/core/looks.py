@@ -41,6 +41,7 @@ class Standard:
     tolerance: float = USUAL_TOLERANCE  # within which two rows are level
     precision: float = 0  # if any, how narrow the intervals are to be
     listed_seeds: int = 0  # where more are added
+    beaten_below: float = 0  # if any, the share of the leader's speed that is clearly slower
 
     def error_rate(self, seeds: int) -> float:
         """Of one interval, so that all hold together, whichever look ends the matter."""

@@ -19,6 +19,7 @@ class Metric:
     is_judged: bool = True  # by `cellbench compare`
     is_paired: bool = True  # whether a pair's tolerance may name it
     is_pooled: bool = True  # over seeds, in the summary
+    is_read_once: bool = False  # by one seed of a row
 
 
 # Those of any cell. Suites declare more.

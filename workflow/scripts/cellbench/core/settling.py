@@ -23,6 +23,7 @@ class Question:
     budget: Budget | None = None
     is_stored: Callable[[int], bool] = lambda _: False  # such a seed costs nothing
     seed_seconds: float = 0  # as far as is known
+    free_seeds: int = 0  # these are taken whatever they cost
     seeds: int = 0  # so far
     failures: int = 0  # of the next seed
 
@@ -34,7 +35,8 @@ def settle(
     waiting, decided = list(questions), 0
     while waiting:
         question = min(waiting, key=lambda one: one.seeds)
-        budget, is_taken = question.budget or Budget(), question.is_stored(question.seeds)
+        budget = (question.budget if question.seeds >= question.free_seeds else None) or Budget()
+        is_taken = question.is_stored(question.seeds)
         is_affordable = budget.seconds > question.seed_seconds
         if is_affordable and not is_taken:
             progress = f"{decided} of {len(questions)} decided{_outlook(waiting)}"

@@ -22,8 +22,9 @@ class Spec:
 
     @property
     def setup(self) -> str:
-        """Equal for cells whose work differs at most in the recipe, on the same hardware."""
-        return digest([{**self.work, "recipe": None}, self.hardware])[:12]
+        """Equal for cells that differ at most in the recipe and its inputs, on one hardware."""
+        shared = {key: value for key, value in self.work.items() if key != "inputs"}
+        return digest([{**shared, "recipe": None}, self.hardware])[:12]
 
     @property
     def implementation_version(self) -> str:

@@ -14,6 +14,7 @@ class Speed:
     measured: float  # samples/s
     in_its_race: float  # as it would have read beside the first cells of its race
     race: str  # a cell that was measured apart is a race of its own
+    of_usual_step: float = 0  # the same as `in_its_race`, but of the median step, if it has steps
 
 
 def schedule_of(record: Record) -> Json:
@@ -33,8 +34,10 @@ def measured_apart(record: Record, why: str) -> Record:
 def speed_of(record: Record) -> Speed | None:
     """Its throughput, or that of its median step if its suite gives none."""
     rate, step_ms = (record.metrics.get(n, {}).get("value") for n in ("throughput", "wall_time"))
-    if not (measured := rate or (step_ms and 1e3 * record.cell.batch / step_ms)):
+    usual = 1e3 * record.cell.batch / step_ms if step_ms else 0
+    if not (measured := rate or usual):
         return None
     own = schedule_of(record)
     race = own.get("heat") or f"{record.cell.implementation} at {record.provenance['time']}"
-    return Speed(measured, measured * own.get("scale", 1), race)
+    scale = own.get("scale", 1)
+    return Speed(measured, measured * scale, race, usual * scale)

@@ -6,11 +6,12 @@ from dataclasses import asdict
 from cellbench.core.errors import indented_list, say
 from cellbench.core.secrets import masked
 from cellbench.jobs.step import step
-from cellbench.plan.capabilities import Builds, Fetches
+from cellbench.plan.capabilities import Builds, BuildsTogether, Fetches
 from cellbench.plan.conda import ensure_environment
 from cellbench.plan.environments import note_prefix
 from cellbench.plan.family import Dataset
 from cellbench.plan.inspection import prepare_data
+from cellbench.plan.invocation import PUBLISHING
 from cellbench.plan.request import Request
 from cellbench.plan.run_folder import RunFolder
 from cellbench.storage.atomic import encode_json, replace_file
@@ -50,10 +51,25 @@ def _prepare_families(request: Request, run: RunFolder) -> dict[str, Dataset]:
 
 
 def build(run: RunFolder) -> None:
-    with step(run, "build") as (_, request), machine_lock(exclusive=False):
+    with step(run, "build") as (asked, request):
+        measures_here = asked.asks_for(*PUBLISHING) and not asked.is_on_cluster
+        if slow := _build_families(request, defers=measures_here):
+            from cellbench.jobs.first_answer import give_first_answer  # late: it loads pandas
+
+            give_first_answer(request, slow, run)
+            _build_families(request, defers=False)
+
+
+def _build_families(request: Request, *, defers: bool) -> dict[str, list[str]]:
+    """By family, the implementations that it has left for later."""
+    slow = {}
+    with machine_lock(exclusive=False):
         for family, cells in request.by_family().items():
             with request.containing(family):
-                for name in dict.fromkeys(cell.implementation for cell in cells):
+                for name in (names := [*dict.fromkeys(cell.implementation for cell in cells)]):
                     ensure_environment(name, family.entries[name])
                     if isinstance(family, Builds):
                         family.build(name)
+                if isinstance(family, BuildsTogether):
+                    slow[family.name] = family.build_together(names, defers=defers)
+    return {family: names for family, names in slow.items() if names}

@@ -2,12 +2,13 @@
 
 import functools
 from collections.abc import Callable
+from dataclasses import replace
 
 from cellbench.analysis.analyst import analyst_of
 from cellbench.analysis.pairs import is_open
-from cellbench.analysis.places import Rule, is_decided, places, speeds_by_seed
+from cellbench.analysis.places import Ratio, Rule, is_decided, places, speeds_by_seed
 from cellbench.core.cell import Cell, base_name
-from cellbench.core.looks import Standard
+from cellbench.core.looks import FEWEST_SEEDS, Standard
 from cellbench.core.pairing import PairPlan
 from cellbench.core.record import failed_work_gates
 from cellbench.core.settling import Budget, Question, settle
@@ -17,6 +18,7 @@ from cellbench.measure.launch import measuring
 from cellbench.measure.parents import Parents
 from cellbench.plan.races import ContestPlan, in_parts
 from cellbench.plan.run_folder import RunFolder
+from cellbench.storage.latest_request import read_latest_request
 
 
 def add_seeds(run: RunFolder) -> None:
@@ -48,37 +50,62 @@ class _Asker:
             ContestPlan([plan.first], plan.listed_seeds),
             lambda count: not is_open(plan, [*map(read, plan.cells(count))]),
             budget,
+            lambda _: [plan.first],
         )
 
     def of_contest(self, plan: ContestPlan, standard: Standard, budget: Budget) -> Question | None:
-        store = self._task(plan.firsts[0]).store
-        stored = filter(store.has, plan.firsts)
-        ranked = [cell for cell in stored if not failed_work_gates(store.read(cell).gates)]
-        if len(ranked) < 2:
+        store, family = self._task(plan.firsts[0]).store, plan.firsts[0].family
+        analyst, view = analyst_of(family), read_latest_request(store, family).view
+        stored = map(read := functools.cache(store.read), filter(store.has, plan.firsts))
+        sound = (one for one in stored if not failed_work_gates(one.gates))
+        ranked = {str(one.cell): one.cell for one in sound if analyst.may_win([one], view)}
+        if len(ranked) < (1 if standard.beaten_below else 2):
             return None
-        plan = ContestPlan(ranked, plan.listed_seeds)
-        rule = Rule(standard, not analyst_of(ranked[0].family).ranks_recipes_together)
+        plan = ContestPlan([*ranked.values()], plan.listed_seeds)
+        rule = Rule(standard, not analyst.ranks_recipes_together)
+
+        def look(count: int) -> tuple[dict[str, Ratio], list[str]]:
+            seeds = zip(ranked, zip(*plan.cells(count), strict=True), strict=True)
+            rows = {name: [*map(read, filter(store.has, cells))] for name, cells in seeds}
+            found = places({name: speeds_by_seed(own) for name, own in rows.items()}, rule)
+            return found, analyst.in_doubt({name: rows[name] for name in found}, view)
 
         def has_its_answer(count: int) -> bool:
-            rows = zip(*plan.cells(count), strict=True)
-            speeds = {str(row[0]): speeds_by_seed(map(store.read, row)) for row in rows}
-            return is_decided(places(speeds, rule), standard)
+            found, doubts = look(count)
+            return is_decided(found, standard) and not doubts
 
-        return self._question(plan, has_its_answer, budget)
+        def takers(index: int) -> list[Cell]:
+            """A row is dropped only at a look. The second stays, as the lead needs an interval."""
+            counts = [n for n in (len(plan.listed_seeds), *plan.looks) if n <= index]
+            if not (standard.beaten_below and counts):
+                return plan.firsts
+            found, doubts = look(counts[-1])
+            kept = {*[*found][:2], *doubts, *(n for n in found if found[n].standing != "slower")}
+            return [cell for name, cell in ranked.items() if name in kept]
+
+        question = self._question(plan, has_its_answer, budget, takers)
+        free_seeds = FEWEST_SEEDS if standard.beaten_below else 0
+        return question and replace(question, free_seeds=free_seeds)
 
     def _question(
-        self, plan: ContestPlan, has_its_answer: Callable[[int], bool], budget: Budget
+        self,
+        plan: ContestPlan,
+        has_its_answer: Callable[[int], bool],
+        budget: Budget,
+        takers: Callable[[int], list[Cell]],
     ) -> Question | None:
+        """`takers` gives the first cells of the rows that take the seed with an index."""
         store = self._task(plan.firsts[0]).store
 
         def cells(index: int) -> list[Cell]:
-            return plan.cells(index + 1)[-1]
+            return ContestPlan(takers(index), plan.listed_seeds).cells(index + 1)[-1]
 
         def is_stored(index: int) -> bool:
             return all(map(store.has, cells(index)))
 
         def take_seed(index: int, progress: str) -> bool:
-            tasks = {c: self._task(f).at(c) for f, c in zip(plan.firsts, cells(index), strict=True)}
+            firsts = zip(takers(index), cells(index), strict=True)
+            tasks = {cell: self._task(first).at(cell) for first, cell in firsts}
             first = index % len(tasks)  # so that none always goes first
             order = [*tasks][first:] + [*tasks][:first]
             for part in in_parts(sorted(order, key=store.has), store):

@@ -19,6 +19,8 @@ def measure_rivals(
     tasks: list[Task], yardstick: Task | None, parents: Parents
 ) -> dict[Cell, Record | Unfit | CellFailed]:
     """A yardstick is a stored cell that runs again, only to show how the machine has drifted."""
+    if yardstick:
+        yardstick = replace(yardstick, assignment=yardstick.assignment | {"is_yardstick": True})
     runners = [*tasks, *([yardstick] if yardstick else [])]
     paths = [task.store.log_path(task.cell) for task in tasks]
     paths += [paths[0].with_suffix(".yardstick.log")] if yardstick else []

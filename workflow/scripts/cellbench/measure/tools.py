@@ -10,14 +10,14 @@ from cellbench.core.errors import say
 from cellbench.core.program import Program
 from cellbench.core.secrets import mask
 from cellbench.core.spec import Json, digest
-from cellbench.identity.subject import read_subject
+from cellbench.identity.subject import Subject, read_subject
 from cellbench.measure import process
 from cellbench.measure.conversation import Conversation, Limits
 from cellbench.meters.device import select_gpu
 from cellbench.plan.environments import deploy, in_environment
 from cellbench.plan.family import Family
 from cellbench.storage.atomic import replace_file
-from cellbench.storage.cache import ensure_folder, log_of
+from cellbench.storage.cache import ensure_folder, log_of, read_sealed
 from cellbench.worker.channel import CellFailed
 from cellbench.worker.messages import Result, Start
 
@@ -46,10 +46,26 @@ class Tool:
             program = in_environment(name, program)
         self._program = program
 
-    @functools.cached_property
+    @property
     def identity(self) -> Json:
         """Its libraries and sources, as in a cell's subject. A lacking library is bad input."""
-        return read_subject(self._name, self._program).spec
+        return self._subject.spec
+
+    @property
+    def source_paths(self) -> dict[str, str]:
+        """The files and packages of its code that are not installed, by their import paths."""
+        return self._subject.homes
+
+    @functools.cached_property
+    def _subject(self) -> Subject:
+        return read_subject(self._name, self._program)
+
+    def has_made(self, assignment: Json) -> bool:
+        return read_sealed(self._entry(assignment)) is not None
+
+    def _entry(self, assignment: Json) -> Path:
+        key = digest([self.identity, self._program.module, assignment])[:20]
+        return self._shared.cache.absolute() / "made" / key
 
     def run(self, assignment: Json, log: Path) -> Json:
         """Raises CellFailed with the cause."""
@@ -70,13 +86,12 @@ class Tool:
 
         What has failed is tried again by the next run, and not by this run's later jobs.
         """
-        key = digest([self.identity, self._program.module, assignment])[:20]
-        entry = self._shared.cache.absolute() / "made" / key
+        entry = self._entry(assignment)
         folder, log = entry / "files", log_of(entry)
-        failure = self._shared.results.root / "logs" / "tools" / self._run / f"{key}.txt"
+        failure = self._shared.results.root / "logs" / "tools" / self._run / f"{entry.name}.txt"
 
         def make() -> Json:
-            say(f"Preparing {title} in {entry}")
+            say(f"Preparing {title}")
             replace_file(entry / ".gitignore", b"*\n")
             folder.mkdir()
             return self.run({**assignment, "folder": str(folder)}, log)

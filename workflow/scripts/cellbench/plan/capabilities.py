@@ -1,7 +1,7 @@
 """What a family may also do. It has a capability by having the method."""
 
 from collections.abc import Callable, Sequence
-from typing import Protocol, runtime_checkable
+from typing import Any, Protocol, runtime_checkable
 
 from cellbench.core.capacity import Search
 from cellbench.core.cell import Cell
@@ -22,6 +22,12 @@ class Fetches(Protocol):
 class Builds(Protocol):
     def build(self, implementation: str) -> None:
         """Compile the implementation into the cache. Quick when it is there already."""
+
+
+@runtime_checkable
+class BuildsTogether(Protocol):
+    def build_together(self, implementations: list[str], *, defers: bool) -> list[str]:
+        """If it `defers`, it leaves out the slow builds, and gives their implementations."""
 
 
 @runtime_checkable
@@ -59,6 +65,12 @@ class Explores(Protocol):
 class Judges(Protocol):
     def judge(self, records: Sequence[Record]) -> list[Check]:
         """The family's own part of a verdict, beside the gates."""
+
+
+@runtime_checkable
+class Concludes(Protocol):
+    def conclude(self, analysis: Any) -> list[Check]:
+        """Like `judge`, for what follows from the family's whole `FamilyAnalysis`."""
 
 
 def needs_preflight(family: Family, cell: Cell) -> bool:

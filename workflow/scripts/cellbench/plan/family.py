@@ -49,6 +49,8 @@ class Family(ABC):
     speed_metric: ClassVar[str] = "throughput"
     has_rivals: ClassVar[bool] = True  # whether its implementations do one job, and are ranked
     always_builds: ClassVar[bool] = False  # or else only a conda file or a CMake source is built
+    # With one, seeds are added only to the rows that are not clearly slower, and to a lone row.
+    beaten_below: ClassVar[float] = 0
 
     recipes: list[str]  # those that the config asks for, in order
     known_recipes: list[str]  # those that a path may ask for
@@ -126,6 +128,10 @@ class Family(ABC):
 
     def artifact(self, recipe: str) -> Json | None:
         """Identifies the code that a recipe brings with it, which is part of the subject."""
+        return None
+
+    def input_shapes(self, recipe: str) -> Json | None:
+        """The `inputs` of the cell's work, where only the artifact itself can tell them."""
         return None
 
     def assignment(self, cell: Cell, dataset: Dataset) -> Json:

@@ -183,6 +183,8 @@ class Inspection:
             work["data"] = family.dataset_of(cell, dataset).digest
         if identity := self._identities.get(self._key(cell)):
             artifact = family.artifact(cell.recipe) if dataset else None
+            if shapes := dataset and family.input_shapes(cell.recipe):
+                work["inputs"] = shapes
             spec["subject"] = {**identity[1].spec, **({"artifact": artifact} if artifact else {})}
         return masked(spec, is_marked=True)
 
@@ -198,6 +200,8 @@ class Inspection:
             libraries = stored["subject"]["libraries"] | today["subject"]["libraries"]
             today["subject"] = {**stored["subject"], **today["subject"], "libraries": libraries}
             today["work"]["data"] = stored["work"]["data"]
+        if "inputs" in stored["work"]:  # which only a machine that can run it knows
+            today["work"].setdefault("inputs", stored["work"]["inputs"])
         if changes := list(differences(stored, today)):
             return f"stale: {'; '.join(changes)}"
         if change := self._changed_input(record):

@@ -94,8 +94,8 @@ def stored_rivals(matrix: Matrix, cell: Cell) -> list[Cell]:
 def contests(matrix: Matrix, cells: Iterable[Cell]) -> list[ContestPlan]:
     own = ranked(matrix, (cell for cell in cells if matrix.family(cell.family).has_rivals))
     firsts = (cell for cell in own if cell.seed == matrix.family(cell.family).seeds[0])
-    races = (race for race in in_races(matrix, firsts) if len(race) > 1)
-    return [ContestPlan(race, [*matrix.family(race[0].family).seeds]) for race in races]
+    races = ((race, matrix.family(race[0].family)) for race in in_races(matrix, firsts))
+    return [ContestPlan(race, [*own.seeds]) for race, own in races if race[1:] or own.beaten_below]
 
 
 def open_contests(matrix: Matrix, cells: Iterable[Cell]) -> list[ContestPlan]:
@@ -114,10 +114,11 @@ def standard_of(matrix: Matrix, family: str) -> Standard:
     sizes = _contest_sizes(matrix, frozenset(matrix.broken))
     count = sum(math.comb(size, 2) for size in sizes) if shared.precision else len(sizes)
     open_seeds = len(seeds) if adds_seeds(matrix, family) else 0
-    return Standard(count, shared.tolerance, shared.precision or 0, open_seeds)
+    share = matrix.family(family).beaten_below if open_seeds and not shared.precision else 0
+    return Standard(count, shared.tolerance, shared.precision or 0, open_seeds, share)
 
 
 @functools.lru_cache(1)
 def _contest_sizes(matrix: Matrix, broken: frozenset[str]) -> list[int]:
     listed = (cell for one in matrix.families if one.name not in broken for cell in one.cells())
-    return [len(one.firsts) for one in contests(matrix, listed)]
+    return [len(one.firsts) for one in contests(matrix, listed) if one.firsts[1:]]

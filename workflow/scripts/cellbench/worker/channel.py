@@ -152,8 +152,15 @@ def _move_to(core: int | None) -> None:
 def describe_error(error: BaseException) -> str:
     """One line for the list of failures. The log has the traceback."""
     # A loader wraps a worker's error in its traceback, whose last line is the error itself.
-    lines = f"{type(error).__name__}: {error}".strip().splitlines()
-    line = (lines[-1] if "Traceback" in str(error) else lines[0]).removeprefix("RuntimeError: ")
-    cause = str(error.__cause__ or "").strip().partition("\n")[0]
+    text = f"{type(error).__name__}: {error}".strip()
+    line = text.splitlines()[-1] if "Traceback" in str(error) else first_sentence(text)
+    line, cause = line.removeprefix("RuntimeError: "), first_sentence(str(error.__cause__ or ""))
     line = line if cause in line else f"{line}: {cause}"
     return line[:_MOST_ERROR_CHARACTERS].encode(errors="backslashreplace").decode() + whose(error)
+
+
+def first_sentence(message: str) -> str:
+    """Its first line, and what follows while a line ends in a colon."""
+    lines = [line.strip() for line in message.splitlines() if line.strip()]
+    end = next((at for at, line in enumerate(lines) if not line.endswith(":")), len(lines))
+    return " ".join(lines[: end + 1])

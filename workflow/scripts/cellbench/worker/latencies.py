@@ -22,7 +22,12 @@ class TailPlan:
 
 
 def time_latencies(
-    step: Step, plan: StepPlan, tail: TailPlan, reporter: Reporter, batch: int
+    step: Step,
+    plan: StepPlan,
+    tail: TailPlan,
+    reporter: Reporter,
+    batch: int,
+    make_ready: Step | None = None,
 ) -> tuple[Json, StepSamples]:
     """A cell's metrics and samples."""
     is_pair = reporter.company == "pair"
@@ -33,7 +38,7 @@ def time_latencies(
         tail_steps=STEPS_FOR_A_TAIL[99],
         tail_seconds=tail.patience_seconds,
     )
-    times = time_steps(step, plan if is_pair else whole, reporter)
+    times = time_steps(step, plan if is_pair else whole, reporter, make_ready)
     tails = {
         f"wall_time_p{share}": "a pair keeps only the mean of each turn"
         if is_pair

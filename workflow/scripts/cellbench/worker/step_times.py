@@ -35,6 +35,9 @@ class StepPlan:
     # Beyond its steps and seconds, it goes on to `tail_steps` within `tail_seconds`.
     tail_steps: int = 0
     tail_seconds: float = 0
+    # Steps that go through several inputs: a window begins with `rewind`, and holds whole passes.
+    steps_in_a_pass: int = 1
+    rewind: Step = lambda: None
 
 
 @dataclass
@@ -125,6 +128,7 @@ def time_steps(
                 break
     with evidence.of_sleep(is_wanted=is_tried) as signs:
         step_seconds = plan.warm_step_seconds or _warm_up(step, make_ready, plan, reporter)
+    plan.rewind()
     # A cache that expires in a pause costs both sides of a pair alike. Rivals need true figures.
     is_bent = clock_use == "watches" or (clock_use and reporter.company == "rivals")
     why = "it sleeps or reads a clock" if is_bent else ""
@@ -177,6 +181,7 @@ def _as_planned(
         warm = taken - len(times.cold)
         return (
             warm < plan.steps
+            or taken % plan.steps_in_a_pass > 0
             or (seconds < plan.seconds and taken < 2 * _MOST_SAMPLES)
             or (seconds < plan.tail_seconds and warm < plan.tail_steps)
         )

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from cellbench.suite import Json
-from cellbench.suites.inference.examples import Array
+from cellbench.suites.inference.samples import Array
 
 _TOLERANCES = {2: 2e-2}  # by the bytes of a float
 _USUAL_TOLERANCE = 1e-3
@@ -20,12 +20,18 @@ class Agreement:
     samples: int = 0  # of a classifier
     same_class: int = 0
     fault: str = ""  # which no loss of precision explains
+    overflows: bool = False  # which one may
 
     def describe_loss(self) -> str:
-        words = f"outputs are off by up to {_percent(self.largest_error)}"
+        words = f"outputs are off by up to {percent(self.largest_error)}"
         if self.samples:
             words += f", and the top class agrees for {self.same_class} of {self.samples} samples"
         return words
+
+    def describe_fault(self, inputs: str) -> str:
+        wrong = f"for {self.wrong_inputs} of {inputs}, its {self.describe_loss()}"
+        infinite = "its outputs and the reference's are not finite in the same places"
+        return self.fault or infinite * self.overflows or wrong * bool(self.wrong_inputs)
 
 
 def compare(
@@ -41,7 +47,7 @@ def compare(
             continue
         pairs = list(zip(outputs, references, strict=True))
         if any((np.isfinite(own) != np.isfinite(theirs)).any() for own, theirs in pairs):
-            found.fault = "its outputs and the reference's are not finite in the same places"
+            found.overflows = True
             continue
         errors = [_error(own, theirs, tolerance) for own, theirs in pairs]
         found.largest_error = max(found.largest_error, *(share for share, _ in errors))
@@ -66,29 +72,29 @@ def _error(own: Array, theirs: Array, tolerance: float | None) -> tuple[float, b
     return share, bool((errors <= tolerance * (sizes + usual)).all())
 
 
-def as_gate(found: Agreement, exported: Agreement | None, kind_of_inputs: str) -> tuple[Json, str]:
-    """The gate and the row's caveat. A quantised row gives how its `exported` fp32 model fared."""
-    judged, inputs = exported or found, f"{found.inputs} {kind_of_inputs} input(s)"
+def as_gate(found: list[Agreement], kind_of_inputs: str, *, is_lossy: bool) -> tuple[Json, str]:
+    """The gate, and any caveat. A lossy row's own may be followed by that of its export.
+
+    A lossy row passes unless its loss of precision cannot be the cause.
+    """
+    own, *exported = found
+    inputs = f"{own.inputs} {kind_of_inputs} input(s)"
     figures = {
-        "largest_error": found.largest_error,
-        "top_class_agreement": found.same_class / found.samples if found.samples else None,
+        "largest_error": own.largest_error,
+        "top_class_agreement": own.same_class / own.samples if own.samples else None,
     }
-    if not found.inputs:
+    if not own.inputs:
         detail = "no other input could be made that the model takes; give real inputs"
         return {"passed": None, "detail": detail}, "is not checked for its answers"
-    if found.fault or judged.fault or judged.wrong_inputs:
-        wrong = f"for {judged.wrong_inputs} of {inputs}, its {judged.describe_loss()}"
-        origin = "before it is quantised, " if exported and not found.fault else ""
-        detail = origin + (found.fault or judged.fault or wrong)
-        return {"passed": False, "detail": detail, **figures}, "gives other answers"
-    detail = f"on {inputs}, its {found.describe_loss()}"
-    loss = f"on {kind_of_inputs} inputs, {found.describe_loss()}"
-    return {
-        "passed": True,
-        "detail": detail,
-        **figures,
-    }, f"is quantised: {loss}" if exported else ""
+    faults = [own.fault if is_lossy else own.describe_fault(inputs)]
+    faults += [
+        f"before it is quantised, {why}" for one in exported if (why := one.describe_fault(inputs))
+    ]
+    if fault := next(filter(None, faults), ""):
+        return {"passed": False, "detail": fault, **figures}, "gives other answers"
+    gate: Json = {"passed": True, "detail": f"on {inputs}, its {own.describe_loss()}", **figures}
+    return gate | ({"loss": {"unknown": "its outputs overflow"}} if own.overflows else {}), ""
 
 
-def _percent(share: float) -> str:
-    return f"{np.format_float_positional(100 * share, 2, fractional=False, trim='-')}%"
+def percent(share: float, digits: int = 2) -> str:
+    return f"{np.format_float_positional(100 * share, digits, fractional=False, trim='-')}%"

@@ -1,11 +1,14 @@
 inference:
   recipes: {}
-  implementations: [torch, torch_compile, onnxruntime, openvino, onnxruntime_int8]
-  seeds: [1, 2, 3]
+  implementations:
+    [onnxruntime, openvino, torch, torch_compile, onnxruntime_int8, openvino_bf16, torch_bf16, torch_fp16]
+  seeds: [1]
   batch: [1]
   threads: null
   latency: null
-  warmup_seconds: 0.5
+  max_loss: 0.01
+  save: null
+  warmup_seconds: 0.25
   seconds: 1
-  steps: 40
-  tail_seconds: 5
+  steps: 10
+  tail_seconds: 0

@@ -1,91 +1,117 @@
-"""The inputs on which a model is timed, checked and calibrated, and the files that hold them."""
+"""The inputs that export, calibrate and check a model, and the reference's outputs."""
 
-import json
 import math
 import zipfile
-from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import replace
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 
-from cellbench.suite import CellFailed
+from cellbench.suite import CellFailed, Json
+from cellbench.suites.inference.batches import (
+    BATCH,
+    EXAMPLE_FILE,
+    EXPORT_BATCH,
+    Batches,
+    Layout,
+    calibrating,
+)
+from cellbench.suites.inference.inputs import spread
+from cellbench.suites.inference.readings import choose_reading, read_answers
+from cellbench.suites.inference.samples import (
+    PIXELS,
+    Array,
+    Arrays,
+    Samples,
+    load_arrays,
+    save_arrays,
+    write_samples,
+)
 
-Array = np.ndarray[Any, Any]
-Arrays = dict[str, Array]
-Axes = dict[str, int | None]  # each input's batch axis
-Predict = Callable[[Arrays], list[Array]]
+Predict = Callable[[Arrays], Arrays]  # the outputs by their names
 
-EXPORT_BATCH = 2  # torch.export takes a size of 1 for a constant
 # The signs and sizes that a branch on the input may test: (mean, shift, spread), as factors.
 _VARIANTS = ((1, 0, 1), (-1, 0, 1), (1, 1, 1), (-1, -1, 1), (0, 0, 0.25), (1, 0, 2))
-_GENERATED_SAMPLES = 24
-_MOST_REAL_SAMPLES = 256
-_CALIBRATION_SHARE = 4  # one in so many real samples
+# The whole outputs of at most so many real samples are kept, to check each number.
+_MOST_KEPT_SAMPLES, _MOST_KEPT_BYTES = 256, 2**28
+_ANSWERS_FILE = "answers.npy"
 
 
-@dataclass(frozen=True)
-class Layout:
-    axes: Axes
-    fixed_batch: int | None  # the only one that the model takes
-
-    def save(self, folder: str) -> None:
-        Path(folder, "layout.json").write_text(json.dumps(vars(self)), "utf-8")
-
-    @classmethod
-    def read(cls, folder: str) -> "Layout":
-        return cls(**json.loads(Path(folder, "layout.json").read_bytes()))
-
-
-def write_calibration(
-    folder: str, example: Arrays, layout: Layout, real: str | None, predict: Predict
-) -> None:
-    """The first is also the input with which the model is exported."""
-    batch = layout.fixed_batch or EXPORT_BATCH
-    if real:
-        batches = list(_real_batches(real, example, layout.axes, batch, is_checked=False))
+def write_capture(
+    folder: str, example: Arrays, layout: Layout, model: Json, processed: str, predict: Predict
+) -> Json:
+    """The first input that calibrates is also the one with which the model is exported."""
+    if model["inputs"] and not processed:
+        example = _store_arrays(folder, example, layout, model)
+    samples = processed or (folder if model["inputs"] else "")
+    layout = replace(layout, samples=samples, inputs=_describe(example, layout, samples))
+    if samples:
+        chosen = calibrating(len(real := Samples(samples)))
+        batches = Batches(layout, example, layout.fixed_batch or EXPORT_BATCH, chosen)
+        first, others = batches[0], (batches[at] for at in range(1, len(batches)))
     else:
-        batches = [example, *_generated_batches(example, batch, np.random.default_rng(0))]
-    predict(batches[0])
-    usable = [batches[0], *(inputs for inputs, _ in _answered(iter(batches[1:]), predict))]
-    for at, inputs in enumerate(usable):
-        _save(Path(folder, f"calibration{at:04}.npz"), inputs)
-    layout.save(folder)
+        generated = _generated_batches(example, np.random.default_rng(0))
+        first, others = example, (inputs for inputs, _ in _answered(generated, predict))
+    reading = choose_reading(predict(first), first, model)
+    for at, inputs in enumerate([first, *others]):
+        save_arrays(Path(folder, f"calibration{at:04}.npz"), inputs)
+    replace(layout, reading=reading).save(folder)
+    return {
+        "inputs": layout.inputs,
+        "fixed_batch": layout.fixed_batch,
+        "reading": reading,
+        "real": {"places": real.places, "given": real.given} if samples else None,
+    }
 
 
-def write_checks(
-    folder: str, example: Arrays, captured: str, batch: int, real: str | None, predict: Predict
-) -> None:
-    """The input that is timed, and others with the reference's outputs."""
-    layout, exported = Layout.read(captured), read_calibration(captured)[0]
+def write_checks(folder: str, example: Arrays, captured: str, batch: int, predict: Predict) -> None:
+    """The reference's outputs: for the real inputs, or for others than the one that is timed."""
+    layout, exported = Layout.read(captured), load_arrays(Path(captured, "calibration0000.npz"))
     if layout.fixed_batch not in (None, batch):
         raise CellFailed(f"its inputs always have a batch of {layout.fixed_batch}")
-    if real:
-        batches = list(_real_batches(real, example, layout.axes, batch, is_checked=True))
-        answered = [(inputs, predict(inputs)) for inputs in batches]
+    if layout.samples:
+        batches = Batches(layout, exported, batch)
+        example = _write_real_checks(folder, batches, batch, predict)
     else:
-        predict(example)
-        batches = [example]
-        answered = _answered(_generated_batches(example, batch, np.random.default_rng(1)), predict)
-    _save(Path(folder, "timed.npz"), batches[0])
-    for at, (inputs, outputs) in enumerate(answered):
-        if not all(np.array_equal(array, exported[name]) for name, array in inputs.items()):
-            _save(Path(folder, f"inputs{at:04}.npz"), inputs)
-            _save(Path(folder, f"outputs{at:04}.npz"), dict(enumerate(outputs)))
+        generated = _generated_batches(example, np.random.default_rng(1))
+        for at, (inputs, outputs) in enumerate(_answered(generated, predict)):
+            if not all(np.array_equal(array, exported[name]) for name, array in inputs.items()):
+                save_arrays(Path(folder, f"inputs{at:06}.npz"), inputs)
+                save_arrays(Path(folder, f"outputs{at:06}.npz"), outputs)
+    save_arrays(Path(folder, EXAMPLE_FILE), example)
+    save_arrays(Path(folder, "expected.npz"), predict(example))
+
+
+def _write_real_checks(folder: str, batches: Batches, batch: int, predict: Predict) -> Arrays:
+    size_bytes = sum(output.nbytes for output in predict(batches[0]).values()) or 1
+    most = max(1, min(math.ceil(_MOST_KEPT_SAMPLES / batch), _MOST_KEPT_BYTES // size_bytes))
+    kept, answers = set(spread(len(batches), most)), []
+    for at in range(len(batches)):
+        outputs = predict(inputs := batches[at])
+        answers.append(read_answers([*outputs.values()], inputs, batches.layout.reading, batch))
+        if at in kept:
+            save_arrays(Path(folder, f"outputs{at:06}.npz"), outputs)
+    if all(map(len, answers)):
+        np.save(Path(folder, _ANSWERS_FILE), np.concatenate(answers)[: batches.count])
+    return batches[0]
 
 
 def read_calibration(captured: str) -> list[Arrays]:
-    return list(map(_load, sorted(Path(captured).glob("calibration*.npz"))))
+    return list(map(load_arrays, sorted(Path(captured).glob("calibration*.npz"))))
 
 
-def read_timed(examples: str) -> Arrays:
-    return _load(Path(examples, "timed.npz"))
+def read_checks(examples: str, batches: Batches) -> Iterator[tuple[Arrays, list[Array]]]:
+    """Inputs, each with the reference's outputs."""
+    for file in sorted(Path(examples).glob("outputs*.npz")):
+        own = file.with_name(file.name.replace("outputs", "inputs"))
+        inputs = load_arrays(own) if own.exists() else batches[int(file.stem[len("outputs") :])]
+        yield inputs, [*load_arrays(file).values()]
 
 
-def read_checks(examples: str) -> Iterator[tuple[Arrays, list[Array]]]:
-    for file in sorted(Path(examples).glob("inputs*.npz")):
-        yield _load(file), [*_load(file.with_name(file.name.replace("in", "out", 1))).values()]
+def read_reference_answers(examples: str) -> Array | None:
+    file = Path(examples, _ANSWERS_FILE)
+    return np.load(file) if file.exists() else None
 
 
 def read_real(file: str, names: list[str]) -> Arrays:
@@ -102,11 +128,9 @@ def read_real(file: str, names: list[str]) -> Arrays:
     return {name: arrays[name] for name in names}
 
 
-def _real_batches(
-    file: str, example: Arrays, axes: Axes, batch: int, *, is_checked: bool
-) -> Iterator[Arrays]:
-    """The samples that calibrate are never among those that are checked."""
-    arrays = read_real(file, [*example])
+def _store_arrays(folder: str, example: Arrays, layout: Layout, model: Json) -> Arrays:
+    """Gives the example, with the file's own values for the inputs that all samples share."""
+    arrays = read_real(file := model["inputs"], [*example])
     for name, array in arrays.items():
         wanted = example[name]
         if array.ndim != wanted.ndim or (array.dtype.kind == "f") != (wanted.dtype.kind == "f"):
@@ -114,26 +138,35 @@ def _real_batches(
                 f"in {file}, {name} is {array.dtype} {list(array.shape)}; save it like the "
                 f"model's {wanted.dtype} {list(wanted.shape)}, with the samples first"
             )
-    counts = {len(arrays[name]) for name, axis in axes.items() if axis is not None}
+    own = {name: arrays.pop(name) for name, axis in layout.axes.items() if axis is not None}
+    counts = set(map(len, own.values()))
     if len(counts) != 1 or min(counts) < 2:
         raise CellFailed(f"in {file}, give each input the same number of samples, at least 2")
-    every = np.arange(min(*counts, _MOST_REAL_SAMPLES))
-    chosen = every[(every % _CALIBRATION_SHARE > 0) == is_checked]
-    for part in np.resize(chosen, (math.ceil(len(chosen) / batch), batch)):
-        yield {
-            name: np.array(
-                array if (axis := axes[name]) is None else np.moveaxis(array[part], 0, axis),
-                example[name].dtype,
-                order="C",
-            )
-            for name, array in arrays.items()
-        }
+    places = spread(min(counts), model["max_inputs"])
+    samples = ({name: np.asarray(array[at]) for name, array in own.items()} for at in places)
+    write_samples(folder, samples, places, min(counts), {})
+    return example | {name: array.astype(example[name].dtype) for name, array in arrays.items()}
 
 
-def _generated_batches(
-    example: Arrays, batch: int, random: np.random.Generator
-) -> Iterator[Arrays]:
-    for at in range(max(len(_VARIANTS), math.ceil(_GENERATED_SAMPLES / batch))):
+def _describe(example: Arrays, layout: Layout, folder: str) -> dict[str, Json]:
+    found, samples = {}, Samples(folder) if folder else None
+    for name, array in example.items():
+        shape: list[int | str] = [*array.shape]
+        if (axis := layout.axes[name]) is not None:
+            del shape[axis]
+            names = {name, PIXELS} if array.ndim == 4 and len(example) == 1 else {name}
+            if samples and names.isdisjoint(samples.names):
+                raise CellFailed(f"its processor makes no {name}; give the inputs as a .npz file")
+            if samples:
+                sizes = zip(*samples.shapes(name, range(len(samples))), strict=True)
+                shape = [min(s) if min(s) == max(s) else f"{min(s)}-{max(s)}" for s in sizes]
+            shape.insert(axis, layout.fixed_batch or BATCH)
+        found[name] = {"type": array.dtype.name, "shape": shape}
+    return found
+
+
+def _generated_batches(example: Arrays, random: np.random.Generator) -> Iterator[Arrays]:
+    for at in range(len(_VARIANTS)):
         yield {name: _vary(name, array, at, random) for name, array in example.items()}
 
 
@@ -144,30 +177,17 @@ def _vary(name: str, array: Array, at: int, random: np.random.Generator) -> Arra
         return padded if at % 2 else array
     if array.dtype.kind != "f" or not array.size:  # values that are known to be allowed
         return np.asarray(random.choice(array.ravel(), array.shape)) if array.size else array
-    mean, shift, spread = _VARIANTS[at % len(_VARIANTS)]
-    noise = shift + spread * random.standard_normal(array.shape)
+    mean, shift, scale = _VARIANTS[at]
+    noise = shift + scale * random.standard_normal(array.shape)
     return np.asarray(mean * array.mean() + (array.std() or 1) * noise, array.dtype)
 
 
-def _answered(batches: Iterator[Arrays], predict: Predict) -> list[tuple[Arrays, list[Array]]]:
+def _answered(batches: Iterable[Arrays], predict: Predict) -> Iterator[tuple[Arrays, Arrays]]:
     """A generated input may be none that the model is meant for."""
-    answered = []
     for inputs in batches:
         try:
             outputs = predict(inputs)
         except Exception:  # the user's own code runs here
             continue
-        if not any(np.isnan(output).any() for output in outputs):
-            answered.append((inputs, outputs))
-    return answered
-
-
-def _save(file: Path, arrays: dict[Any, Array]) -> None:
-    """With a prefix, since an input may have the name of one of savez's own arguments."""
-    named: dict[str, Any] = {f"_{name}": array for name, array in arrays.items()}
-    np.savez(file, **named)
-
-
-def _load(file: Path) -> Arrays:
-    with np.load(file) as arrays:
-        return {name[1:]: array for name, array in arrays.items()}
+        if not any(np.isnan(output).any() for output in outputs.values()):
+            yield inputs, outputs

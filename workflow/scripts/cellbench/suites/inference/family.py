@@ -1,11 +1,16 @@
 """The `inference` family's answers to the core's questions."""
 
-from collections.abc import Sequence
+import functools
+import os
+from collections.abc import Callable, Sequence
 from dataclasses import replace
+from pathlib import Path
+from typing import Any
 
 from cellbench.suite import (
     BadInput,
     Cell,
+    Check,
     Config,
     Dataset,
     Demands,
@@ -13,10 +18,11 @@ from cellbench.suite import (
     Json,
     Program,
     choose_cores,
+    digest,
     install_command,
     lack_of_cores,
 )
-from cellbench.suites.inference.builds import Builds, tool_environment
+from cellbench.suites.inference.builds import Builds, side_by_side, tool_environments
 from cellbench.suites.inference.runtime_table import RUNTIMES
 from cellbench.suites.inference.settings import (
     FUNCTION,
@@ -27,7 +33,7 @@ from cellbench.suites.inference.settings import (
     read_source,
 )
 
-_REVISION = 2  # raise it when a change to a runtime or the measuring would alter a number
+_REVISION = 3  # raise it when a change to a runtime or the measuring would alter a number
 _TIMING = {"warmup_seconds", "seconds", "steps", "tail_seconds"}
 _GPU_METER_SECONDS = 2
 _TURN_SECONDS = 0.12  # shorter ones slow a runtime, whose threads and caches must start again
@@ -38,6 +44,7 @@ class InferenceFamily(Family):
     settings_model = InferenceSettings
     backends = tuple(RUNTIMES)
     always_builds = True
+    beaten_below = 0.85
 
     def __init__(
         self, name: str, settings: InferenceSettings, config: Config, device_kind: str
@@ -45,7 +52,7 @@ class InferenceFamily(Family):
         super().__init__(name, settings, config, device_kind)
         self._models = {recipe: self._read(recipe) for recipe in settings.recipes}
         self.recipes, self.known_recipes = [*self._models], [*self._models]
-        self.view = {"latency_ms": settings.latency or 0}
+        self.view = {"latency_ms": settings.latency or 0, "max_loss": settings.max_loss}
         self._cores = choose_cores(settings.threads)
         self._threads = settings.threads or len(self._cores)
         self._builds = {
@@ -67,25 +74,47 @@ class InferenceFamily(Family):
             return "it cannot read an ONNX file"
         if self.device_kind == "cuda" and runtime.why_not_on_cuda:
             return f"{runtime.why_not_on_cuda}; set device: cpu"
+        needed = runtime.processor_flags if self.device_kind == "cpu" else ()
+        if needed and processor_flags().isdisjoint(needed):
+            return f"this processor has no instructions for {runtime.precision}"
         return super().why_unsupported(implementation, recipe)
 
     def refresh(self) -> None:
+        if self.settings.save:
+            _need_empty(self.settings.save, self.place("save"))
         for builds in self._builds.values():
             builds.find(refreshes=True)
 
     def prepare(self) -> Dataset:
         return Dataset.without_files("each model's own inputs")
 
-    def build(self, implementation: str) -> None:
-        for recipe in self._builds:
-            for batch in () if self.why_unsupported(implementation, recipe) else self.batches:
-                self.assignment(Cell(self.name, implementation, recipe, 0, batch), self.prepare())
+    def build_together(self, implementations: list[str], *, defers: bool) -> list[str]:
+        cells = [
+            Cell(self.name, name, recipe, 0, batch)
+            for name in implementations
+            for recipe in self._builds
+            for batch in self.batches
+            if not self.why_unsupported(name, recipe)
+        ]
+        for cell in cells:  # what all builds share comes first, and so does any fault in it
+            self.artifact(cell.recipe)
+            self.program(cell, None)
+        jobs: list[Callable[[], Json]] = [
+            functools.partial(self._built, cell, defers=defers) for cell in cells
+        ]
+        found = zip(cells, side_by_side(jobs), strict=True)
+        return [*dict.fromkeys(cell.implementation for cell, built in found if not built)]
+
+    def conclude(self, analysis: Any) -> list[Check]:
+        from cellbench.suites.inference.conclusion import conclude  # late: it loads pandas
+
+        return conclude(analysis, self.settings.save, self._builds, self._bare_program, self._built)
 
     def environment(self, implementation: str) -> str:
         return RUNTIMES[self.entries[implementation].backend].environment
 
     def tool_environments(self) -> list[str]:
-        return [tool_environment(source) for _, source in self._models.values()]
+        return [name for model in self._models.values() for name in tool_environments(*model)]
 
     def host_problems(self, cells: Sequence[Cell], dataset: Dataset | None) -> list[str]:
         return lack_of_cores(self._threads, self.place("threads")) if cells else []
@@ -95,6 +124,7 @@ class InferenceFamily(Family):
         for name, (recipe, source) in self._models.items():
             paths["recipes", name] = None if source.repository else source.path
             paths["recipes", name, "inputs"] = recipe.inputs
+            paths["recipes", name, "labels"] = recipe.labels
         return paths
 
     def work(self, cell: Cell) -> Json:
@@ -103,13 +133,19 @@ class InferenceFamily(Family):
             "settings": {**self.settings.model_dump(include=_TIMING), "threads": self._threads},
             "recipe": {
                 "name": cell.recipe,
-                **recipe.model_dump(include={"sequence_length", "tolerance"}),
+                **recipe.model_dump(
+                    include={"sequence_length", "image_size", "outputs", "tolerance"}
+                ),
                 "has_real_inputs": bool(recipe.inputs),
             },
         }
 
     def artifact(self, recipe: str) -> Json:
-        return self._builds[recipe].artifact
+        builds = self._builds[recipe]
+        return builds.artifact | ({"labels": digest(builds.labels)} if builds.labels else {})
+
+    def input_shapes(self, recipe: str) -> Json:
+        return dict(self._builds[recipe].capture.result["inputs"])
 
     def program(self, cell: Cell, dataset: Dataset | None) -> Program:
         program = self._bare_program(cell)
@@ -118,19 +154,30 @@ class InferenceFamily(Family):
         return program
 
     def assignment(self, cell: Cell, dataset: Dataset) -> Json:
-        work, setup = self.work(cell), {"device": self.device_kind, "threads": self._threads}
-        program = self._bare_program(cell)
-        built = self._builds[cell.recipe].assignment(
-            program, cell.implementation, cell.batch, setup
-        )
-        seconds = max(self.settings.seconds, _GPU_METER_SECONDS * (self.device_kind == "cuda"))
-        own = {"seconds": seconds, "backend": program.backend}
-        return {**work["settings"], **work["recipe"], **built, **own}
+        work, builds = self.work(cell), self._builds[cell.recipe]
+        timed_batch = builds.capture.result["fixed_batch"] or self.batches[0]
+        own = {
+            "backend": self.entries[cell.implementation].backend,
+            "seconds": max(
+                self.settings.seconds, _GPU_METER_SECONDS * (self.device_kind == "cuda")
+            ),
+            "latency_ms": self.view["latency_ms"],
+            "first_seed": self.seeds[0],
+            "times_start": cell.batch == timed_batch,
+            "labels": builds.labels,
+            "timed_on": builds.timed_on,
+        }
+        return {**work["settings"], **work["recipe"], **self._built(cell), **own}
 
     def demands(self, cell: Cell) -> Demands:
         return Demands(
             ["wall_time", "throughput"], turn_seconds=_TURN_SECONDS, seeds_read_alike=True
         )
+
+    def _built(self, cell: Cell, *, defers: bool = False) -> Json:
+        setup = {"device": self.device_kind, "threads": self._threads, "batch": cell.batch}
+        program = self._bare_program(cell)
+        return self._builds[cell.recipe].assignment(program, cell.implementation, setup, defers)
 
     def _bare_program(self, cell: Cell) -> Program:
         entry, source = self.entries[cell.implementation], self._models[cell.recipe][1]
@@ -160,7 +207,23 @@ class InferenceFamily(Family):
         written = self.settings.recipes[name]
         content = written if isinstance(written, dict) else {"model": written}
         recipe = self.parse(Recipe, content, "recipes", name)
+        if recipe.labels and not recipe.inputs:
+            raise BadInput(f"{self.place('recipes', name)}: labels need real inputs. Give inputs.")
         try:
             return recipe, read_source(recipe.model)
         except ValueError as error:
             raise BadInput(f"{self.place('recipes', name)}: {error}.") from None
+
+
+def _need_empty(folder: Path, place: str) -> None:
+    if os.path.lexists(folder) and not (folder.is_dir() and not any(folder.iterdir())):
+        raise BadInput(f"{place}: {folder} exists, and nothing is overwritten. Name a new folder.")
+    nearest = next(one for one in (folder, *folder.absolute().parents) if one.exists())
+    if not (nearest.is_dir() and os.access(nearest, os.W_OK)):
+        raise BadInput(f"{place}: {nearest} is no folder that can be written. Name another.")
+
+
+@functools.cache
+def processor_flags() -> frozenset[str]:
+    file = Path("/proc/cpuinfo")
+    return frozenset(file.read_text().split() if file.exists() else ())

@@ -11,6 +11,15 @@ from cellbench.suites.inference.settings import FOLDER, Recipe, Source
 
 _SAFE_WEIGHTS = ("model*.safetensors", "model.safetensors.index.json")
 _PICKLED_WEIGHTS = ("pytorch_model*.bin", "pytorch_model.bin.index.json")
+_OF_THE_PROCESSOR = (
+    *(
+        "config.json",
+        "*processor_config.json",
+        "sentence_bert_config.json",
+        "1_Pooling/config.json",
+    ),
+    *("tokenizer*.json", "vocab.*", "merges.txt", "*.model", "*_tokens*.json"),
+)
 
 
 def find_model(source: Source, recipe: Recipe, place: str, *, refreshes: bool = False) -> Path:
@@ -28,7 +37,21 @@ def find_model(source: Source, recipe: Recipe, place: str, *, refreshes: bool = 
 def folder_files(folder: Path, recipe: Recipe) -> list[Path]:
     """Those on which the model depends."""
     code = list(folder.glob("*.py")) if recipe.trust_remote_code else []
-    return sorted([folder / "config.json", *weight_files(folder), *code])
+    return sorted([*processor_files(folder), *weight_files(folder), *code])
+
+
+def processor_files(folder: Path) -> list[Path]:
+    return sorted({file for pattern in _OF_THE_PROCESSOR for file in folder.glob(pattern)})
+
+
+def processor_folder(path: Path) -> Path | None:
+    """The model's own. An ONNX file often lies in a folder within that."""
+    near = (
+        [path]
+        if path.is_dir()
+        else [path.parent, *[path.parent.parent] * (path.parent.name == "onnx")]
+    )
+    return next((folder for folder in near if (folder / "config.json").is_file()), None)
 
 
 def weight_files(folder: Path) -> list[Path]:
@@ -103,9 +126,9 @@ def _download(source: Source, recipe: Recipe, place: str, refreshes: bool) -> Pa
             raise BadInput(f"{place}: {recipe.model}: {_explain(error)}") from None
 
     if source.path:  # with any external weights, as in model.onnx_data
-        return fetch([f"{source.path}*"])
+        return fetch([f"{source.path}*", *_OF_THE_PROCESSOR])
     code = ["*.py"] if recipe.trust_remote_code else []
-    folder = fetch(["config.json", *_SAFE_WEIGHTS, *code])
+    folder = fetch([*_OF_THE_PROCESSOR, *_SAFE_WEIGHTS, *code])
     needs_pickle = recipe.allow_pickle and not any(folder.glob(_SAFE_WEIGHTS[0]))
     return fetch([*_PICKLED_WEIGHTS]) if needs_pickle else folder
 

@@ -1,11 +1,14 @@
 """Loads a torch model: from the user's function, or a timm or Transformers folder."""
 
 import dataclasses
+import importlib
+import inspect
 import itertools
 import json
 import os
 import random
 import re
+import sys
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from types import SimpleNamespace
@@ -16,10 +19,14 @@ import torch
 from torch import Tensor, nn
 from torch.utils import _pytree as pytree
 
-from cellbench.suite import CellFailed, Json, load_function
+from cellbench.suite import CellFailed, Json, load_function, package_of
+from cellbench.suites.inference.batches import Layout
+from cellbench.suites.inference.inputs import USUAL_TOKENS
+from cellbench.suites.inference.samples import PIXELS
+from cellbench.suites.inference.tools.processor import usual_image_shape
 
 WEIGHTS_FILE = "weights.pt"
-_USUAL_IMAGE_SIDE = 224
+_RESIZES = "interpolate_pos_encoding"
 
 
 @dataclasses.dataclass
@@ -27,6 +34,7 @@ class Model:
     module: nn.Module
     inputs: tuple[Any, ...] | dict[str, Any]
     notes: list[str] = dataclasses.field(default_factory=list)
+    makes_layers_late: bool = False
 
     @property
     def takes_keywords(self) -> bool:
@@ -52,16 +60,24 @@ class Model:
         return dict(itertools.chain(self.module.named_parameters(), self.module.named_buffers()))
 
 
-def tensors_in(value: object) -> Iterator[Tensor]:
+def tensors_in(value: object, name: str = "") -> Iterator[tuple[str, Tensor]]:
+    """Each with a name, from its keys or places."""
     if isinstance(value, Tensor):
-        yield value
+        yield name or "0", value
     elif isinstance(value, Mapping):
-        yield from tensors_in(list(value.values()))
+        for key, part in value.items():
+            yield from tensors_in(part, f"{name}.{key}" if name else str(key))
     elif dataclasses.is_dataclass(value):
-        yield from tensors_in([getattr(value, one.name) for one in dataclasses.fields(value)])
+        fields = dataclasses.fields(value)
+        yield from tensors_in({one.name: getattr(value, one.name) for one in fields}, name)
     elif isinstance(value, list | tuple):
-        for part in value:
-            yield from tensors_in(part)
+        yield from tensors_in(dict(enumerate(value)), name)
+
+
+def import_libraries(model: Json) -> None:
+    if model["kind"] != "function":
+        os.environ["HF_HUB_OFFLINE"] = "1"  # a config may name code on the hub
+        importlib.import_module("timm") if _is_timm(model) else _transformers_class(model)
 
 
 def load_model(model: Json, batch: int, captured: str = "") -> Model:
@@ -72,42 +88,92 @@ def load_model(model: Json, batch: int, captured: str = "") -> Model:
     if model["kind"] == "function":
         loaded = _call(model, batch)
     else:
-        os.environ["HF_HUB_OFFLINE"] = "1"  # a config may name code on the hub
-        loaded = (_load_timm if _is_timm(model) else _load_transformers)(model, batch)
+        import_libraries(model)
+        loaded = (
+            _load_timm(model, batch)
+            if _is_timm(model)
+            else _load_transformers(model, batch, captured)
+        )
     loaded.module.eval().cpu()
-    if captured and (file := Path(captured, WEIGHTS_FILE)).exists():
-        saved = torch.load(file, mmap=True, weights_only=True)
-        for name, weight in loaded.weights().items():
-            if name in saved and saved[name].shape == weight.shape:
-                weight.data = saved[name]
+    torch.set_float32_matmul_precision("highest")  # after the user's code, which may allow TF32
+    torch.backends.cudnn.allow_tf32 = False
+    if model["kind"] == "function":
+        file = Path(captured, WEIGHTS_FILE)
+        _give_weights(loaded, torch.load(file, mmap=True, weights_only=True) if captured else None)
     return loaded
 
 
-def loading_lines(model: Json, batch: int) -> list[str]:
-    """Python that sets `model`."""
-    path = model["path"]
+def _give_weights(loaded: Model, saved: dict[str, Tensor] | None) -> None:
+    """A module may make its layers in its first forward pass."""
+    known = {name for name, own in loaded.weights().items() if not nn.parameter.is_lazy(own)}
+    if saved is None or saved.keys() - known:
+        arguments, keywords = loaded.arguments(
+            [one.cpu().clone() for one in loaded.tensors.values()]
+        )
+        with torch.no_grad():
+            loaded.module(*arguments, **keywords)
+        loaded.module.eval()
+        loaded.makes_layers_late = bool(loaded.weights().keys() - known)
+    for name, weight in loaded.weights().items():
+        if saved and name in saved and saved[name].shape == weight.shape:
+            weight.data = saved[name]
+
+
+def paths_of(model: Json, captured: str) -> dict[str, str]:
+    """The variables that its `loading_lines` read."""
+    if model["kind"] != "function":
+        return {"path": model["path"]}
+    root, _ = package_of(Path(model["path"]))
+    return {"path": str(root), "weights": str(Path(captured, WEIGHTS_FILE))}
+
+
+def loading_lines(model: Json, batch: int, loaded: Model) -> list[str]:
+    """Python that sets `model`, and `form`: its arguments, with tensors where the inputs go."""
     if model["kind"] == "function":
+        source = Path(model["path"])
+        name = ".".join([*package_of(source)[1], source.stem])
+        context = f"batch={batch}, seed=0, device='cpu', image_size={model['image_size']}"
+        first_call = (
+            f"model.eval()({'**' if loaded.takes_keywords else '*'}form)  # makes its layers"
+        )
         return [
-            "import runpy, types",
-            f"build = runpy.run_path({path!r})[{model['function']!r}]",
-            f"model, inputs = build(types.SimpleNamespace(batch={batch}, seed=0, device='cpu'))",
+            "import importlib, sys, types",
+            "sys.path.insert(0, path)",
+            f"build = importlib.import_module({name!r}).{model['function']}",
+            f"model, form = build(types.SimpleNamespace({context}))",
+            "form = dict(form)"
+            if loaded.takes_keywords
+            else "form = (form,) if torch.is_tensor(form) else tuple(form)",
+            *[first_call] * loaded.makes_layers_late,
+            "saved = torch.load(weights)",
+            "for name, weight in [*model.named_parameters(), *model.named_buffers()]:",
+            "    if name in saved and saved[name].shape == weight.shape:",
+            "        weight.data = saved[name]",
+            "torch.set_float32_matmul_precision('highest')",
         ]
     if _is_timm(model):
+        options = "".join(f", {key}={value}" for key, value in _timm_options(model).items())
         return [
             "import timm",
-            f"model = timm.create_model({f'local-dir:{path}'!r}, pretrained=True)",
+            f"model = timm.create_model('local-dir:' + path, pretrained=True{options})",
+            "form = (torch.empty(0),)",
         ]
     trust = ", trust_remote_code=True" * model["trust_remote_code"]
-    kind = _transformers_class(model).__name__
+    kind, parts = _transformers_class(model).__name__, dict(loaded.inputs).items()
+    form = ", ".join(f"{k}={'torch.empty(0)' if isinstance(v, Tensor) else v}" for k, v in parts)
     return [
         "import transformers",
-        f"model = transformers.{kind}.from_pretrained({path!r}, dtype=torch.float32{trust})",
+        f"model = transformers.{kind}.from_pretrained(path, dtype=torch.float32{trust})",
+        "model.config.use_cache = False",
+        f"form = dict({form})",
     ]
 
 
 def _call(model: Json, batch: int) -> Model:
     build = load_function(model["path"], model["function"])
-    built = build(SimpleNamespace(batch=batch, seed=0, device="cpu"))
+    built = build(
+        SimpleNamespace(batch=batch, seed=0, device="cpu", image_size=model["image_size"])
+    )
     if not (
         isinstance(built, tuple | list) and len(built) == 2 and isinstance(built[0], nn.Module)
     ):
@@ -138,8 +204,17 @@ def _load_timm(model: Json, batch: int) -> Model:
 
     if not (model["allow_pickle"] or Path(model["path"], "model.safetensors").is_file()):
         raise CellFailed("timm would look for pickled weights; name its file model.safetensors")
-    module = timm.create_model(f"local-dir:{model['path']}", pretrained=True)
-    return Model(module, (torch.randn(batch, *module.pretrained_cfg["input_size"]),))
+    module = timm.create_model(
+        f"local-dir:{model['path']}", pretrained=True, **_timm_options(model)
+    )
+    channels, *sides = module.pretrained_cfg["input_size"]
+    sides = [model["image_size"] or side for side in sides]
+    return Model(module, (torch.randn(batch, channels, *sides),))
+
+
+def _timm_options(model: Json) -> Json:
+    is_fixed = _config(model)["pretrained_cfg"].get("fixed_input_size")
+    return {"img_size": model["image_size"]} if is_fixed and model["image_size"] else {}
 
 
 def _transformers_class(model: Json) -> Any:
@@ -151,7 +226,7 @@ def _transformers_class(model: Json) -> Any:
     return kind if is_model else transformers.AutoModel
 
 
-def _load_transformers(model: Json, batch: int) -> Model:
+def _load_transformers(model: Json, batch: int, captured: str) -> Model:
     if "auto_map" in _config(model) and not model["trust_remote_code"]:
         import transformers
 
@@ -168,15 +243,27 @@ def _load_transformers(model: Json, batch: int) -> Model:
     config.use_cache = False
     if missing := sorted(report["missing_keys"]):
         notes.append(f"its files lack {len(missing)} weight(s), which are random: {missing[0]}")
-    if module.main_input_name == "pixel_values":
-        side = getattr(config, "image_size", _USUAL_IMAGE_SIDE)
-        shape = (side, side) if isinstance(side, int) else side
-        pixels = torch.randn(batch, getattr(config, "num_channels", 3), *shape)
-        return Model(module, {"pixel_values": pixels}, notes)
+    if module.main_input_name == PIXELS:
+        inputs: Json = {PIXELS: torch.randn(batch, *_image_shape(model, config, captured))}
+        if model["image_size"] and _RESIZES in inspect.signature(module.forward).parameters:
+            inputs[_RESIZES] = True
+        return Model(module, inputs, notes)
     if module.main_input_name != "input_ids" or config.is_encoder_decoder:
         raise CellFailed("it is no image model or text encoder; load it in a function of your own")
-    length = model["sequence_length"]
-    if length > (most := getattr(config, "max_position_embeddings", length)):
+    most = getattr(config, "max_position_embeddings", sys.maxsize)
+    if (length := model["sequence_length"] or min(USUAL_TOKENS, most)) > most:
         raise CellFailed(f"it takes up to {most} tokens; lower sequence_length")
     tokens = torch.randint(config.vocab_size, (batch, length))
     return Model(module, {"input_ids": tokens, "attention_mask": torch.ones_like(tokens)}, notes)
+
+
+def _image_shape(model: Json, config: Any, captured: str) -> Sequence[int]:
+    """What its processor makes. The config may give the size at which it was trained."""
+    if captured:  # where a size is a range, real inputs take the place of this one
+        sizes = Layout.read(captured).inputs[PIXELS]["shape"][1:]
+        return [size if isinstance(size, int) else 1 for size in sizes]
+    if Path(model["path"], "preprocessor_config.json").is_file():
+        return usual_image_shape(model)
+    if not (side := model["image_size"] or getattr(config, "image_size", None)):
+        raise CellFailed("nothing in its folder tells the size of its images; give image_size")
+    return (getattr(config, "num_channels", 3), *((side, side) if isinstance(side, int) else side))

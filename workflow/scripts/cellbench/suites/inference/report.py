@@ -16,7 +16,9 @@ from cellbench.suite import (
     describe_figure,
     draw_trade_off,
 )
+from cellbench.suites.inference.bounds import BEYOND, WITHIN
 from cellbench.suites.inference.choice import Choice, Row, choices
+from cellbench.suites.inference.seeds import STEPS_FOR, Seeds
 
 # Each column's metric, and the size of its unit in the stored one.
 _COLUMNS = {
@@ -31,6 +33,7 @@ _COLUMNS = {
     "build s": ("build_time", 1e3),
     "mJ/sample": ("energy_per_sample", 1e-3),
 }
+_FEWEST_SEEDS = 3
 _PLOT = "latency_vs_throughput"
 
 
@@ -46,13 +49,24 @@ class InferenceReport(Report):
         for record in (record for record in current if record.is_row):
             rows.setdefault((*record.cell.row, record.cell.batch), []).append(record)
         for (implementation, recipe, batch), own in rows.items():
-            gates = (record.gates["same_output"] for record in own)
             yield {
                 "gate": "same_output",
                 **{"implementation": implementation, "recipe": recipe, "batch": batch},
-                **min(gates, key=lambda gate: gate["passed"] is not False),
+                **Seeds(own, {}).gate,
                 "cells": [str(record.cell.path) for record in own],
             }
+
+    def may_win(self, records: list[Record], view: dict[str, float]) -> bool:
+        return Seeds(records, view).may_win
+
+    def in_doubt(self, rows: dict[str, list[Record]], view: dict[str, float]) -> list[str]:
+        """Under a limit, the two fastest that fit, and any before them that may."""
+        doubts, fitting = [], 0
+        for name, records in rows.items() if view.get("latency_ms") else ():
+            if fitting < 2 and (fit := Seeds(records, view).fit) != BEYOND:
+                doubts += [name] * (fit != WITHIN or len(records) < _FEWEST_SEEDS)
+                fitting += fit == WITHIN
+        return doubts
 
     def answers(self, analysis: FamilyAnalysis) -> list[Answer]:
         return [answer for choice in choices(analysis) for answer in choice.answers]
@@ -62,22 +76,36 @@ class InferenceReport(Report):
         return [
             heading
             for heading, (metric, _) in _COLUMNS.items()
-            if not all(math.isnan(row.median(metric)) for row in choice.rows)
+            if not all(math.isnan(row.figure(metric)) for row in choice.rows)
         ]
 
     def figure(self, row: Row, heading: str) -> str:
         metric, size = _COLUMNS[heading]
-        return describe_figure(row.median(metric) / size) if metric in row.record.metrics else ""
+        is_asked = metric in row.record.metrics and metric not in STEPS_FOR
+        value = row.figure(metric)
+        return describe_figure(value / size) if is_asked or not math.isnan(value) else ""
+
+    def answers_of(self, row: Row) -> str:
+        if not row.is_right or row.gate["passed"] is None:
+            return "not checked" if row.is_right else "other answers"
+        return (
+            f"{row.lossy_by}; loss {row.loss or 'unknown'}".removeprefix("is ")
+            if row.lossy_by
+            else "the same"
+        )
 
     def remarks(self, choice: Choice) -> list[str]:
-        """Which latencies to doubt, how the runtimes were set, and why readings are missing."""
+        """How the runtimes were set, and why readings are missing."""
         missing = {
             heading: f"Missing {heading}: {why}."
             for heading, (metric, _) in _COLUMNS.items()
             for row in choice.rows
             if (why := row.record.metrics.get(metric, {}).get("missing"))
             and "is the CPU" not in why
+            and metric not in STEPS_FOR
         }
+        if any(math.isnan(row.figure("wall_time_p95")) for row in choice.rows):
+            missing["p95"] = "A p95 takes 40 steps over a row's seeds; for more, raise steps."
         notes = (f"{note}." for row in choice.rows for note in row.record.notes)
         return [*dict.fromkeys(notes), *missing.values()]
 
@@ -86,10 +114,6 @@ class InferenceReport(Report):
         for choice in choices(analysis):
             lines += [f"{one.subject}: {one.sentence}" for one in choice.answers]
             lines += [f"  {line}" for line in (*self._table(choice), *self.remarks(choice))]
-            for best in choice.served[:1]:
-                which = f", which {best.record.caveat}" if best.record.caveat else ""
-                lines.append(f"  To serve it with {best.name}{which}:")
-                lines += [f"    {line}" for line in best.record.provenance["usage"]]
         return lines
 
     def plots(self, analysis: FamilyAnalysis, styles: Styles, folder: Path) -> list[Plot]:
@@ -100,15 +124,13 @@ class InferenceReport(Report):
 
     def _table(self, choice: Choice) -> list[str]:
         headings = self.columns(choice)
-        grid = [["runtime", "batch", *headings]]
+        grid = [["runtime", "batch", "seeds", *headings]]
         grid += [
-            [r.name, str(r.batch), *(self.figure(r, h) for h in headings)] for r in choice.rows
+            [r.name, str(r.batch), str(len(r.records)), *(self.figure(r, h) for h in headings)]
+            for r in choice.rows
         ]
         first, *widths = (max(map(len, column)) for column in zip(*grid, strict=True))
-        answers = [
-            "answers",
-            *(row.record.caveat.removeprefix("is ") or "the same" for row in choice.rows),
-        ]
+        answers = ["answers", *map(self.answers_of, choice.rows)]
         return [
             "  ".join([name.ljust(first), *map(str.rjust, figures, widths), words])
             for (name, *figures), words in zip(grid, answers, strict=True)
@@ -118,17 +140,17 @@ class InferenceReport(Report):
 def _draw(choice: Choice, styles: Styles, folder: Path) -> Plot | None:
     if not (rows := [row for row in choice.rows if row.is_right]):
         return None
-    has_tails = not any(math.isnan(row.median("wall_time_p95")) for row in rows)
+    has_tails = not any(math.isnan(row.figure("wall_time_p95")) for row in rows)
     metric, name = ("wall_time_p95", "p95") if has_tails else ("wall_time", "median")
-    caveats = {row.name: f"{row.name} {row.record.caveat}" for row in rows if row.record.caveat}
+    caveats = {row.name: f"{row.name} {row.lossy_by}" for row in rows if row.lossy_by}
     return draw_trade_off(
         "\n".join([f"{choice.recipe}: latency against throughput", *caveats.values()]),
         (f"{name} latency, ms (less is better)", "samples/s (more is better)"),
         [
-            Point(r.median(metric), r.median("throughput"), f"batch {r.batch}", r.figures)
+            Point(r.figure(metric), r.figure("throughput"), f"batch {r.batch}", r.figures)
             for r in rows
         ],
-        {"limit": choice.limit_ms} if choice.limit_ms and has_tails else {},
+        {"limit on the p95": choice.limit_ms} if choice.limit_ms else {},
         styles,
         folder / f"{_PLOT}_{choice.recipe}",
     )

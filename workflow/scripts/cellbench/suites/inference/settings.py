@@ -3,13 +3,23 @@
 import re
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Literal
 
 from pydantic import BeforeValidator, Field
 
-from cellbench.suite import Count, Name, OneOrMore, Seed, Settings, UserPath, split_function
+from cellbench.suite import (
+    Count,
+    Fraction,
+    Name,
+    OneOrMore,
+    Seed,
+    Settings,
+    UserPath,
+    split_function,
+)
 
 FUNCTION, FOLDER, ONNX = "function", "folder", "onnx"
+USUAL_MAX_LOSS = 0.01
 _MS_IN_A_UNIT = {"s": 1e3, "ms": 1.0, "us": 1e-3, "µs": 1e-3}
 _HUB_NAME = re.compile(
     r"(?P<repository>[\w.-]+(?:/[\w.-]+)?)(?:/(?P<file>[^@]+\.onnx))?(?:@(?P<revision>[\w./-]+))?"
@@ -31,6 +41,8 @@ class InferenceSettings(Settings):
     batch: OneOrMore[Count]
     threads: Annotated[int, Field(ge=1, le=1024)] | None
     latency: Annotated[float, BeforeValidator(read_milliseconds)] | None
+    max_loss: Annotated[Fraction, Field(lt=1)]
+    save: UserPath | None
     warmup_seconds: _Seconds
     seconds: _Seconds
     steps: Count
@@ -40,7 +52,11 @@ class InferenceSettings(Settings):
 class Recipe(Settings):
     model: Annotated[str, Field(pattern=r"^[^\x00]*[^\x00\s][^\x00]*$")]
     inputs: UserPath | None = None
-    sequence_length: Count = 128
+    labels: UserPath | None = None
+    max_inputs: Annotated[int, Field(ge=2, le=10_000)] = 1000
+    outputs: Literal["classes", "embeddings"] | None = None
+    image_size: Annotated[int, Field(ge=1, le=8192)] | None = None
+    sequence_length: Count | None = None
     tolerance: Annotated[float, Field(gt=0, lt=1)] | None = None
     trust_remote_code: bool = False
     allow_pickle: bool = False

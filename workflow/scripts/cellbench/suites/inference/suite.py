@@ -15,14 +15,16 @@ SUITE = Suite(
     metrics={
         "resident_memory": _cost("MiB", label="Peak resident memory", heading="resident"),
         "model_size": _cost("MB", label="Size on disk", heading="disk"),
-        "first_answer_time": _cost("ms", label="Time to the first answer", heading="start"),
+        "first_answer_time": _cost(
+            "ms", label="Time to the first answer", heading="start", is_read_once=True
+        ),
         "build_time": _cost(
             "ms", label="Time to export and compile", heading="build", is_judged=False
         ),
     },
     timing=(
-        "After {warmup_seconds} s of warm-up, each runtime answered one batch again and again. "
-        "Latency is from at least {steps} steps in an unbroken window."
+        "After {warmup_seconds} s of warm-up, each runtime answered the same inputs in the same "
+        "order, for at least {seconds} s and {steps} steps in each seed."
     ),
     report="cellbench.suites.inference.report:InferenceReport",
     add_commands=add_commands,

@@ -5,8 +5,9 @@ from typing import Any
 import onnxruntime
 
 from cellbench.suite import CellFailed
-from cellbench.suites.inference.examples import Array, Arrays
+from cellbench.suites.inference.batches import Batches
 from cellbench.suites.inference.runtimes.interface import Runtime, Setup, Step
+from cellbench.suites.inference.samples import Array, Arrays
 
 _PROVIDERS: dict[str, tuple[str, dict[str, str]]] = {
     "cpu": ("CPUExecutionProvider", {}),
@@ -15,8 +16,8 @@ _PROVIDERS: dict[str, tuple[str, dict[str, str]]] = {
 
 
 class OnnxRuntime(Runtime):
-    def __init__(self, setup: Setup, example: Arrays) -> None:
-        super().__init__(setup, example)
+    def __init__(self, setup: Setup, batches: Batches) -> None:
+        super().__init__(setup, batches)
         self._provider = provider = _PROVIDERS[setup.device]
         options = onnxruntime.SessionOptions()
         options.intra_op_num_threads = setup.threads
@@ -52,14 +53,15 @@ class OnnxRuntime(Runtime):
         return [array.copy() for array in outputs[0].copy_outputs_to_cpu()]
 
     def usage(self) -> list[str]:
-        names = ", ".join(taken.name for taken in self._session.get_inputs())
+        names = [taken.name for taken in self._session.get_inputs()]
         return [
             "import onnxruntime",
             "options = onnxruntime.SessionOptions()",
             f"options.intra_op_num_threads = {self.setup.threads}",
-            f"path = {self.setup.served!r}",
+            *["onnxruntime.preload_dlls()"] * (self.setup.device == "cuda"),
             f"session = onnxruntime.InferenceSession(path, options, providers=[{self._provider}])",
-            f"outputs = session.run(None, inputs)  # NumPy arrays by name: {names!r}",
+            "def predict(inputs):",
+            f"    return session.run(None, {{name: inputs[name] for name in {names}}})",
         ]
 
 

@@ -1,12 +1,14 @@
 """The runtime `onnxruntime_int8`: static for convolutions and dynamic otherwise, as advised."""
 
 import tempfile
+from dataclasses import replace
 from pathlib import Path
 from types import SimpleNamespace
 
 from cellbench.suite import CellFailed
-from cellbench.suites.inference.examples import Arrays
+from cellbench.suites.inference.batches import Batches
 from cellbench.suites.inference.runtimes.onnx_runtime import OnnxRuntime
+from cellbench.suites.inference.samples import Arrays
 
 _QUANTISED = {"QuantizeLinear", "DynamicQuantizeLinear", "DynamicQuantizeLSTM", "DequantizeLinear"}
 _FEWEST_CONVOLUTIONS = 2  # a vision transformer has one
@@ -15,6 +17,9 @@ _WEIGHTS = {"per_channel": True, "reduce_range": True}
 
 
 class Quantised(OnnxRuntime):
+    def before_conversion(self, batches: Batches) -> OnnxRuntime:
+        return OnnxRuntime(replace(self.setup, served=self.setup.exported), batches)
+
     @staticmethod
     def convert(exported: str, calibration: list[Arrays], folder: Path) -> tuple[Path, list[str]]:
         # Late: a process that only serves needs neither.

@@ -1,4 +1,4 @@
-"""The runtime `openvino`."""
+"""The runtimes `openvino` and `openvino_bf16`."""
 
 from functools import partial
 from pathlib import Path
@@ -7,36 +7,43 @@ from typing import Any
 import openvino
 
 from cellbench.suite import CellFailed
-from cellbench.suites.inference.examples import Array, Arrays
+from cellbench.suites.inference.batches import Batches
 from cellbench.suites.inference.runtimes.interface import Runtime, Setup, Step
+from cellbench.suites.inference.samples import Array, Arrays
 
 
 class OpenVino(Runtime):
-    def __init__(self, setup: Setup, example: Arrays) -> None:
-        super().__init__(setup, example)
+    def __init__(self, setup: Setup, batches: Batches) -> None:
+        super().__init__(setup, batches)
         # By itself it would pick bf16 on processors that have it.
         self._config = {
             "PERFORMANCE_HINT": "LATENCY",
-            "INFERENCE_PRECISION_HINT": "f32",
+            "INFERENCE_PRECISION_HINT": setup.precision,
             "INFERENCE_NUM_THREADS": str(setup.threads),
         }
         core = openvino.Core()
         model = core.read_model(setup.served)
-        self._names = [name for name in example if any(name in one.names for one in model.inputs)]
-        self._shapes = {name: list(example[name].shape) for name in self._names}
+        self._shapes = {
+            name: [
+                -1 if at in batches.layout.varying_axes(name) else n for at, n in enumerate(a.shape)
+            ]
+            for name, a in batches[0].items()
+            if any(name in one.names for one in model.inputs)
+        }
         model.reshape(self._shapes)
         config = {**self._config, "CACHE_DIR": setup.compiled}
         self._compiled = core.compile_model(model, "CPU", config)
-        if (kind := self._compiled.get_property("INFERENCE_PRECISION_HINT")) != openvino.Type.f32:
-            raise CellFailed(f"OpenVINO chose the precision {kind}, though f32 was asked for")
+        self._request = self._compiled.create_infer_request()
+        kind = self._compiled.get_property("INFERENCE_PRECISION_HINT").get_type_name()
+        if kind != setup.precision:
+            raise CellFailed(f"OpenVINO chose {kind}, though {setup.precision} was asked for")
         if (threads := self._compiled.get_property("INFERENCE_NUM_THREADS")) != setup.threads:
             self.notes.append(f"openvino: it chose {threads} of the {setup.threads} threads")
 
     def bind(self, inputs: Arrays) -> Step:
-        request = self._compiled.create_infer_request()
-        for name in self._names:
-            request.get_tensor(name).data[...] = inputs[name]
-        return partial(request.infer, share_outputs=True)
+        for name in self._shapes:
+            self._request.set_tensor(name, openvino.Tensor(inputs[name].copy()))
+        return partial(self._request.infer, share_outputs=True)
 
     def to_host(self, outputs: Any) -> list[Array]:
         return [outputs[port].copy() for port in self._compiled.outputs]
@@ -45,10 +52,11 @@ class OpenVino(Runtime):
         return [
             "import openvino",
             "core = openvino.Core()",
-            f"model = core.read_model({self.setup.served!r})",
+            "model = core.read_model(path)",
             f"model.reshape({self._shapes})",
             f"compiled = core.compile_model(model, 'CPU', {self._config})",
-            "outputs = compiled(inputs)  # NumPy arrays by name",
+            "def predict(inputs):",
+            f"    return compiled({{name: inputs[name] for name in {[*self._shapes]}}}).to_tuple()",
         ]
 
     @staticmethod

@@ -1,24 +1,44 @@
 """The runtime `torch_compile`."""
 
+import importlib
 import os
+from pathlib import Path
 
 import torch
 
-from cellbench.suite import CellFailed
-from cellbench.suites.inference.examples import Arrays
+from cellbench.suite import CellFailed, Json
+from cellbench.suites.inference.batches import Batches
+from cellbench.suites.inference.runtimes.interface import Setup
 from cellbench.suites.inference.runtimes.torch_eager import FOR_THE_PROCESS, Eager
 
 
 class Compiled(Eager):
-    def _optimise(self, example: Arrays) -> None:
-        os.environ["TORCHINDUCTOR_CACHE_DIR"] = self.setup.compiled
+    def __init__(self, setup: Setup, batches: Batches) -> None:
+        self.import_libraries(setup)
+        super().__init__(setup, batches)
+
+    @staticmethod
+    def import_libraries(setup: Setup) -> None:
+        os.environ["TORCHINDUCTOR_CACHE_DIR"] = setup.compiled
+        if Path(setup.compiled).is_dir():
+            # It would compile a header for 5 s in each process, though it has no kernel to build.
+            os.environ["TORCHINDUCTOR_CPP_CACHE_PRECOMPILE_HEADERS"] = "0"
+        Eager.import_libraries(setup)
+        importlib.import_module("torch._inductor.compile_fx")
+
+    def _optimise(self, batches: Batches) -> None:
         from torch._dynamo.utils import counters  # late: it reads that variable
         from torch._inductor import config
 
         config.freezing = True  # the weights become constants
-        self._module = torch.compile(self._module, dynamic=False, mode=self._compile_mode)
+        torch._dynamo.config.fail_on_recompile_limit_hit = True  # or it would go on eagerly
+        self._options: Json = {
+            "dynamic": any(map(batches.layout.varying_axes, batches.layout.inputs)),
+            "mode": "reduce-overhead" if self.setup.device == "cuda" else None,
+        }
+        self._module = torch.compile(self._module, **self._options)
         FOR_THE_PROCESS.enter_context(torch.inference_mode())
-        self.bind(example)()
+        self.bind(batches[0])()
         if not counters["stats"]["unique_graphs"] or torch._dynamo.config.suppress_errors:
             raise CellFailed(
                 "torch.compile would run it eagerly; unset TORCH_COMPILE_DISABLE and "
@@ -27,15 +47,12 @@ class Compiled(Eager):
         if counters["stats"]["unique_graphs"] > 1 or counters["graph_break"]:
             self.notes.append("torch_compile: it has graph breaks, at which it runs eagerly")
 
-    @property
-    def _compile_mode(self) -> str | None:
-        return "reduce-overhead" if self.setup.device == "cuda" else None
-
     def _optimising_lines(self) -> list[str]:
+        options = ", ".join(f"{name}={value!r}" for name, value in self._options.items())
         return [
             "import torch._inductor.config",
             "torch._inductor.config.freezing = True",
-            f"model = torch.compile(model, dynamic=False, mode={self._compile_mode!r})",
+            f"model = torch.compile(model, {options})",
         ]
 
 

@@ -1,5 +1,6 @@
 """Identifies an ONNX file, and takes its reference outputs with no optimisation."""
 
+import shutil
 from pathlib import Path
 from typing import Any
 
@@ -9,8 +10,11 @@ from google.protobuf.message import DecodeError
 
 from cellbench.suite import CellFailed, Json, Reporter, digest, hash_file
 from cellbench.suites.inference import examples
-from cellbench.suites.inference.examples import EXPORT_BATCH, Array, Arrays, Layout, Predict
+from cellbench.suites.inference.batches import EXPORT_BATCH, Layout
+from cellbench.suites.inference.examples import Predict
+from cellbench.suites.inference.inputs import USUAL_TOKENS
 from cellbench.suites.inference.runtimes.onnx_runtime import unoptimised_session
+from cellbench.suites.inference.samples import Arrays
 
 
 def main(assignment: Json, reporter: Reporter) -> Json:
@@ -19,17 +23,32 @@ def main(assignment: Json, reporter: Reporter) -> Json:
     model, files = _read(Path(source["path"]))
     if task == "identify":
         return {"weights": digest([hash_file(file) for file in files])}
-    graph, folder, real = model.graph, assignment["folder"], source["inputs"]
+    graph, folder = model.graph, assignment["folder"]
     constants = {one.name for one in graph.initializer}
     inputs = [one for one in graph.input if one.name not in constants]
-    layout, predict = _layout(inputs), _reference(files[0])
-    if task == "capture":
-        example = _example(graph, inputs, layout.fixed_batch or EXPORT_BATCH, source)
-        examples.write_calibration(folder, example, layout, real, predict)
-        return {"size_bytes": sum(file.stat().st_size for file in files), "notes": []}
-    example = _example(graph, inputs, batch := assignment["batch"], source)
-    examples.write_checks(folder, example, assignment["captured"], batch, real, predict)
-    return {}
+    if task == "examples":
+        example = _example(graph, inputs, batch := assignment["batch"], source)
+        predict = _reference(assignment["served"])
+        examples.write_checks(folder, example, assignment["captured"], batch, predict)
+        return {}
+    layout, files = _layout(inputs), _without_links(files, Path(folder, "model"))
+    example = _example(graph, inputs, layout.fixed_batch or EXPORT_BATCH, source)
+    predict = _reference(str(files[0]))
+    found = examples.write_capture(
+        folder, example, layout, source, assignment["processed"], predict
+    )
+    return found | {"files": list(map(str, files)), "notes": []}
+
+
+def _without_links(files: list[Path], folder: Path) -> list[Path]:
+    """The readers refuse external weights behind a link, which is what the hub's cache holds."""
+    if not any(file.is_symlink() or file.stat().st_nlink > 1 for file in files) or not files[1:]:
+        return files
+    copies = [folder / file.relative_to(files[0].parent) for file in files]
+    for file, copy in zip(files, copies, strict=True):
+        copy.parent.mkdir(parents=True, exist_ok=True)
+        shutil.copyfile(file, copy)
+    return copies
 
 
 def _read(file: Path) -> tuple[Any, list[Path]]:
@@ -52,14 +71,14 @@ def _read(file: Path) -> tuple[Any, list[Path]]:
     return model, [file, *(file.parent / name for name in sorted(names))]
 
 
-def _reference(file: Path) -> Predict:
-    session = unoptimised_session(str(file))
+def _reference(file: str) -> Predict:
+    session = unoptimised_session(file)
 
-    def predict(inputs: Arrays) -> list[Array]:
-        outputs: list[Array] = session.run(None, inputs)
+    def predict(inputs: Arrays) -> Arrays:
+        outputs = session.run(None, inputs)
         if not all(isinstance(one, np.ndarray) and one.dtype.kind in "biuf" for one in outputs):
             raise CellFailed("an output is no tensor of numbers; export it with only such outputs")
-        return outputs
+        return dict(zip((one.name for one in session.get_outputs()), outputs, strict=True))
 
     return predict
 
@@ -96,9 +115,13 @@ def _example(graph: Any, inputs: list[Any], batch: int, source: Json) -> Arrays:
         sizes, name = _sizes(taken), taken.name
         if (axis := layout.axes[name]) is not None:
             sizes[axis] = sizes[axis] or batch
-        if None in sizes and len(sizes) != 2 and not source["inputs"]:
-            raise CellFailed(f"the size of its input {name} is open, {sizes}; give real inputs")
-        shape = [size or (1 if source["inputs"] else source["sequence_length"]) for size in sizes]
+        is_image = len(sizes) == 4 and sizes[1] in (1, 3)
+        usual = {2: source["sequence_length"] or USUAL_TOKENS, 4: is_image and source["image_size"]}
+        open_size = 1 if source["inputs"] else usual.get(len(sizes))
+        if None in sizes and not open_size:
+            remedy = "image_size or real inputs" if is_image else "real inputs"
+            raise CellFailed(f"the size of its input {name} is open, {sizes}; give {remedy}")
+        shape = [size or open_size or 1 for size in sizes]
         if "mask" in name.lower():
             example[name] = np.ones(shape, kind)
         elif kind.kind == "f":

@@ -3,8 +3,8 @@
 import time
 from pathlib import Path
 
-from cellbench.suite import CellFailed, Json, Reporter
-from cellbench.suites.inference.examples import read_calibration, read_timed
+from cellbench.suite import CellFailed, Json, Reporter, first_sentence
+from cellbench.suites.inference.examples import read_calibration
 from cellbench.suites.inference.runtimes.interface import Setup, runtime_class
 
 
@@ -18,9 +18,13 @@ def main(assignment: Json, reporter: Reporter) -> Json:
             served, notes = kind.convert(assignment["exported"], calibration, Path(folder))
             return {"served": str(served), "notes": notes, "seconds": time.perf_counter() - started}
         setup = Setup(**assignment["setup"], compiled=str(Path(folder, "cache")))
-        kind(setup, inputs := read_timed(setup.examples)).bind(inputs)()
+        runtime = kind(setup, batches := setup.batches())
+        for at in batches.one_of_each_shape():
+            runtime.bind(batches[at])()
     except RuntimeError as error:
         # OpenVINO starts with the places in its own source through which the error came.
         lines = [line for line in str(error).splitlines() if line.strip() and " src/" not in line]
-        raise CellFailed(" ".join(lines[:3])[:500]) from error
+        raise CellFailed(
+            " ".join([*lines[:2], first_sentence("\n".join(lines[2:]))])[:500]
+        ) from error
     return {"compiled": setup.compiled, "notes": [], "seconds": time.perf_counter() - started}

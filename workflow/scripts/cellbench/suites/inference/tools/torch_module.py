@@ -10,10 +10,11 @@ from pathlib import Path
 import torch
 from torch import Tensor
 
-from cellbench.suite import CellFailed, Json, Reporter
+from cellbench.suite import CellFailed, Json, Reporter, first_sentence
 from cellbench.suites.inference import examples
-from cellbench.suites.inference.examples import EXPORT_BATCH, Array, Arrays, Layout
+from cellbench.suites.inference.batches import BATCH, EXPORT_BATCH, Layout
 from cellbench.suites.inference.loading import WEIGHTS_FILE, Model, load_model, tensors_in
+from cellbench.suites.inference.samples import Arrays, load_arrays
 
 
 def main(assignment: Json, reporter: Reporter) -> Json:
@@ -26,31 +27,38 @@ def _identify(assignment: Json) -> Json:
     """Its outputs stand for what neither code nor weights show, such as a settings file."""
     torch.set_num_threads(1)
     model = load_model(assignment["model"], EXPORT_BATCH)
-    outputs = map(torch.from_numpy, _predict(model, _arrays(model)))
+    outputs = map(torch.from_numpy, _predict(model, _arrays(model)).values())
     return {"weights": _hash(model.weights().values()), "outputs": _hash(outputs)}
 
 
 def _capture(assignment: Json) -> Json:
     source, folder = assignment["model"], assignment["folder"]
-    larger = load_model(source, EXPORT_BATCH + 1).tensors
     model = load_model(source, EXPORT_BATCH)
-    axes = {name: _batch_axis(own, larger[name]) for name, own in model.tensors.items()}
-    layout = Layout(axes, None)
-    if all(axis is None for axis in axes.values()):  # it takes no notice of context.batch
-        size = next((len(own) for own in model.tensors.values() if own.ndim), 1)
-        axes = {
-            name: 0 if own.shape[:1] == (size,) else None for name, own in model.tensors.items()
-        }
-        layout = Layout(axes, size)
+    layout = (
+        _layout(source, model)
+        if source["kind"] == "function"
+        else Layout(dict.fromkeys(model.tensors, 0), None)
+    )
     weights = Path(folder, WEIGHTS_FILE)
     if source["kind"] == "function":
         torch.save({name: weight.data for name, weight in model.weights().items()}, weights)
-    predict = partial(_predict, model)
-    examples.write_calibration(folder, _arrays(model), layout, source["inputs"], predict)
-    return {
-        "size_bytes": weights.stat().st_size if weights.exists() else None,
-        "notes": model.notes,
-    }
+    example, predict = _arrays(model), partial(_predict, model)
+    found = examples.write_capture(
+        folder, example, layout, source, assignment["processed"], predict
+    )
+    return found | {"files": [str(weights)] * weights.exists(), "notes": model.notes}
+
+
+def _layout(source: Json, model: Model) -> Layout:
+    larger = load_model(source, EXPORT_BATCH + 1).tensors
+    axes = {name: _batch_axis(own, larger[name]) for name, own in model.tensors.items()}
+    if any(axis is not None for axis in axes.values()):
+        return Layout(axes, None)
+    # It takes no notice of context.batch.
+    size = next((len(own) for own in model.tensors.values() if own.ndim), 1)
+    return Layout(
+        {n: 0 if t.shape[:1] == (size,) else None for n, t in model.tensors.items()}, size
+    )
 
 
 def _examples(assignment: Json) -> Json:
@@ -58,7 +66,7 @@ def _examples(assignment: Json) -> Json:
     model = load_model(source, batch, captured)
     predict = partial(_predict, model)
     folder = assignment["folder"]
-    examples.write_checks(folder, _arrays(model), captured, batch, source["inputs"], predict)
+    examples.write_checks(folder, _arrays(model), captured, batch, predict)
     return {}
 
 
@@ -71,26 +79,30 @@ class _Flat(torch.nn.Module):
 
     def forward(self, *tensors: Tensor) -> tuple[Tensor, ...]:
         arguments, keywords = self._arguments(tensors)
-        return tuple(tensors_in(self.inner(*arguments, **keywords)))
+        return tuple(tensor for _, tensor in tensors_in(self.inner(*arguments, **keywords)))
 
 
 def _export(assignment: Json) -> Json:
     captured, served = assignment["captured"], Path(assignment["folder"], "model.onnx")
     model, layout = load_model(assignment["model"], EXPORT_BATCH, captured), Layout.read(captured)
-    inputs, started = examples.read_calibration(captured)[0], time.perf_counter()
-    shapes = [{} if axis is None else {axis: "batch"} for axis in layout.axes.values()]
+    inputs, started = load_arrays(Path(captured, "calibration0000.npz")), time.perf_counter()
+    shapes = [
+        {at: f"size{at}" for at in layout.varying_axes(name)}
+        | ({} if axis is None or layout.fixed_batch else {axis: BATCH})
+        for name, axis in layout.axes.items()
+    ]
     try:
         torch.onnx.export(
             _Flat(model).eval(),
             tuple(map(torch.tensor, inputs.values())),
             served,
             input_names=[*inputs],
-            dynamic_shapes=None if layout.fixed_batch else (tuple(shapes),),
+            dynamic_shapes=(tuple(shapes),) if any(shapes) else None,
             dynamo=True,
         )
     except torch.onnx.OnnxExporterError as error:
         print(error)
-        cause = re.sub(r"\x1b\[\d+m", "", str(error.__cause__ or error)).strip().splitlines()[0]
+        cause = first_sentence(re.sub(r"\x1b\[\d+m", "", str(error.__cause__ or error)))
         if "data-dependent" in cause:
             cause = "it branches on its input's values; write that with torch.where or torch.cond"
         raise CellFailed(cause[:500]) from None
@@ -101,12 +113,13 @@ def _arrays(model: Model) -> Arrays:
     return {name: own.detach().cpu().contiguous().numpy() for name, own in model.tensors.items()}
 
 
-def _predict(model: Model, inputs: Arrays) -> list[Array]:
+def _predict(model: Model, inputs: Arrays) -> Arrays:
+    arguments, keywords = model.arguments([*map(torch.tensor, inputs.values())])
     with torch.no_grad():
-        outputs = _Flat(model)(*map(torch.tensor, inputs.values()))
+        outputs = [*tensors_in(model.module(*arguments, **keywords))]
     if not outputs:
         raise CellFailed("it returns no tensor, so its answers cannot be compared")
-    return [output.detach().contiguous().numpy().copy() for output in outputs]
+    return {name: output.detach().contiguous().numpy().copy() for name, output in outputs}
 
 
 def _batch_axis(tensor: Tensor, larger: Tensor) -> int | None:

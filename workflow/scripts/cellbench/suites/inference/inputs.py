@@ -1,0 +1,82 @@
+"""The user's real inputs and labels, as files. Nothing here loads a model."""
+
+import re
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+
+from cellbench.suite import CellFailed, digest, hash_file
+
+ARRAYS, IMAGES, TEXTS = "arrays", "images", "texts"
+USUAL_TOKENS = 128  # of a generated text
+_IMAGE_SUFFIXES = {".jpg", ".jpeg", ".png", ".webp", ".bmp", ".gif", ".tif", ".tiff", ".ppm"}
+_TABLE_SUFFIXES = {".csv", ".tsv", ".json", ".jsonl", ".parquet"}
+_KINDS = "a folder of images, a UTF-8 text file with one input on each line, or a .npz file"
+_NAMED_LABEL = re.compile(r'"?(?:\./)?(?P<file>.+?\.\w{3,4})"?\s*[,;\t ]\s*(?P<label>.+)')
+
+
+def kind_of(path: Path) -> str:
+    if path.is_dir():
+        return IMAGES
+    if path.suffix.lower() in _TABLE_SUFFIXES | _IMAGE_SUFFIXES:
+        raise CellFailed(f"{path} cannot serve as inputs; give {_KINDS}")
+    return ARRAYS if are_arrays(path) else TEXTS
+
+
+def are_arrays(path: Path) -> bool:
+    return path.suffix.lower() in (".npz", ".npy")
+
+
+def spread(count: int, most: int) -> list[int]:
+    """Up to `most` places among `count`, at even distances."""
+    return [at * count // min(count, most) for at in range(min(count, most))]
+
+
+def list_images(folder: Path) -> list[str]:
+    files = (file.relative_to(folder) for file in folder.rglob("*") if file.is_file())
+    shown = (file for file in files if not any(part.startswith(".") for part in file.parts))
+    names = sorted(file.as_posix() for file in shown if file.suffix.lower() in _IMAGE_SUFFIXES)
+    if not names:
+        raise CellFailed(f"{folder} holds no image; give {_KINDS}")
+    return names
+
+
+def read_lines(file: Path) -> list[str]:
+    """Those that are not blank."""
+    try:
+        lines = file.read_text("utf-8-sig").split("\n")
+    except UnicodeDecodeError:
+        raise CellFailed(f"{file} is not text in UTF-8; save it as that") from None
+    return [line.strip() for line in lines if line.strip()]
+
+
+def identify(path: Path, most: int) -> str:
+    if kind_of(path) != IMAGES:
+        return hash_file(path)
+    names = list_images(path)
+    return digest([names, [hash_file(path / names[at]) for at in spread(len(names), most)]])
+
+
+def read_labels(
+    file: Path, count: int, images: Sequence[str], classes: int, names: Mapping[str, int]
+) -> list[int]:
+    """One for each of `count` inputs. A label is a class's number or name."""
+    known = {name.casefold(): at for name, at in names.items()}
+    known = {f"{at}{end}": at for at in range(classes) for end in ("", ".0")} | known
+    lines = read_lines(file)
+    named = {one["file"]: one["label"] for one in map(_NAMED_LABEL.fullmatch, lines) if one}
+    if named.keys() & images:
+        if lacking := [name for name in images if name not in named]:
+            raise CellFailed(f"{file} has no label for {lacking[0]}; add its line")
+        lines = [named[name] for name in images]
+    labels = [line.strip('"').casefold() for line in lines]
+    if len(labels) == count + 1 and labels[0] not in known:  # a heading
+        lines, labels = lines[1:], labels[1:]
+    if unknown := [line for line, label in zip(lines, labels, strict=True) if label not in known]:
+        example = f", or a name such as {next(iter(names))}" if names else ""
+        raise CellFailed(
+            f"in {file}, {unknown[0][:60]!r} is no class of the model; write a number from 0 to "
+            f"{classes - 1}{example}"
+        )
+    if len(labels) != count:
+        raise CellFailed(f"{file} has {len(labels)} labels for {count} inputs; give one for each")
+    return [known[label] for label in labels]
