@@ -55,3 +55,4 @@ def test_free_seeds_are_taken_whatever_the_budget():
     bench = Bench()
     question = bench.question("a", 8, budget=Budget(15), free_seeds=3)
     assert bench.settle(question) == "a0 a1 a2 a3"
+    assert bench.lines[1] == "0 of 1 decided, 20 s to 35 s left"

@@ -49,7 +49,7 @@ def test_a_quantised_row_wins_only_within_the_limit_on_real_inputs(project):
     expected = {
         "": "generated inputs cannot tell",
         "close": "which is beyond the limit of 1%",
-        "few": "too few to tell whether that is within 1%: that takes at least 299",
+        "few": "too few to tell whether that is within 1%; at this rate, that takes about 370",
         "clear": "loses 0% (0% to 0.68%) of top classes on 436 real inputs, which is within",
     }
     for name, words in expected.items():

@@ -73,6 +73,16 @@ def test_all_real_samples_are_timed_in_order_and_few_calibrate(tmp_path_factory,
     assert np.ravel(timed)[:count].tolist() == list(range(count))
 
 
+def test_an_input_that_repeats_another_or_one_that_calibrates_is_not_judged():
+    np.savez("real.npz", x=np.array([[7.0], [8], [7], [8], [9], [9], [6], [8]]), y=np.zeros(8))
+    found = capture(
+        ".", example := {"x": np.zeros((2, 1), "f")}, Layout({"x": 0}, None), "real.npz"
+    )
+    distinct, is_judged = Batches(Layout.read("."), example, 1).distinct()
+    assert (distinct, is_judged.tolist()) == ([0, 1, 4, 6], [False, True, False, True])
+    assert found["notes"] == ["the model takes no y, so that array is not used"]
+
+
 def test_samples_of_several_lengths_are_padded_to_the_longest_of_their_batch():
     texts = [[5], [6, 7, 8], [9, 9], [4]]
     samples = ({"ids": np.array(one), "mask": np.ones(len(one), int)} for one in texts)

@@ -9,7 +9,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy import stats
 
-from cellbench.suites.inference.bounds import fewest_inputs, losses_of, share_of, tail_of
+from cellbench.suites.inference.bounds import inputs_needed, losses_of, share_of, tail_of
 from cellbench.suites.inference.inputs import read_labels, spread
 from cellbench.suites.inference.readings import choose_reading, count_loss, read_answers
 from cellbench.worker.channel import CellFailed
@@ -25,7 +25,8 @@ def test_a_shares_bounds_are_the_exact_ones(total, share):
 
 
 def test_one_percent_takes_299_inputs():
-    assert fewest_inputs(0.01) == 299
+    assert 299 <= inputs_needed({"inputs": 30, "worse": 0}, 0.01, 10_000) <= 310
+    assert inputs_needed({"inputs": 45, "worse": 1}, 0.01, 10_000) is None
     assert [share_of(0, count).against(0.01) for count in (298, 299)] == ["undecided", "within"]
     assert share_of(30, 1000).against(0.01) == "beyond"
 
@@ -92,6 +93,8 @@ def test_padding_is_no_part_of_an_answer():
     "content",
     [
         b"1\n0\n",
+        b"1.000000000000000000e+00\n0.0\n",
+        b",y\n0,1\n1,0\n",
         b'\xef\xbb\xbflabel\r\nDog\r\n"cat, tame"\r\n\r\n',
         b'file,label\nb c.png,"cat, tame"\na/1.JPG,1\n',
         b"./a/1.JPG\tdog\nb c.png 0\nother.png 1",
@@ -105,7 +108,11 @@ def test_labels_as_people_save_them(content):
 
 @pytest.mark.parametrize(
     ("text", "message"),
-    [("0\n2", "'2' is no class"), ("0\n1\n1", "3 labels for 2"), ("a.png,1", "no label for b.png")],
+    [
+        ("0\n2", "label 2, '2', is no class"),
+        ("0\n1\n1", "3 labels for 2"),
+        ("a.png,1", "no label for b.png"),
+    ],
 )
 def test_labels_that_do_not_fit_are_refused(text, message):
     Path("labels").write_text(text)
@@ -118,3 +125,8 @@ def test_a_choice_of_inputs_is_spread_over_them_all(count, most):
     places = spread(count, most)
     assert len({*places}) == min(count, most)
     assert np.ptp(np.diff([*places, count])) <= 1 and places[0] == 0
+
+
+def test_labels_may_be_an_array():
+    np.save("y.npy", [1.0, 0.0])
+    assert read_labels(Path("y.npy"), 2, [], 2, {}) == [1, 0]

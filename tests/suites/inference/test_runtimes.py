@@ -13,6 +13,7 @@ import pytest
 from cellbench.core.errors import BadInput
 from cellbench.storage.store import Store
 from cellbench.suites.inference import family
+from cellbench.suites.inference.samples import Samples
 from support.jobs import publish, request, stale, write
 from support.served_models import DICT_MODEL, gates, run, run_code, save_onnx
 
@@ -202,6 +203,13 @@ def test_every_real_input_is_timed_in_whole_passes_and_in_order():
     recipe = {"model": "model.py:build", "inputs": "real.npy"}
     seconds = run(recipe, ["torch"], inference={"steps": 4}).record.samples["wall_seconds"]
     assert len(seconds) == 6 and min(seconds[2::3]) >= 0.02
+    recipe["max_inputs"] = 2
+    assert (
+        run(recipe, ["torch"], on_stale="retire", inference={"steps": 4}).record.provenance[
+            "timed_on"
+        ]
+        == "2 of the 3 real inputs"
+    )
 
 
 def test_layers_that_are_made_late_are_exported_and_tf32_is_off(monkeypatch):
@@ -240,7 +248,7 @@ def test_half_precision_has_a_row_only_where_the_processor_has_it(monkeypatch):
 def test_a_text_file_is_read_by_the_models_tokenizer_and_keeps_its_lengths():
     subprocess.run([sys.executable, "-c", SAVE_FOLDERS], check=True)
     recipe = {"model": "text", "inputs": "lines.txt"}
-    Path("lines.txt").write_bytes(b"\xef\xbb\xbfa\r\na b c\r\n\r\nb b\r\nc a b a\r\n")
+    Path("lines.txt").write_bytes(b"\xef\xbb\xbfa\r\na b c\r\n\r\nb\tb\r\nc a b a\r\n")
     with pytest.raises(BadInput, match="it has no tokenizer"):
         run(recipe, ["torch"])
     write("text/vocab.txt", "\n".join(["[PAD]", "[UNK]", "[CLS]", "[SEP]", "[MASK]", *"abc"]))
@@ -248,6 +256,14 @@ def test_a_text_file_is_read_by_the_models_tokenizer_and_keeps_its_lengths():
     assert [one.gates["same_output"]["passed"] for one in found.records] == [True] * 6
     assert found.record.spec.work["inputs"]["input_ids"]["shape"] == ["batch", "3-6"]
     assert found.record.provenance["timed_on"] == "4 real inputs"
+    [pairs] = {
+        Samples(str(file.parent)).take("token_type_ids", [2]).tobytes()
+        for file in Path("cache").rglob("samples.json")
+    }
+    assert np.frombuffer(pairs, int).tolist() == [0, 0, 0, 1, 1]
+    assert "token_type_ids" in found.record.spec.work["inputs"]
+    np.savez("two.npz", input_ids=np.ones((4, 5), int), attention_mask=np.ones((4, 5), int))
+    assert run({"model": "text", "inputs": "two.npz"}, ["torch"], on_stale="retire").record
 
 
 @pytest.mark.slow

@@ -62,11 +62,14 @@ def _outlook(waiting: list[Question]) -> str:
 
     def duration(choose: Callable[[list[int]], int]) -> str:
         needs: dict[int, float] = {}
+        free_seconds = 0.0
         for one in waiting:
             seeds = choose([look for look in one.looks if look > one.seeds]) - one.seeds
-            seconds = needs.get(id(one.budget), 0) + seeds * one.seed_seconds
+            free = max(0, one.free_seeds - one.seeds)
+            free_seconds += free * one.seed_seconds
+            seconds = needs.get(id(one.budget), 0) + (seeds - free) * one.seed_seconds
             needs[id(one.budget)] = min(seconds, max(0, (one.budget or Budget()).seconds))
-        return describe_duration(sum(needs.values()))
+        return describe_duration(free_seconds + sum(needs.values()))
 
     ends = " to ".join(dict.fromkeys(map(duration, (min, max))))
     return f", {ends} left" if any(one.seed_seconds for one in waiting) else ""

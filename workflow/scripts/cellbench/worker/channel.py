@@ -13,7 +13,7 @@ from cellbench.worker import clock, messages
 from cellbench.worker.messages import Message, Start, Turn, WindowOpened
 
 _HEARTBEAT_SECONDS = 0.25
-_MOST_ERROR_CHARACTERS = 1000
+_MOST_ERROR_CHARACTERS, _MOST_ERROR_LINES = 1000, 4
 # Taken now, since the measured code may patch `json`.
 _encode, _decode = json.JSONEncoder(allow_nan=False).encode, json.JSONDecoder().decode
 
@@ -160,7 +160,11 @@ def describe_error(error: BaseException) -> str:
 
 
 def first_sentence(message: str) -> str:
-    """Its first line, and what follows while a line ends in a colon."""
-    lines = [line.strip() for line in message.splitlines() if line.strip()]
-    end = next((at for at, line in enumerate(lines) if not line.endswith(":")), len(lines))
-    return " ".join(lines[: end + 1])
+    """Its first line, and a few more while one ends in a colon or the next is indented."""
+    lines = [line.rstrip() for line in message.strip().splitlines() if line.strip()]
+    kept = lines[:1]
+    for line in lines[1:_MOST_ERROR_LINES]:
+        if not (kept[-1].endswith(":") or line[0].isspace()):
+            break
+        kept.append(line.strip())
+    return " ".join(kept)

@@ -10,14 +10,14 @@ import numpy as np
 
 from cellbench.suite import Json
 from cellbench.suites.inference.inputs import spread
-from cellbench.suites.inference.samples import Arrays, Samples, load_arrays
+from cellbench.suites.inference.samples import Array, Arrays, Samples, load_arrays
 
 Axes = dict[str, int | None]  # each input's batch axis
 
 BATCH = "batch"
 EXAMPLE_FILE = "example.npz"
 EXPORT_BATCH = 2  # torch.export takes a size of 1 for a constant
-_CALIBRATION_SHARE, _MOST_CALIBRATED = 4, 64  # one in so many real samples, up to so many
+_CALIBRATION_SHARE, MOST_CALIBRATED = 4, 64  # one in so many real samples, up to so many
 
 
 @dataclass(frozen=True)
@@ -42,8 +42,8 @@ class Layout:
 
 
 def calibrating(count: int) -> list[int]:
-    """Those of the real samples that calibrate. They are never among those that are judged."""
-    return spread(count, min(math.ceil(count / _CALIBRATION_SHARE), _MOST_CALIBRATED))
+    """Those of the real samples that calibrate."""
+    return spread(count, min(math.ceil(count / _CALIBRATION_SHARE), MOST_CALIBRATED))
 
 
 class Batches:
@@ -75,6 +75,12 @@ class Batches:
                 array = np.moveaxis(self._samples.take(name, self._parts[at]), 0, axis)
                 taken[name] = np.ascontiguousarray(array, self.layout.inputs[name]["type"])
         return taken
+
+    def distinct(self) -> tuple[list[int], Array]:
+        """The samples that repeat no other, and whether each is judged: none that calibrates is."""
+        firsts = self._samples.firsts if self._samples else []
+        distinct = [*dict.fromkeys(firsts)]
+        return distinct, ~np.isin(distinct, [firsts[at] for at in calibrating(self.count)])
 
     def one_of_each_shape(self) -> list[int]:
         """A runtime prepares its kernels for a shape when it first meets it."""

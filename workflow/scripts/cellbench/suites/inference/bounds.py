@@ -53,9 +53,16 @@ def losses_of(counts: Json) -> list[Bounded]:
     return [loss, Bounded(gap, gap - margin, gap + margin)]
 
 
-def fewest_inputs(limit: float) -> int:
-    """That can show a loss to be within the limit, if not one of them is lost."""
-    return math.ceil(math.log(_ERROR_RATE) / math.log1p(-limit))
+def inputs_needed(counts: Json, limit: float, most: int) -> int | None:
+    """About how many would show its share of lost inputs to be within the limit, at this rate."""
+    for total in np.geomspace(counts["inputs"], max(most, counts["inputs"]), 200):
+        scale = total / counts["inputs"]
+        more: Json = {
+            key: counts[key] * scale for key in ("inputs", "worse", "better") if key in counts
+        }
+        if losses_of(more)[0].high <= limit:
+            return math.ceil(float(total))
+    return None
 
 
 def tail_of(seeds: Sequence[Sequence[float]], share: float, fewest_steps: int) -> Bounded:

@@ -2,6 +2,7 @@
 
 import functools
 import json
+import math
 import sys
 import threading
 from collections.abc import Callable, Iterator
@@ -29,7 +30,7 @@ from cellbench.suites.inference.runtime_table import RUNTIMES
 from cellbench.suites.inference.settings import FOLDER, FUNCTION, ONNX, Recipe, Source
 
 TOOLS = "cellbench.suites.inference.tools"
-_REVISION = 2  # raise it when a change to the tools would alter what they make
+_REVISION = 3  # raise it when a change to the tools would alter what they make
 _TOOL_MIB, _COPIES_OF_A_MODEL = 1500, 5  # what one build may hold
 _SHARING_CORES = {"OMP_WAIT_POLICY": "PASSIVE"}  # or a waiting thread would take another's core
 
@@ -72,6 +73,10 @@ class Builds:
         config, pooling = (
             self._read(processor, n) for n in ("config.json", "1_Pooling/config.json")
         )
+        if (recipe.sequence_length or 0) > (
+            most := config.get("max_position_embeddings", math.inf)
+        ):
+            raise BadInput(f"{self._place}: it takes up to {most} tokens. Lower sequence_length.")
         is_headless = "pretrained_cfg" in config and config.get("num_classes") == 0
         return {
             **recipe.model_dump(exclude={"model", "tolerance", "labels"}),
@@ -94,10 +99,11 @@ class Builds:
 
     @functools.cached_property
     def artifact(self) -> Json:
-        path, recipe, found = Path(self.model["path"]), self._recipe, {}
+        path, recipe, found = Path(self.model["path"]), self._recipe, Json()
         with self._as_bad_input():
             if recipe.inputs:
                 found["inputs"] = inputs.identify(recipe.inputs, recipe.max_inputs)
+                found["max_inputs"] = recipe.max_inputs
             if self._source.kind == FOLDER:
                 return found | {"weights": _hash(path, files.folder_files(path, recipe))}
             if folder := self.model["processor"]:

@@ -43,14 +43,14 @@ class Choice:
 
     @property
     def answers(self) -> list[Answer]:
-        found = [
-            Answer(f"{self.recipe}, batch {batch}", self._lead(one), one.is_diagnostic)
-            for batch, one in self.contests.items()
-        ]
+        found = []
         if self.limit_ms:
             is_diagnostic = any(contest.is_diagnostic for contest in self.contests.values())
             subject = f"{self.recipe}, p95 within {_ms(self.limit_ms)}"
-            found.insert(0, Answer(subject, self.describe_fit(), is_diagnostic))
+            found.append(Answer(subject, self.describe_fit(), is_diagnostic))
+        for batch, contest in self.contests.items():
+            words = self._lead(contest, told=" ".join(one.sentence for one in found))
+            found.append(Answer(f"{self.recipe}, batch {batch}", words, contest.is_diagnostic))
         found += [Answer(f"{self.recipe}, not ranked", words) for words in self._unranked()]
         return [
             replace(one, sentence=f"{one.sentence} {self.inputs}") for one in found[:1]
@@ -117,15 +117,16 @@ class Choice:
         speeds = {row.label: self.contests[row.batch].speeds[row.name] for row in rows}
         return replace(self.contests[rows[0].batch], speeds=speeds).among([*speeds])
 
-    def _lead(self, contest: Contest) -> str:
+    def _lead(self, contest: Contest, told: str) -> str:
         rows = {row.name: row for row in self.rows if row.batch == contest.batch}
         first, *others = contest.places
         words = [describe_lead(contest) if others else f"{first}: {_describe_rate(rows[first])}."]
         lossy = [rows[name] for name in contest.places if rows[name].lossy_by]
-        words += [f"{row.name} {row.lossy_by}, and {row.describe_loss()}." for row in lossy]
+        fresh = (row for row in lossy if row.describe_loss() not in told)
+        words += [f"{row.name} {row.lossy_by}, and {row.describe_loss()}." for row in fresh]
         if rows[first].lossy_by and (exact := [n for n in others if not rows[n].lossy_by]):
             share = contest.places[exact[0]].ratio
-            words.append(f"With no loss, {exact[0]} leads, at {share:.2f}× that speed.")
+            words.append(f"The fastest with no loss is {exact[0]}, at {share:.2f}× its speed.")
         return " ".join(words)
 
     def _unranked(self) -> list[str]:

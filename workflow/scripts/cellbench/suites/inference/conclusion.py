@@ -44,24 +44,31 @@ def conclude(
             continue
         row, own = choice.candidates[0], folder / choice.recipe if len(builds) > 1 else folder
         cell, log = row.record.cell, analysis.results.store.root / "logs" / "saved.log"
+        built, its_builds = built_for(cell), builds[choice.recipe]
+        tool = its_builds.tool(row.name, replace(program_of(cell), module=f"{TOOLS}.saved"))
         try:
-            _save(own, row, builds[choice.recipe], built_for(cell))
-            program = replace(program_of(cell), module=f"{TOOLS}.saved")
-            builds[choice.recipe].tool(row.name, program).run({"saved": str(own.absolute())}, log)
+            if error := built.get("error"):
+                raise CellFailed(error)
+            save(own, row, *_files_of(row, its_builds, built["setup"]), built["setup"], tool, log)
+            tool.run({"saved": str(own.absolute())}, log)
         except OSError as error:
             outcome, words = "unconfirmed", f"it cannot be saved ({describe_error(error)})"
         except CellFailed as fault:
-            outcome, words = "unconfirmed", f"{own / 'serve.py'} fails on its own: {fault}"
+            what = (
+                "its script fails on its own"
+                if (own / "serve.py").exists()
+                else "it cannot be saved"
+            )
+            outcome, words = "unconfirmed", f"{what}: {fault} (log: {log})"
         else:
             outcome, words = "note", f"{row.label} is in {own}. Try it: python {own / 'serve.py'}"
         checks.append(Check(name, "save", outcome, words))
     return checks
 
 
-def _save(folder: Path, row: Row, builds: Builds, built: Json) -> None:
-    if error := built.get("error"):
-        raise OSError(error)
-    served, kind = Path(built["setup"]["served"]), builds.model["kind"]
+def _files_of(row: Row, builds: Builds, setup: Json) -> tuple[dict[str, Path], dict[str, str]]:
+    """By their names in the saved folder; and the names that its script's variables get."""
+    served, kind = Path(setup["served"]), builds.model["kind"]
     own, paths = dict[str, Path](), {"path": "model"}
     if RUNTIMES[row.record.spec.subject["backend"]].reads_onnx:
         is_given = served == builds.own_files[0]
@@ -78,7 +85,9 @@ def _save(folder: Path, row: Row, builds: Builds, built: Json) -> None:
         own = _within("model", served, [*builds.own_files, *code])
     if processor := builds.model["processor"]:
         own |= _within("model", Path(processor), files.processor_files(Path(processor)))
-    save(folder, row, own, paths, built["setup"])
+    if builds.model["image_size"]:  # it would make images of another size than was timed
+        own.pop("model/preprocessor_config.json", None)
+    return own, paths
 
 
 def _code(home: Path, label: str, root: Path) -> dict[str, Path]:

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import numpy as np
 
-from cellbench.suite import CellFailed, Json
+from cellbench.suite import CellFailed, Json, describe_error
 from cellbench.suites.inference.batches import (
     BATCH,
     EXAMPLE_FILE,
@@ -20,7 +20,9 @@ from cellbench.suites.inference.batches import (
 from cellbench.suites.inference.inputs import spread
 from cellbench.suites.inference.readings import choose_reading, read_answers
 from cellbench.suites.inference.samples import (
+    PIXEL_MASK,
     PIXELS,
+    TOKEN_TYPES,
     Array,
     Arrays,
     Samples,
@@ -42,8 +44,9 @@ def write_capture(
     folder: str, example: Arrays, layout: Layout, model: Json, processed: str, predict: Predict
 ) -> Json:
     """The first input that calibrates is also the one with which the model is exported."""
+    unused: list[str] = []
     if model["inputs"] and not processed:
-        example = _store_arrays(folder, example, layout, model)
+        example, unused = _store_arrays(folder, example, layout, model)
     samples = processed or (folder if model["inputs"] else "")
     layout = replace(layout, samples=samples, inputs=_describe(example, layout, samples))
     if samples:
@@ -53,7 +56,14 @@ def write_capture(
     else:
         generated = _generated_batches(example, np.random.default_rng(0))
         first, others = example, (inputs for inputs, _ in _answered(generated, predict))
-    reading = choose_reading(predict(first), first, model)
+    try:
+        reading = choose_reading(predict(first), first, model)
+    except Exception as error:  # the user's own code runs here
+        if isinstance(error, CellFailed) or not samples:
+            raise
+        raise CellFailed(
+            f"it fails on the inputs in {model['inputs']}: {describe_error(error)}"
+        ) from error
     for at, inputs in enumerate([first, *others]):
         save_arrays(Path(folder, f"calibration{at:04}.npz"), inputs)
     replace(layout, reading=reading).save(folder)
@@ -61,6 +71,7 @@ def write_capture(
         "inputs": layout.inputs,
         "fixed_batch": layout.fixed_batch,
         "reading": reading,
+        "notes": [f"the model takes no {name}, so that array is not used" for name in unused],
         "real": {"places": real.places, "given": real.given} if samples else None,
     }
 
@@ -74,13 +85,13 @@ def write_checks(folder: str, example: Arrays, captured: str, batch: int, predic
         batches = Batches(layout, exported, batch)
         example = _write_real_checks(folder, batches, batch, predict)
     else:
+        predict(example)
         generated = _generated_batches(example, np.random.default_rng(1))
         for at, (inputs, outputs) in enumerate(_answered(generated, predict)):
             if not all(np.array_equal(array, exported[name]) for name, array in inputs.items()):
                 save_arrays(Path(folder, f"inputs{at:06}.npz"), inputs)
                 save_arrays(Path(folder, f"outputs{at:06}.npz"), outputs)
     save_arrays(Path(folder, EXAMPLE_FILE), example)
-    save_arrays(Path(folder, "expected.npz"), predict(example))
 
 
 def _write_real_checks(folder: str, batches: Batches, batch: int, predict: Predict) -> Arrays:
@@ -121,16 +132,25 @@ def read_real(file: str, names: list[str]) -> Arrays:
         arrays = {"arr_0": content} if isinstance(content, np.ndarray) else dict(content)
     except (OSError, ValueError, EOFError, zipfile.BadZipFile) as error:
         raise CellFailed(f"{file} cannot be read ({error}); save it with numpy.savez") from None
-    if [*arrays] == [f"arr_{at}" for at in range(len(names))] or len(arrays) == len(names) == 1:
-        return dict(zip(names, arrays.values(), strict=True))
+    is_unnamed = [*arrays] == [f"arr_{at}" for at in range(len(arrays))]
+    if (is_unnamed and len(arrays) <= len(names)) or len(arrays) == len(names) == 1:
+        arrays = dict(zip(names, arrays.values(), strict=False))
+    # These are what a Transformers model takes for granted.
+    if TOKEN_TYPES in names and "input_ids" in arrays:
+        arrays.setdefault(TOKEN_TYPES, np.zeros_like(arrays["input_ids"]))
+    if PIXEL_MASK in names and np.ndim(arrays.get(PIXELS, 0)) == 4:
+        arrays.setdefault(PIXEL_MASK, np.ones_like(arrays[PIXELS][:, 0], int))
     if not arrays.keys() >= {*names}:
         raise CellFailed(f"{file} holds {', '.join(arrays)}; save it with {', '.join(names)}")
-    return {name: arrays[name] for name in names}
+    return arrays
 
 
-def _store_arrays(folder: str, example: Arrays, layout: Layout, model: Json) -> Arrays:
-    """Gives the example, with the file's own values for the inputs that all samples share."""
-    arrays = read_real(file := model["inputs"], [*example])
+def _store_arrays(
+    folder: str, example: Arrays, layout: Layout, model: Json
+) -> tuple[Arrays, list[str]]:
+    """The example, with the file's values for what all samples share; and the arrays left over."""
+    given = read_real(file := model["inputs"], [*example])
+    arrays = {name: given.pop(name) for name in example}
     for name, array in arrays.items():
         wanted = example[name]
         if array.ndim != wanted.ndim or (array.dtype.kind == "f") != (wanted.dtype.kind == "f"):
@@ -145,7 +165,8 @@ def _store_arrays(folder: str, example: Arrays, layout: Layout, model: Json) -> 
     places = spread(min(counts), model["max_inputs"])
     samples = ({name: np.asarray(array[at]) for name, array in own.items()} for at in places)
     write_samples(folder, samples, places, min(counts), {})
-    return example | {name: array.astype(example[name].dtype) for name, array in arrays.items()}
+    shared = {name: array.astype(example[name].dtype) for name, array in arrays.items()}
+    return example | shared, [*given]
 
 
 def _describe(example: Arrays, layout: Layout, folder: str) -> dict[str, Json]:

@@ -11,6 +11,7 @@ USUAL_TOKENS = 128  # of a generated text
 _IMAGE_SUFFIXES = {".jpg", ".jpeg", ".png", ".webp", ".bmp", ".gif", ".tif", ".tiff", ".ppm"}
 _TABLE_SUFFIXES = {".csv", ".tsv", ".json", ".jsonl", ".parquet"}
 _KINDS = "a folder of images, a UTF-8 text file with one input on each line, or a .npz file"
+_NUMBER = re.compile(r"\d+(\.\d*)?(e[+-]?\d+)?")
 _NAMED_LABEL = re.compile(r'"?(?:\./)?(?P<file>.+?\.\w{3,4})"?\s*[,;\t ]\s*(?P<label>.+)')
 
 
@@ -61,22 +62,41 @@ def read_labels(
 ) -> list[int]:
     """One for each of `count` inputs. A label is a class's number or name."""
     known = {name.casefold(): at for name, at in names.items()}
-    known = {f"{at}{end}": at for at in range(classes) for end in ("", ".0")} | known
-    lines = read_lines(file)
+
+    def read(text: str) -> int | None:
+        if (label := text.strip('"').casefold()) not in known and _NUMBER.fullmatch(label):
+            return int(float(label)) if float(label) in range(classes) else None
+        return known.get(label)
+
+    lines = _read_array(file) if file.suffix.lower() == ".npy" else read_lines(file)
     named = {one["file"]: one["label"] for one in map(_NAMED_LABEL.fullmatch, lines) if one}
     if named.keys() & images:
         if lacking := [name for name in images if name not in named]:
             raise CellFailed(f"{file} has no label for {lacking[0]}; add its line")
         lines = [named[name] for name in images]
-    labels = [line.strip('"').casefold() for line in lines]
-    if len(labels) == count + 1 and labels[0] not in known:  # a heading
-        lines, labels = lines[1:], labels[1:]
-    if unknown := [line for line, label in zip(lines, labels, strict=True) if label not in known]:
-        example = f", or a name such as {next(iter(names))}" if names else ""
+    if len(lines) == count + 1 and read(lines[0]) is None:  # a heading
+        lines = lines[1:]
+    if all(line.startswith(f"{at},") for at, line in enumerate(lines)):  # a table's index
+        lines = [line.partition(",")[2] for line in lines]
+    labels = [read(line) for line in lines]
+    if None in labels:
+        at, example = (
+            labels.index(None),
+            f", or a name such as {next(iter(names))}" if names else "",
+        )
         raise CellFailed(
-            f"in {file}, {unknown[0][:60]!r} is no class of the model; write a number from 0 to "
-            f"{classes - 1}{example}"
+            f"in {file}, label {at + 1}, {lines[at][:60]!r}, is no class of the model; write a "
+            f"number from 0 to {classes - 1}{example}"
         )
     if len(labels) != count:
         raise CellFailed(f"{file} has {len(labels)} labels for {count} inputs; give one for each")
-    return [known[label] for label in labels]
+    return [label for label in labels if label is not None]
+
+
+def _read_array(file: Path) -> list[str]:
+    import numpy as np  # late: every job imports this module
+
+    try:
+        return list(map(str, np.load(file, allow_pickle=False).ravel()))
+    except (ValueError, EOFError, AttributeError) as error:
+        raise CellFailed(f"{file} cannot be read ({error}); save it with numpy.save") from None

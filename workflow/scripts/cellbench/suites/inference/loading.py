@@ -8,7 +8,6 @@ import json
 import os
 import random
 import re
-import sys
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from types import SimpleNamespace
@@ -22,8 +21,8 @@ from torch.utils import _pytree as pytree
 from cellbench.suite import CellFailed, Json, load_function, package_of
 from cellbench.suites.inference.batches import Layout
 from cellbench.suites.inference.inputs import USUAL_TOKENS
-from cellbench.suites.inference.samples import PIXELS
-from cellbench.suites.inference.tools.processor import usual_image_shape
+from cellbench.suites.inference.samples import PIXEL_MASK, PIXELS, TOKEN_TYPES
+from cellbench.suites.inference.tools.processor import usual_image_shapes
 
 WEIGHTS_FILE = "weights.pt"
 _RESIZES = "interpolate_pos_encoding"
@@ -243,27 +242,35 @@ def _load_transformers(model: Json, batch: int, captured: str) -> Model:
     config.use_cache = False
     if missing := sorted(report["missing_keys"]):
         notes.append(f"its files lack {len(missing)} weight(s), which are random: {missing[0]}")
+    taken = inspect.signature(module.forward).parameters
     if module.main_input_name == PIXELS:
-        inputs: Json = {PIXELS: torch.randn(batch, *_image_shape(model, config, captured))}
-        if model["image_size"] and _RESIZES in inspect.signature(module.forward).parameters:
+        shapes = _image_shapes(model, config, captured)
+        inputs: Json = {PIXELS: torch.randn(batch, *shapes[PIXELS])}
+        if PIXEL_MASK in shapes and PIXEL_MASK in taken:
+            inputs[PIXEL_MASK] = torch.ones(batch, *shapes[PIXEL_MASK], dtype=torch.int64)
+        if model["image_size"] and _RESIZES in taken:
             inputs[_RESIZES] = True
         return Model(module, inputs, notes)
     if module.main_input_name != "input_ids" or config.is_encoder_decoder:
         raise CellFailed("it is no image model or text encoder; load it in a function of your own")
-    most = getattr(config, "max_position_embeddings", sys.maxsize)
-    if (length := model["sequence_length"] or min(USUAL_TOKENS, most)) > most:
-        raise CellFailed(f"it takes up to {most} tokens; lower sequence_length")
-    tokens = torch.randint(config.vocab_size, (batch, length))
-    return Model(module, {"input_ids": tokens, "attention_mask": torch.ones_like(tokens)}, notes)
+    most = getattr(config, "max_position_embeddings", USUAL_TOKENS)
+    tokens = torch.randint(
+        config.vocab_size, (batch, model["sequence_length"] or min(USUAL_TOKENS, most))
+    )
+    inputs = {"input_ids": tokens, "attention_mask": torch.ones_like(tokens)}
+    if TOKEN_TYPES in taken and getattr(config, "type_vocab_size", 0) > 1:
+        inputs[TOKEN_TYPES] = torch.randint_like(tokens, 2)
+    return Model(module, inputs, notes)
 
 
-def _image_shape(model: Json, config: Any, captured: str) -> Sequence[int]:
+def _image_shapes(model: Json, config: Any, captured: str) -> dict[str, Sequence[int]]:
     """What its processor makes. The config may give the size at which it was trained."""
-    if captured:  # where a size is a range, real inputs take the place of this one
-        sizes = Layout.read(captured).inputs[PIXELS]["shape"][1:]
-        return [size if isinstance(size, int) else 1 for size in sizes]
+    if captured:  # where a size is a range, real inputs take the place of these
+        shapes = ((name, one["shape"][1:]) for name, one in Layout.read(captured).inputs.items())
+        return {name: [n if isinstance(n, int) else 1 for n in sizes] for name, sizes in shapes}
     if Path(model["path"], "preprocessor_config.json").is_file():
-        return usual_image_shape(model)
+        return usual_image_shapes(model)
     if not (side := model["image_size"] or getattr(config, "image_size", None)):
         raise CellFailed("nothing in its folder tells the size of its images; give image_size")
-    return (getattr(config, "num_channels", 3), *((side, side) if isinstance(side, int) else side))
+    sides = (side, side) if isinstance(side, int) else side
+    return {PIXELS: (getattr(config, "num_channels", 3), *sides)}

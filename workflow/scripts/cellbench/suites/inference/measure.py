@@ -19,7 +19,7 @@ from cellbench.suite import (
     time_latencies,
 )
 from cellbench.suites.inference.agreement import as_gate, compare
-from cellbench.suites.inference.batches import Batches, calibrating
+from cellbench.suites.inference.batches import Batches
 from cellbench.suites.inference.examples import read_checks, read_reference_answers
 from cellbench.suites.inference.readings import count_loss, read_answers
 from cellbench.suites.inference.runtime_table import RUNTIMES
@@ -143,6 +143,7 @@ def _check(
         read_answers(answer(runtime, inputs), inputs, batches.layout.reading, setup.batch)
         for inputs in (batches[at] for at in range(len(batches)))
     ]
-    is_judged = ~np.isin(np.arange(batches.count), calibrating(batches.count))
-    own_answers = np.concatenate(answers)[: batches.count]
-    return gate | {"loss": count_loss(own_answers, theirs, is_judged, assignment["labels"])}, doubt
+    distinct, is_judged = batches.distinct()
+    labels = assignment["labels"] and [assignment["labels"][at] for at in distinct]
+    loss = count_loss(np.concatenate(answers)[distinct], theirs[distinct], is_judged, labels)
+    return gate | {"loss": loss}, doubt

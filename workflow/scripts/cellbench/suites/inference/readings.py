@@ -11,6 +11,7 @@ from cellbench.suites.inference.samples import Array, Arrays
 CLASSES, EMBEDDINGS = "classes", "embeddings"
 NEAREST = 3  # a neighbour is right if it is among so many of the reference's nearest
 _EMBEDDING_NAME = re.compile("embed|hidden|pooler|feature")
+_FEWEST_JUDGED = 12
 _TIE = 1e-5  # of two cosines
 
 
@@ -57,9 +58,11 @@ def read_answers(outputs: list[Array], inputs: Arrays, reading: Json, batch: int
 
 def count_loss(own: Array, theirs: Array, is_judged: Array, labels: list[int] | None) -> Json:
     """Of so many `inputs`, those on which it is `worse` and `better`. Or why that is `unknown`."""
+    if (count := int(is_judged.sum())) < _FEWEST_JUDGED:
+        return {"unknown": f"{count} distinct input(s) cannot tell what that costs; give more"}
     if theirs.ndim == 2:
         return _of_embeddings(own, theirs, is_judged)
-    own, theirs, count = own[is_judged], theirs[is_judged], int(is_judged.sum())
+    own, theirs = own[is_judged], theirs[is_judged]
     if len({*theirs.tolist()}) < 2:
         return {"unknown": "the model gives all these inputs one top class; give varied ones"}
     if labels is None:
@@ -80,8 +83,6 @@ def count_loss(own: Array, theirs: Array, is_judged: Array, labels: list[int] | 
 
 
 def _of_embeddings(own: Array, theirs: Array, is_judged: Array) -> Json:
-    if len(theirs) <= NEAREST + 1:
-        return {"unknown": f"{len(theirs)} inputs have too few neighbours; give more"}
     own, theirs = (np.nan_to_num(one, posinf=0, neginf=0).astype(float) for one in (own, theirs))
     own, theirs = (a / (np.linalg.norm(a, axis=1, keepdims=True) + 1e-30) for a in (own, theirs))
     near, truly_near = own @ own.T, theirs @ theirs.T

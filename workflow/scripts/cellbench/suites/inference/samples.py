@@ -1,5 +1,6 @@
 """Real inputs as the model takes them, in one file. Each may have a size of its own."""
 
+import hashlib
 import json
 import math
 import os
@@ -13,6 +14,7 @@ Array = np.ndarray[Any, Any]
 Arrays = dict[str, Array]
 
 PIXELS = "pixel_values"  # it serves a model's only input, whatever that is named
+PIXEL_MASK, TOKEN_TYPES = "pixel_mask", "token_type_ids"
 _INDEX, _VALUES = "samples.json", "samples.bin"
 
 
@@ -21,14 +23,18 @@ def write_samples(
 ) -> None:
     """`places` are theirs among the `given` ones. `padding` is 0 for an input that it lacks."""
     entries: list[dict[str, object]] = []
+    firsts, seen = list[int](), dict[bytes, int]()
     with Path(folder, _VALUES).open("wb") as file:
         for sample in samples:
             entries.append({})
+            checksum = hashlib.sha256()
             for name, array in sample.items():
                 entries[-1][name] = (file.tell(), array.dtype.str, array.shape)
-                file.write(array.tobytes())
+                file.write(content := array.tobytes())
+                checksum.update(content)
+            firsts.append(seen.setdefault(checksum.digest(), len(firsts)))
     index = {"entries": entries, "places": places, "given": given, "padding": padding}
-    Path(folder, _INDEX).write_text(json.dumps(index), "utf-8")
+    Path(folder, _INDEX).write_text(json.dumps(index | {"firsts": firsts}), "utf-8")
 
 
 class Samples:
@@ -39,6 +45,7 @@ class Samples:
         self._entries, self._padding = index["entries"], index["padding"]
         self.places: list[int] = index["places"]
         self.given: int = index["given"]
+        self.firsts: list[int] = index["firsts"]  # for each, the first sample that equals it
         self.names: list[str] = [*self._entries[0]]
         self._file = Path(folder, _VALUES)
 

@@ -7,16 +7,22 @@ from pathlib import Path
 import jinja2
 import numpy as np
 
-from cellbench.suite import Json
+from cellbench.suite import Json, Tool
+from cellbench.suites.inference.batches import EXAMPLE_FILE
 from cellbench.suites.inference.choice import Row
 from cellbench.suites.inference.samples import load_arrays
 
-_LEAST_TOLERANCE = 2e-3
-_MARGIN = 3  # on the largest error that was seen, which was on other inputs
+_TOLERANCES = {False: 0.002, True: 0.03}  # a lossy row rounds in another way on another processor
 
 
 def save(
-    folder: Path, row: Row, files: dict[str, Path], paths: dict[str, str], setup: Json
+    folder: Path,
+    row: Row,
+    files: dict[str, Path],
+    paths: dict[str, str],
+    setup: Json,
+    tool: Tool,
+    log: Path,
 ) -> None:
     """`files` go by their names in the folder, which appears whole or not at all."""
     folder = folder.resolve()
@@ -25,9 +31,10 @@ def save(
         for name, file in files.items():
             (target := Path(scratch, "saved", name)).parent.mkdir(parents=True, exist_ok=True)
             shutil.copyfile(file, target)
-        for name in ("example.npz", "expected.npz"):
-            arrays: Json = load_arrays(Path(setup["examples"], name))
-            np.savez(Path(scratch, "saved", name), **arrays)
+        example: Json = load_arrays(Path(setup["examples"], EXAMPLE_FILE))
+        np.savez(Path(scratch, "saved", EXAMPLE_FILE), **example)
+        backend, expected = row.record.spec.subject["backend"], f"{scratch}/saved/expected.npz"
+        tool.run({"backend": backend, "setup": setup, "expected": expected}, log)
         Path(scratch, "saved", "serve.py").write_text(_script(row, paths), "utf-8")
         Path(scratch, "saved").rename(folder)  # which fails if that has gained a file
 
@@ -40,7 +47,7 @@ def _script(row: Row, paths: dict[str, str]) -> str:
         recipe=row.record.cell.recipe,
         row=row,
         libraries=[f"{name}=={version}" for name, version in libraries],
-        tolerance=f"{max(_LEAST_TOLERANCE, _MARGIN * row.gate.get('largest_error', 0)):.2g}",
+        tolerance=_TOLERANCES[bool(row.lossy_by)],
         paths=paths,
         lines=row.record.provenance["loading"],
     )

@@ -6,17 +6,18 @@ from dataclasses import dataclass
 
 from cellbench.suite import Json, Record
 from cellbench.suites.inference.agreement import percent
+from cellbench.suites.inference.batches import MOST_CALIBRATED
 from cellbench.suites.inference.bounds import (
     BEYOND,
     UNDECIDED,
     WITHIN,
     Bounded,
-    fewest_inputs,
+    inputs_needed,
     losses_of,
     tail_of,
 )
 from cellbench.suites.inference.runtime_table import RUNTIMES
-from cellbench.suites.inference.settings import USUAL_MAX_LOSS
+from cellbench.suites.inference.settings import MOST_INPUTS, USUAL_MAX_LOSS
 
 _UNCHECKED: Json = {"passed": None, "detail": "no stored seed has checked its answers"}
 _ON_NOISE = "generated inputs cannot tell what that costs; give real ones"
@@ -71,6 +72,8 @@ class Seeds:
     def describe_loss(self) -> str:
         """A clause that follows `lossy_by`."""
         counts, limit = self.gate.get("loss", {}), percent(self._max_loss)
+        if not counts and self.record.spec.work["recipe"].get("has_real_inputs"):
+            return "no stored seed has counted its loss"
         if not self.loss:
             return str(counts.get("unknown", _ON_NOISE))
         loss, *gaps = losses_of(counts)
@@ -80,9 +83,11 @@ class Seeds:
         words += f" on {counts['inputs']:,} real inputs"
         if self.loss != UNDECIDED:
             return f"{words}, which is {self.loss} the limit of {limit}"
-        fewest = fewest_inputs(self._max_loss) if self._max_loss else 0
-        need = f": that takes at least {fewest:,}" if counts["inputs"] < fewest else ""
-        return f"{words}, too few to tell whether that is within {limit}{need}"
+        words += f", too few to tell whether that is within {limit}"
+        if not (needed := inputs_needed(counts, self._max_loss, MOST_INPUTS)):
+            return f"{words}; at this rate it is not"
+        needed += min(needed // 3, MOST_CALIBRATED)
+        return f"{words}; at this rate, that takes about {math.ceil(needed / 10) * 10:,} inputs"
 
     def tail(self, metric: str = "wall_time_p95") -> Bounded:
         """In milliseconds."""

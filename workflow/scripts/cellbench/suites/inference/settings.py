@@ -19,7 +19,7 @@ from cellbench.suite import (
 )
 
 FUNCTION, FOLDER, ONNX = "function", "folder", "onnx"
-USUAL_MAX_LOSS = 0.01
+USUAL_MAX_LOSS, MOST_INPUTS = 0.01, 10_000
 _MS_IN_A_UNIT = {"s": 1e3, "ms": 1.0, "us": 1e-3, "µs": 1e-3}
 _HUB_NAME = re.compile(
     r"(?P<repository>[\w.-]+(?:/[\w.-]+)?)(?:/(?P<file>[^@]+\.onnx))?(?:@(?P<revision>[\w./-]+))?"
@@ -53,7 +53,7 @@ class Recipe(Settings):
     model: Annotated[str, Field(pattern=r"^[^\x00]*[^\x00\s][^\x00]*$")]
     inputs: UserPath | None = None
     labels: UserPath | None = None
-    max_inputs: Annotated[int, Field(ge=2, le=10_000)] = 1000
+    max_inputs: Annotated[int, Field(ge=2, le=MOST_INPUTS)] = 1000
     outputs: Literal["classes", "embeddings"] | None = None
     image_size: Annotated[int, Field(ge=1, le=8192)] | None = None
     sequence_length: Count | None = None

@@ -37,7 +37,7 @@ def main(assignment: Json, reporter: Reporter) -> Json:
     found = examples.write_capture(
         folder, example, layout, source, assignment["processed"], predict
     )
-    return found | {"files": list(map(str, files)), "notes": []}
+    return found | {"files": list(map(str, files))}
 
 
 def _without_links(files: list[Path], folder: Path) -> list[Path]:

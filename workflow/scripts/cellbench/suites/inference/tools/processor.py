@@ -1,7 +1,7 @@
 """Turns images or lines of text into a model's inputs, with that model's own processor."""
 
 import json
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -48,20 +48,26 @@ def image_processor(model: Json) -> Callable[[Any], Arrays]:
     import transformers
 
     own = transformers.AutoImageProcessor.from_pretrained(folder, **_trust(model))
-    options: Json = {"size": {"height": side, "width": side}} if side else {}
-    if side and getattr(own, "do_center_crop", False) and (edge := own.size.get("shortest_edge")):
-        options = {"size": {"shortest_edge": round(edge * side / own.crop_size["height"])}}
-    options |= {"crop_size": {"height": side, "width": side}} if side else {}
+    options = _resized(own, side) if side else {}
     return lambda image: {
         name: np.asarray(values[0]) for name, values in own(image.convert("RGB"), **options).items()
     }
 
 
-def usual_image_shape(model: Json) -> tuple[int, ...]:
+def usual_image_shapes(model: Json) -> dict[str, Sequence[int]]:
     """What its processor makes of a photograph."""
     from PIL import Image
 
-    return tuple(image_processor(model)(Image.new("RGB", (640, 480)))[PIXELS].shape)
+    made = image_processor(model)(Image.new("RGB", (640, 480)))
+    return {name: array.shape for name, array in made.items()}
+
+
+def _resized(processor: Any, side: int) -> Json:
+    square, edge = {"height": side, "width": side}, processor.size.get("shortest_edge")
+    if not edge or processor.size.get("longest_edge"):
+        return {"size": square, "crop_size": square}
+    cropped = processor.crop_size["height"] if getattr(processor, "do_center_crop", False) else edge
+    return {"size": {"shortest_edge": round(edge * side / cropped)}, "crop_size": square}
 
 
 def _of_files(folder: Path, process: Callable[[Any], Arrays]) -> Callable[[str], Arrays]:
@@ -97,7 +103,8 @@ def _tokenizer(folder: Path, model: Json) -> tuple[Callable[[str], Arrays], dict
     }
 
     def encode(text: str) -> Arrays:
-        return {name: np.array(values) for name, values in own(text, **options).items()}
+        encoded = own(*text.split("\t", 1), **options)  # a tab parts the two texts of a pair
+        return {name: np.array(values) for name, values in encoded.items()}
 
     return encode, {"input_ids": own.pad_token_id or 0}
 

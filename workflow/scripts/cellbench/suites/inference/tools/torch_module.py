@@ -46,7 +46,10 @@ def _capture(assignment: Json) -> Json:
     found = examples.write_capture(
         folder, example, layout, source, assignment["processed"], predict
     )
-    return found | {"files": [str(weights)] * weights.exists(), "notes": model.notes}
+    return found | {
+        "files": [str(weights)] * weights.exists(),
+        "notes": model.notes + found["notes"],
+    }
 
 
 def _layout(source: Json, model: Model) -> Layout:
