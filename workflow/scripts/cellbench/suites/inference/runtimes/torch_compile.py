@@ -2,7 +2,6 @@
 
 import importlib
 import os
-from pathlib import Path
 
 import torch
 
@@ -20,9 +19,8 @@ class Compiled(Eager):
     @staticmethod
     def import_libraries(setup: Setup) -> None:
         os.environ["TORCHINDUCTOR_CACHE_DIR"] = setup.compiled
-        if Path(setup.compiled).is_dir():
-            # It would compile a header for 5 s in each process, though it has no kernel to build.
-            os.environ["TORCHINDUCTOR_CPP_CACHE_PRECOMPILE_HEADERS"] = "0"
+        # Or each process would spend 5 s on a header, which is not kept in that cache.
+        os.environ["TORCHINDUCTOR_CPP_CACHE_PRECOMPILE_HEADERS"] = "0"
         Eager.import_libraries(setup)
         importlib.import_module("torch._inductor.compile_fx")
 
