@@ -34,7 +34,9 @@ else:
     processor = kind.from_pretrained(folder)
     items = images or source.read_text().splitlines()
     inputs = [dict(processor(item, return_tensors="pt")) for item in items]
-    inputs = [{k: v for k, v in one.items() if k != "token_type_ids"} for one in inputs]
+    names = ["pixel_values"] if images else ["input_ids", "attention_mask", "token_type_ids"]
+    names = names[: 2 + hasattr(model.config, "type_vocab_size")]
+    inputs = [{name: one[name] for name in names} for one in inputs]
 arrays = [[value.numpy() for value in one.values()] for one in inputs]
 """
 TORCH = """

@@ -85,7 +85,8 @@ class Seeds:
             return f"{words}, which is {self.loss} the limit of {limit}"
         words += f", too few to tell whether that is within {limit}"
         if not (needed := inputs_needed(counts, self._max_loss, MOST_INPUTS)):
-            return f"{words}; at this rate it is not"
+            more = f"that takes over {MOST_INPUTS:,} inputs"
+            return f"{words}; at this rate, {more if loss.value < self._max_loss else 'it is not'}"
         needed += min(needed // 3, MOST_CALIBRATED)
         return f"{words}; at this rate, that takes about {math.ceil(needed / 10) * 10:,} inputs"
 
