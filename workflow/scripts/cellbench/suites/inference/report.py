@@ -60,12 +60,12 @@ class InferenceReport(Report):
         return Seeds(records, view).may_win
 
     def in_doubt(self, rows: dict[str, list[Record]], view: dict[str, float]) -> list[str]:
-        """Under a limit, the two fastest that fit, and any before them that may."""
+        """Under a limit, the two fastest that fit or still lack seeds, and any open one before."""
         doubts, fitting = [], 0
         for name, records in rows.items() if view.get("latency_ms") else ():
             if fitting < 2 and (fit := Seeds(records, view).fit) != BEYOND:
                 doubts += [name] * (fit != WITHIN or len(records) < _FEWEST_SEEDS)
-                fitting += fit == WITHIN
+                fitting += fit == WITHIN or len(records) < _FEWEST_SEEDS
         return doubts
 
     def answers(self, analysis: FamilyAnalysis) -> list[Answer]:
