@@ -9,7 +9,7 @@ from support.served_models import DICT_MODEL
 pytestmark = pytest.mark.gpu
 
 
-@pytest.mark.parametrize("runtime", ["torch", "torch_compile", "onnxruntime"])
+@pytest.mark.parametrize("runtime", ["torch", "torch_compile", "onnxruntime", "torch_fp16"])
 def test_a_runtime_gives_the_models_answers_on_the_device(runtime):
     if runtime == "onnxruntime" and "onnxruntime-gpu" not in packages_distributions()[runtime]:
         pytest.skip("it needs onnxruntime-gpu in place of onnxruntime")
