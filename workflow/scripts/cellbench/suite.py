@@ -31,6 +31,7 @@ if TYPE_CHECKING:
     from cellbench.core.demands import Demands
     from cellbench.core.errors import BadInput
     from cellbench.core.finding import Finding
+    from cellbench.core.looks import FEWEST_SEEDS
     from cellbench.core.metrics import Metric, describe_figure, describe_quantity
     from cellbench.core.program import DIVERT, REFUSE, Program
     from cellbench.core.record import Record
@@ -73,7 +74,7 @@ if TYPE_CHECKING:
     )
     from cellbench.worker.fresh_process import in_fresh_process
     from cellbench.worker.jax_wait import wait_for_jax
-    from cellbench.worker.latencies import TailPlan, time_latencies
+    from cellbench.worker.latencies import STEPS_FOR_A_TAIL, TailPlan, time_latencies
     from cellbench.worker.package_of import package_of
     from cellbench.worker.sampling import (
         Frame,

@@ -10,7 +10,6 @@ from cellbench.analysis.places import Ratio, Rule, is_decided, places, speeds_by
 from cellbench.core.cell import Cell, base_name
 from cellbench.core.looks import FEWEST_SEEDS, Standard
 from cellbench.core.pairing import PairPlan
-from cellbench.core.record import failed_work_gates
 from cellbench.core.settling import Budget, Question, settle
 from cellbench.jobs.measure import measure_together
 from cellbench.jobs.progress import say_of_cell, seconds_by_cell
@@ -57,13 +56,14 @@ class _Asker:
         store, family = self._task(plan.firsts[0]).store, plan.firsts[0].family
         analyst, view = analyst_of(family), read_latest_request(store, family).view
         stored = map(read := functools.cache(store.read), filter(store.has, plan.firsts))
-        sound = (one for one in stored if not failed_work_gates(one.gates))
+        sound = (one for one in stored if one.did_its_work)
         ranked = {str(one.cell): one.cell for one in sound if analyst.may_win([one], view)}
         if len(ranked) < (1 if standard.beaten_below else 2):
             return None
         plan = ContestPlan([*ranked.values()], plan.listed_seeds)
         rule = Rule(standard, not analyst.ranks_recipes_together)
 
+        @functools.cache
         def look(count: int) -> tuple[dict[str, Ratio], list[str]]:
             seeds = zip(ranked, zip(*plan.cells(count), strict=True), strict=True)
             rows = {name: [*map(read, filter(store.has, cells))] for name, cells in seeds}

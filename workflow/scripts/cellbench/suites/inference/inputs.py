@@ -6,7 +6,6 @@ from pathlib import Path
 
 from cellbench.suite import CellFailed, digest, hash_file
 
-ARRAYS, IMAGES, TEXTS = "arrays", "images", "texts"
 USUAL_TOKENS = 128  # of a generated text
 _IMAGE_SUFFIXES = {".jpg", ".jpeg", ".png", ".webp", ".bmp", ".gif", ".tif", ".tiff", ".ppm"}
 _TABLE_SUFFIXES = {".csv", ".tsv", ".json", ".jsonl", ".parquet"}
@@ -15,12 +14,11 @@ _NUMBER = re.compile(r"\d+(\.\d*)?(e[+-]?\d+)?")
 _NAMED_LABEL = re.compile(r'"?(?:\./)?(?P<file>.+?\.\w{3,4})"?\s*[,;\t ]\s*(?P<label>.+)')
 
 
-def kind_of(path: Path) -> str:
-    if path.is_dir():
-        return IMAGES
-    if path.suffix.lower() in _TABLE_SUFFIXES | _IMAGE_SUFFIXES:
+def are_images(path: Path) -> bool:
+    """A table or a single image is refused, or it would be read as text."""
+    if not path.is_dir() and path.suffix.lower() in _TABLE_SUFFIXES | _IMAGE_SUFFIXES:
         raise CellFailed(f"{path} cannot serve as inputs; give {_KINDS}")
-    return ARRAYS if are_arrays(path) else TEXTS
+    return path.is_dir()
 
 
 def are_arrays(path: Path) -> bool:
@@ -51,7 +49,7 @@ def read_lines(file: Path) -> list[str]:
 
 
 def identify(path: Path, most: int) -> str:
-    if kind_of(path) != IMAGES:
+    if not are_images(path):
         return hash_file(path)
     names = list_images(path)
     return digest([names, [hash_file(path / names[at]) for at in spread(len(names), most)]])

@@ -69,6 +69,7 @@ def main(assignment: Json, reporter: Reporter) -> Json:
     if times_a_start := is_first and is_row and assignment["times_start"]:
         metrics |= in_fresh_process(start_up, assignment, reporter)
     places = [f"{name} = {path!r}" for name, path in runtime.paths().items()]
+    loading = runtime.usage()
     return {
         "metrics": metrics,
         "samples": samples,
@@ -79,8 +80,8 @@ def main(assignment: Json, reporter: Reporter) -> Json:
             "caveat": caveat,
             "timed_on": assignment["timed_on"],
             "served": setup.served,
-            "loading": runtime.usage(),
-            "usage": [*places, *runtime.usage(), "outputs = predict(inputs)"],
+            "loading": loading,
+            "usage": [*places, *loading, "outputs = predict(inputs)"],
         },
     }
 

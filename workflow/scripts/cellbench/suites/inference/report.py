@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from cellbench.suite import (
+    FEWEST_SEEDS,
     Answer,
     FamilyAnalysis,
     Json,
@@ -33,7 +34,6 @@ _COLUMNS = {
     "build s": ("build_time", 1e3),
     "mJ/sample": ("energy_per_sample", 1e-3),
 }
-_FEWEST_SEEDS = 3
 _PLOT = "latency_vs_throughput"
 
 
@@ -64,8 +64,8 @@ class InferenceReport(Report):
         doubts, fitting = [], 0
         for name, records in rows.items() if view.get("latency_ms") else ():
             if fitting < 2 and (fit := Seeds(records, view).fit) != BEYOND:
-                doubts += [name] * (fit != WITHIN or len(records) < _FEWEST_SEEDS)
-                fitting += fit == WITHIN or len(records) < _FEWEST_SEEDS
+                doubts += [name] * (fit != WITHIN or len(records) < FEWEST_SEEDS)
+                fitting += fit == WITHIN or len(records) < FEWEST_SEEDS
         return doubts
 
     def answers(self, analysis: FamilyAnalysis) -> list[Answer]:

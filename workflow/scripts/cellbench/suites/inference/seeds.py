@@ -4,7 +4,7 @@ import functools
 import math
 from dataclasses import dataclass
 
-from cellbench.suite import Json, Record
+from cellbench.suite import STEPS_FOR_A_TAIL, Json, Record
 from cellbench.suites.inference.agreement import percent
 from cellbench.suites.inference.batches import MOST_CALIBRATED
 from cellbench.suites.inference.bounds import (
@@ -21,7 +21,7 @@ from cellbench.suites.inference.settings import MOST_INPUTS, USUAL_MAX_LOSS
 
 _UNCHECKED: Json = {"passed": None, "detail": "no stored seed has checked its answers"}
 _ON_NOISE = "generated inputs cannot tell what that costs; give real ones"
-STEPS_FOR = {"wall_time_p95": (0.95, 40), "wall_time_p99": (0.99, 200)}
+STEPS_FOR = {f"wall_time_p{at}": (at / 100, steps) for at, steps in STEPS_FOR_A_TAIL.items()}
 
 
 @dataclass(frozen=True)

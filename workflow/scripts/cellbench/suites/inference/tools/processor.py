@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from cellbench.suite import CellFailed, Json, Reporter
-from cellbench.suites.inference.inputs import IMAGES, kind_of, list_images, read_lines, spread
+from cellbench.suites.inference.inputs import are_images, list_images, read_lines, spread
 from cellbench.suites.inference.samples import PIXELS, Arrays, write_samples
 
 _VOCABULARIES = ("tokenizer.json", "vocab.*", "*.model")
@@ -20,7 +20,7 @@ def main(assignment: Json, reporter: Reporter) -> Json:
     model, padding = assignment["model"], dict[str, int]()
     if not (folder := model["processor"]):
         raise CellFailed(f"it has no processor for images or text; {_GIVE_ARRAYS}")
-    if kind_of(path := Path(model["inputs"])) == IMAGES:
+    if are_images(path := Path(model["inputs"])):
         items, process = list_images(path), _of_files(path, image_processor(model))
     else:
         items, (process, padding) = read_lines(path), _tokenizer(Path(folder), model)
