@@ -5,7 +5,7 @@ INSTALLER := $(BIN)/python -m pip install --disable-pip-version-check
 PYTEST := $(BIN)/pytest --numprocesses 2 --maxschedchunk 1 --quiet
 DEFAULT_BACKENDS := pillow,torchvision,kornia
 READERS := torchcodec,opencv,simplejpeg,pyvips,webdataset,parquet,litdata
-ALL_EXTRAS := $(DEFAULT_BACKENDS),$(READERS),dali,albumentationsx,monai,torchio,9ch,video,volume,jax,export,onnxruntime,openvino,hub,bleu,uv,cloud,dev
+ALL_EXTRAS := $(DEFAULT_BACKENDS),$(READERS),dali,albumentationsx,monai,torchio,9ch,video,volume,jax,export,onnxruntime,openvino,transformers,llama-cpp,ort-genai,hub,bleu,uv,cloud,dev
 # What has never run on a GPU comes first.
 PARTS := pairs guard training inference meters kornia windows xla dali modalities images engines
 GPU_LOG := results-gpu-tests/log.txt

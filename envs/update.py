@@ -39,6 +39,8 @@ def pins(texts: list[str], extras: frozenset[str] = frozenset()) -> set[str]:
         if need.marker and not any(need.marker.evaluate({"extra": e}) for e in ("", *extras)):
             continue
         is_for_linux = "linux" in str(need.marker).lower()
+        if need.name == "pip":  # conda brings it
+            continue
         if not is_for_linux or need.name.startswith("nvidia-dali"):
             installed = importlib.metadata.distribution(need.name)
             found.add(f"{canonicalize_name(need.name)}=={installed.version}")

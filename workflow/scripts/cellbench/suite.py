@@ -64,6 +64,7 @@ if TYPE_CHECKING:
     from cellbench.report.trade_off import Point, draw_trade_off
     from cellbench.storage.atomic import encode_json
     from cellbench.storage.extras import install_command, need_extra
+    from cellbench.storage.writable import why_unwritable
     from cellbench.worker import clock
     from cellbench.worker.channel import (
         CellFailed,
@@ -74,7 +75,7 @@ if TYPE_CHECKING:
     )
     from cellbench.worker.fresh_process import in_fresh_process
     from cellbench.worker.jax_wait import wait_for_jax
-    from cellbench.worker.latencies import STEPS_FOR_A_TAIL, TailPlan, time_latencies
+    from cellbench.worker.latencies import STEPS_FOR_A_TAIL, TailPlan, percentile_ms, time_latencies
     from cellbench.worker.package_of import package_of
     from cellbench.worker.sampling import (
         Frame,

@@ -152,6 +152,7 @@ def _task(
         subject=subject,
         assignment=family.assignment(own, dataset),
         demands=demands,
+        memory_need_mib=family.memory_need_mib(own),
         metrics={name: asdict(metric) for name, metric in metrics.items()},
         sides=[_task(side, inspection, stored, due, cell.sides) for side in cell.sides]
         if cell.is_pair

@@ -135,6 +135,7 @@ def _entrant(task: Task, log: IO[bytes], side: int | None) -> Entrant:
         demands.turn_seconds,
         task.steady_method,
         task.stall_seconds,
+        task.memory_need_mib,
     )
 
 

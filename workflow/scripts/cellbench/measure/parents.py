@@ -38,6 +38,7 @@ class Entrant:
     turn_seconds: float = 0
     steady_method: str = ""  # that of an earlier seed of its pair, which showed no stall
     stall_seconds: float = 1  # for which a side of a pair may be watched for rare stalls
+    memory_need_mib: float = 0  # if it is known
 
 
 class _Parent:

@@ -38,8 +38,9 @@ def race(
     with ExitStack() as stack:
         children = parents.start(entrants, ",".join(gpu.uuid for gpu in gpus), stack)
         rows = [Row(*own, company) for own in zip(entrants, children, monitors, strict=True)]
+        room_mib = available_mib()
         _import(rows)
-        _warm_up(rows)
+        _warm_up(rows, [one.memory_need_mib for one in entrants], room_mib)
         _separate(rows)
         racing = [row for row in rows if row.is_open]
         if pair_seconds and racing[1:]:
@@ -76,12 +77,17 @@ def _import(rows: list[Row]) -> None:
                 row.stop()
 
 
-def _warm_up(rows: list[Row]) -> None:
+def _warm_up(rows: list[Row], needs_mib: list[float], room_mib: float) -> None:
+    """Mapped weights leave the free memory as it was, so known needs are counted instead."""
     largest_mib = 0.0
-    for row in filter(lambda row: row.is_open, rows):
-        if largest_mib and available_mib() < _ROOM_FACTOR * largest_mib:
+    for row, need_mib in zip(rows, needs_mib, strict=True):
+        if not row.is_open:
+            continue
+        fits = need_mib <= room_mib if need_mib else available_mib() >= _ROOM_FACTOR * largest_mib
+        if largest_mib and not fits:
             row.leave(_NO_ROOM)
             continue
+        room_mib -= need_mib
         row.warm_up()
         peak = row.monitor.host_memory.readings()["peak_host_memory"]
         largest_mib = max(largest_mib, 0 if isinstance(peak, Missing) else peak)

@@ -91,7 +91,8 @@ class Tool:
         failure = self._shared.results.root / "logs" / "tools" / self._run / f"{entry.name}.txt"
 
         def make() -> Json:
-            say(f"Preparing {title}")
+            if title:
+                say(f"Preparing {title}")
             replace_file(entry / ".gitignore", b"*\n")
             folder.mkdir()
             return self.run({**assignment, "folder": str(folder)}, log)

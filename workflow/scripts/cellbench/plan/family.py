@@ -141,6 +141,10 @@ class Family(ABC):
     def demands(self, cell: Cell) -> Demands:
         return Demands([self.speed_metric])
 
+    def memory_need_mib(self, cell: Cell) -> float:
+        """If it is known once the cell is built. Only rows whose needs fit together take turns."""
+        return 0
+
     def judged_metric(self, recipe: str) -> str | None:
         """What a pair's one tolerance limits. With none, every metric is only watched."""
         return self.speed_metric

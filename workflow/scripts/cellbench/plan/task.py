@@ -43,6 +43,7 @@ class Task:
     may_race: bool = False  # whether the schedule lets it run beside its rivals
     steady_method: str = ""  # that of an earlier seed of its pair, which showed no stall
     stall_seconds: float = 1  # for which a side of a pair may be watched for rare stalls
+    memory_need_mib: float = 0
     address: str | None = None  # of a gs:// store
     not_inputs: list[str] = field(default_factory=list)  # cellbench's own folders
     known_inputs: Json | None = None  # those of another seed, in place of a watch

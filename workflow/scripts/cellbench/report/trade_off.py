@@ -27,8 +27,9 @@ def draw_trade_off(
     limits: Mapping[str, float],
     styles: drawing.Styles,
     stem: Path,
+    fronts: Sequence[Sequence[Point]] = (),
 ) -> drawing.Plot:
-    """`limits` are named lines across the x axis."""
+    """`limits` are named lines across the x axis. With `fronts`, only their points are joined."""
     names = list(dict.fromkeys(point.row["implementation_label"] for point in points))
     with matplotlib.rc_context(drawing.STYLE):
         figure = Figure(figsize=(8.5, 4.8), layout="constrained")
@@ -36,8 +37,10 @@ def draw_trade_off(
         for name in names:
             own = [point for point in points if point.row["implementation_label"] == name]
             place = [point.x for point in own], [point.y for point in own]
-            axes.plot(*place, color=styles[name][0], linewidth=0.8)
+            axes.plot(*place, color=styles[name][0], linewidth=0.8, ls="" if fronts else "-")
             drawing.draw_markers(axes, *place, [point.row for point in own], styles)
+        for front in fronts:
+            axes.plot([p.x for p in front], [p.y for p in front], color="#8a929e", linewidth=0.8)
         for words, x in limits.items():
             axes.axvline(x, color="#8a929e", linestyle="--", linewidth=0.8)
             axes.text(

@@ -1,38 +1,30 @@
 """What is made of one model before any cell: its reference outputs, export and compilations."""
 
 import functools
-import json
 import math
 import sys
-import threading
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
 
 from cellbench.suite import (
     BadInput,
     CellFailed,
-    Family,
     Json,
     Made,
     Program,
     Tool,
-    available_mib,
     digest,
     hash_file,
     install_command,
-    need_extra,
-    usable_cores,
 )
 from cellbench.suites.inference import files, inputs
 from cellbench.suites.inference.runtime_table import RUNTIMES
-from cellbench.suites.inference.settings import FOLDER, FUNCTION, ONNX, Recipe, Source
+from cellbench.suites.inference.settings import FOLDER, FUNCTION, GGUF, ONNX, Recipe, Source
+from cellbench.suites.inference.workshop import SHARING_CORES, TOOL_MIB, Workshop, checked
 
 TOOLS = "cellbench.suites.inference.tools"
 _REVISION = 3  # raise it when a change to the tools would alter what they make
-_TOOL_MIB, _COPIES_OF_A_MODEL = 1500, 5  # what one build may hold
-_SHARING_CORES = {"OMP_WAIT_POLICY": "PASSIVE"}  # or a waiting thread would take another's core
+_COPIES_OF_A_MODEL = 5  # that one build may hold
 
 
 def tool_environments(recipe: Recipe, source: Source) -> list[str]:
@@ -40,27 +32,8 @@ def tool_environments(recipe: Recipe, source: Source) -> list[str]:
     return ["onnxruntime"] * (source.kind == ONNX) + ["export"] * bool(needs_torch)
 
 
-def side_by_side(jobs: list[Callable[[], Json]]) -> list[Json]:
-    from multiprocessing.pool import ThreadPool  # whose threads do not hold up an interrupt
-
-    with ThreadPool(max(1, min(len(jobs), 32))) as pool:
-        return pool.map(lambda job: job(), jobs, 1)
-
-
-class Builds:
-    def __init__(
-        self, family: Family, name: str, recipe: Recipe, source: Source, extras: list[str]
-    ):
-        """`extras` are all that the run needs, so that one command installs what is lacking."""
-        self._family, self._name, self._recipe, self._source = family, name, recipe, source
-        self._place, self._extras = family.place("recipes", name), extras
-        self._made: dict[str, Made] = {}
-        self._locks: dict[str, threading.Lock] = {}
-
-    def find(self, *, refreshes: bool) -> Path:
-        if self._source.repository:
-            need_extra("hub", "huggingface_hub", "a model on the hub", *self._extras)
-        return files.find_model(self._source, self._recipe, self._place, refreshes=refreshes)
+class Builds(Workshop):
+    _recipe: Recipe
 
     @functools.cached_property
     def model(self) -> Json:
@@ -71,8 +44,14 @@ class Builds:
                 raise BadInput(f"{self._place}: its {kind} {file} do not exist. Check the path.")
         processor = None if self._source.kind == FUNCTION else files.processor_folder(path)
         config, pooling = (
-            self._read(processor, n) for n in ("config.json", "1_Pooling/config.json")
+            files.read_json(processor, name, self._place)
+            for name in ("config.json", "1_Pooling/config.json")
         )
+        if self._source.kind == GGUF or (self._source.kind == FOLDER and files.generates(config)):
+            raise BadInput(
+                f"{self._place}: {recipe.model} generates text, so one pass would tell little. "
+                "Name it in the family generation."
+            )
         if (recipe.sequence_length or 0) > (
             most := config.get("max_position_embeddings", math.inf)
         ):
@@ -94,8 +73,7 @@ class Builds:
         """Those that load it, or its processor."""
         if self._source.kind == FUNCTION:
             return []
-        is_timm = "pretrained_cfg" in self._read(self.model["processor"], "config.json")
-        return ["timm" if is_timm else "transformers"]
+        return ["timm" if "pretrained_cfg" in self._config else "transformers"]
 
     @functools.cached_property
     def artifact(self) -> Json:
@@ -121,8 +99,8 @@ class Builds:
             if self._recipe.inputs and not inputs.are_arrays(self._recipe.inputs):
                 imports = ["torch", "PIL", *self.libraries]
                 processed = self._make(self._own_tool("processor", imports), "its real inputs", {})
-                request |= {"processed": _checked(processed).folder, "sources": processed.digest}
-            made = _checked(self._make(self.reader, "the layout of its inputs", request))
+                request |= {"processed": checked(processed).folder, "sources": processed.digest}
+            made = checked(self._make(self.reader, "the layout of its inputs", request))
             shapes = [one["shape"] for one in made.result["inputs"].values()]
             for key, count in (("image_size", 2), ("sequence_length", 1)):
                 if (size := self.model[key]) and all(own.count(size) < count for own in shapes):
@@ -135,7 +113,7 @@ class Builds:
         found, recipe = self.capture.result, self._recipe
         if not (recipe.labels and recipe.inputs):
             return None
-        config = self._read(self.model["processor"], "config.json")
+        config = self._config
         names = config.get("id2label") or dict(enumerate(config.get("label_names") or ()))
         with self._as_bad_input():
             if not (classes := found["reading"].get("classes")):
@@ -214,45 +192,24 @@ class Builds:
             if made.error:
                 return {"error": f"it cannot compile the model: {made.error}"}
             setup = {**setup, "compiled": made.result["compiled"]}
+        notes = [note for one in (self.capture, *steps) for note in one.result["notes"]]
+        notes += ["this model generates text, but one pass was timed"] * files.generates(
+            self._config
+        )
         return {
             "setup": setup,
             "size_bytes": size_bytes,
             "build_seconds": sum(step.result["seconds"] for step in steps),
-            "notes": [note for one in (self.capture, *steps) for note in one.result["notes"]],
+            "notes": notes,
         }
 
-    def tool(self, name: str, program: Program) -> Tool:
-        """Each reads its identity once."""
-        tools = self._family.config.memo.setdefault("inference tools", {})
-        if (key := f"{name} {program}") not in tools:
-            is_own = (
-                name in self._family.entries
-                and program.backend == self._family.entries[name].backend
-            )
-            tools.setdefault(key, Tool(self._family, name, program, on_device=is_own))
-        tool: Tool = tools[key]
-        return tool
-
     def _make(self, tool: Tool, title: str, request: Json) -> Made:
-        key = digest([tool.identity, request := self._whole(request)])
-        with self._locks.setdefault(key, threading.Lock()):
-            if key not in self._made:
-                with self._room:
-                    self._made[key] = tool.make(f"{self._name}: {title}", request)
-        return self._made[key]
+        own = self.own_files if "capture" in vars(self) else []
+        need_mib = TOOL_MIB + _COPIES_OF_A_MODEL * sum(f.stat().st_size for f in own) / 2**20
+        return self._make_once(tool, title, self._whole(request), need_mib)
 
     def _whole(self, request: Json) -> Json:
         return {**request, "model": self.model, "artifact": self.artifact}
-
-    @property
-    def _room(self) -> threading.Semaphore:
-        """For as many builds as the cores and the memory allow. A GPU takes one."""
-        is_known = "capture" in vars(self) and self._family.device_kind == "cpu"
-        size_mib = sum(file.stat().st_size for file in self.own_files) / 2**20 if is_known else 0
-        fit = available_mib() // (_TOOL_MIB + _COPIES_OF_A_MODEL * size_mib) if is_known else 1
-        room = threading.Semaphore(int(max(1, min(len(usable_cores()), fit))))
-        shared: threading.Semaphore = self._family.config.memo.setdefault(f"room {is_known}", room)
-        return shared
 
     @property
     def _exporter(self) -> Tool:
@@ -262,7 +219,7 @@ class Builds:
         program = Program(
             sys.executable,
             f"{TOOLS}.{module}",
-            _SHARING_CORES,
+            SHARING_CORES,
             threads=None,
             revision=_REVISION,
             imports=imports,
@@ -271,26 +228,9 @@ class Builds:
         )
         return self.tool("onnxruntime" if module == "onnx_file" else "export", program)
 
-    def _read(self, folder: str | Path | None, name: str) -> Json:
-        if not (folder and (file := Path(folder, name)).is_file()):
-            return {}
-        try:
-            return dict(json.loads(file.read_bytes()))
-        except (ValueError, TypeError) as error:
-            raise BadInput(f"{self._place}: {file} is damaged ({error}). Mend it.") from None
-
-    @contextmanager
-    def _as_bad_input(self) -> Iterator[None]:
-        try:
-            yield
-        except CellFailed as fault:
-            raise BadInput(f"{self._place}: {self._recipe.model}: {fault}.") from None
-
-
-def _checked(made: Made) -> Made:
-    if made.error:
-        raise CellFailed(made.error)
-    return made
+    @functools.cached_property
+    def _config(self) -> Json:
+        return files.read_json(self.model["processor"], "config.json", self._place)
 
 
 def _hash(folder: Path, own: list[Path]) -> str:

@@ -3,11 +3,11 @@
 import functools
 import math
 from dataclasses import dataclass, replace
+from typing import ClassVar
 
 from cellbench.suite import (
     Answer,
     Contest,
-    FamilyAnalysis,
     Json,
     describe_figure,
     describe_lead,
@@ -33,6 +33,29 @@ class Row(Seeds):
             return self.tail(metric).value
         return float(self.figures[f"{metric}_median"])
 
+    @property
+    def rate(self) -> float:
+        return self.figure("throughput")
+
+    @property
+    def latency_ms(self) -> float:
+        """The usual value of what a limit is on."""
+        return self.figure("wall_time")
+
+    def describe_rate(self) -> str:
+        _, low, high = mean_ratio([one.metrics["throughput"]["value"] for one in self.records])
+        middle = math.sqrt(low * high)
+        ends = "–".join(describe_figure(self.rate * end / middle) for end in (low, high))
+        rate = describe_quantity(self.rate, f"{self.record.counts}/s")
+        return f"{rate} ({ends if self.records[1:] else 'one seed'})"
+
+    def describe_latency(self) -> str:
+        if math.isnan((tail := self.tail()).value):
+            return f"a median of {in_ms(self.latency_ms)}"
+        is_bound = math.isfinite(tail.high)
+        bound = f"at most {in_ms(tail.high)}" if is_bound else "too few steps for a bound"
+        return f"a p95 of {in_ms(tail.value)} ({bound})"
+
 
 @dataclass(frozen=True)
 class Choice:
@@ -41,17 +64,44 @@ class Choice:
     contests: dict[int, Contest]  # by batch
     limit_ms: float
 
+    limited: ClassVar[str] = "p95"
+    legend: ClassVar[str] = (
+        "p95 is the time within which 95 of 100 batches are answered. "
+        "Start is the time from a new process to its first answer."
+    )
+    # Each column's metric, and the size of its unit in the stored one.
+    columns: ClassVar[dict[str, tuple[str, float]]] = {
+        "samples/s": ("throughput", 1),
+        "median ms": ("wall_time", 1),
+        "p95 ms": ("wall_time_p95", 1),
+        "p99 ms": ("wall_time_p99", 1),
+        "memory MiB": ("resident_memory", 1),
+        "GPU MiB": ("peak_gpu_memory", 1),
+        "disk MB": ("model_size", 1),
+        "start s": ("first_answer_time", 1e3),
+        "build s": ("build_time", 1e3),
+        "mJ/sample": ("energy_per_sample", 1e-3),
+    }
+
+    @property
+    def title(self) -> str:
+        return self.recipe
+
+    @property
+    def order(self) -> tuple[str, int]:
+        return "", 0
+
     @property
     def answers(self) -> list[Answer]:
         found = []
         if self.limit_ms:
             is_diagnostic = any(contest.is_diagnostic for contest in self.contests.values())
-            subject = f"{self.recipe}, p95 within {_ms(self.limit_ms)}"
+            subject = f"{self.title}, {self.limited} within {in_ms(self.limit_ms)}"
             found.append(Answer(subject, self.describe_fit(), is_diagnostic))
         for batch, contest in self.contests.items():
             words = self._lead(contest, told=" ".join(one.sentence for one in found))
-            found.append(Answer(f"{self.recipe}, batch {batch}", words, contest.is_diagnostic))
-        found += [Answer(f"{self.recipe}, not ranked", words) for words in self._unranked()]
+            found.append(Answer(f"{self.title}, batch {batch}", words, contest.is_diagnostic))
+        found += [Answer(f"{self.title}, not ranked", words) for words in self._unranked()]
         return [
             replace(one, sentence=f"{one.sentence} {self.inputs}") for one in found[:1]
         ] + found[1:]
@@ -90,15 +140,14 @@ class Choice:
     def describe_fit(self) -> str:
         if not (able := [row for row in self.rows if row.may_win]):
             return "No row that gives the model's answers was measured."
-        doubts = sorted((r for r in able if r.fit == UNDECIDED), key=lambda r: -_rate(r))
+        doubts = sorted((r for r in able if r.fit == UNDECIDED), key=lambda r: -r.rate)
         if not self.candidates:
-            nearest = min(doubts or able, key=lambda row: row.figure("wall_time"))
+            nearest = min(doubts or able, key=lambda row: row.latency_ms)
             state = "is shown to fit" if doubts else "fits"
-            return (
-                f"No row {state}. The nearest is {nearest.label}, with {_describe_tail(nearest)}."
-            )
+            latency = nearest.describe_latency()
+            return f"No row {state}. The nearest is {nearest.label}, with {latency}."
         best = self.candidates[0]
-        words = [f"{best.label} fits, with {_describe_rate(best)} and {_describe_tail(best)}."]
+        words = [f"{best.label} fits, with {best.describe_rate()} and {best.describe_latency()}."]
         if rivals := self.candidates[1:]:
             has_batches = any(row.batch != best.batch for row in rivals)
             names, own = [row.name for row in self.candidates], self.contests[best.batch]
@@ -106,9 +155,9 @@ class Choice:
             words.append(f"Of those that fit, {lead}")
         words += [f"It {best.lossy_by}, and {best.describe_loss()}."] if best.lossy_by else []
         words += [
-            f"{row.label} may be faster, but is not shown to fit, with {_describe_tail(row)}."
+            f"{row.label} may be faster, but is not shown to fit, with {row.describe_latency()}."
             for row in doubts[:1]
-            if _rate(row) > _rate(best)
+            if row.rate > best.rate
         ]
         return " ".join(words)
 
@@ -120,14 +169,20 @@ class Choice:
     def _lead(self, contest: Contest, told: str) -> str:
         rows = {row.name: row for row in self.rows if row.batch == contest.batch}
         first, *others = contest.places
-        words = [describe_lead(contest) if others else f"{first}: {_describe_rate(rows[first])}."]
+        words = [describe_lead(contest) if others else f"{first}: {rows[first].describe_rate()}."]
         lossy = [rows[name] for name in contest.places if rows[name].lossy_by]
         fresh = (row for row in lossy if row.describe_loss() not in told)
         words += [f"{row.name} {row.lossy_by}, and {row.describe_loss()}." for row in fresh]
-        if rows[first].lossy_by and (exact := [n for n in others if not rows[n].lossy_by]):
-            share = contest.places[exact[0]].ratio
-            words.append(f"The fastest with no loss is {exact[0]}, at {share:.2f}× its speed.")
-        return " ".join(words)
+        return " ".join([*words, *self._describe_exact(contest)])
+
+    def _describe_exact(self, contest: Contest) -> list[str]:
+        """Where a lossy row leads."""
+        exact = {row.name for row in self.rows if row.batch == contest.batch and not row.lossy_by}
+        best = next((name for name in contest.places if name in exact), contest.leaders[0])
+        words = (
+            f"The fastest with no loss is {best}, at {contest.places[best].ratio:.2f}× its speed."
+        )
+        return [words] * (best != contest.leaders[0])
 
     def _unranked(self) -> list[str]:
         wrong = dict.fromkeys(row.name for row in self.rows if not row.is_right)
@@ -135,7 +190,7 @@ class Choice:
         for row in (row for row in self.rows if row.is_right and not row.may_win):
             own = gains.setdefault((row.name, f"{row.lossy_by}, and {row.describe_loss()}"), [])
             if contest := self.contests.get(row.batch):
-                share = _rate(row) / contest.rates[contest.leaders[0]]
+                share = row.rate / contest.rates[contest.leaders[0]]
                 speed = "" if own else " the leader's speed"
                 own.append(f"{share:.2f}×{speed} at batch {row.batch}")
         lines = [
@@ -145,54 +200,5 @@ class Choice:
         return lines + [f"{', '.join(wrong)}: the answers differ from the model's."] * bool(wrong)
 
 
-def choices(analysis: FamilyAnalysis) -> list[Choice]:
-    """For each model, from the batch sizes that the latest run asked for."""
-    results, found = analysis.results, []
-    asked = {(*cell.row, cell.batch) for cell in results.request.cells(results.name)}
-    for comparison in analysis.latest:
-        contests = analysis.contests[comparison.name]
-        rates = {(n, one.recipe, one.batch): rate for one in contests for n, rate in _rates(one)}
-        rows = []
-        for figures in comparison.summary[comparison.summary["is_current"]].to_dict("records"):
-            key = figures["implementation"], figures["recipe"], figures["batch"]
-            own = {str(name): value for name, value in figures.items()}
-            own |= {"throughput_median": rates[key]} if key in rates else {}
-            rows += [Row(comparison.seeds[key], analysis.view, own)] * (key in asked or not asked)
-        rows.sort(key=lambda row: (row.batch, not row.may_win, not row.is_right, -_rate(row)))
-        for recipe in dict.fromkeys(row.record.cell.recipe for row in rows):
-            its_rows = [row for row in rows if row.record.cell.recipe == recipe]
-            by_batch = {one.batch: one for one in contests if one.recipe == recipe}
-            its_contests = {r.batch: by_batch[r.batch] for r in its_rows if r.batch in by_batch}
-            found.append(Choice(recipe, its_rows, its_contests, analysis.view.get("latency_ms", 0)))
-    return found
-
-
-def _rates(contest: Contest) -> list[tuple[str, float]]:
-    """From which the ratios follow, also for the rows that may not win."""
-    leader = contest.leaders[0]
-    pairs = ((name, contest.among([leader, name]).places) for name in contest.speeds)
-    return [(n, contest.rates[leader] * two[n].ratio / two[leader].ratio) for n, two in pairs]
-
-
-def _rate(row: Row) -> float:
-    return row.figure("throughput")
-
-
-def _describe_rate(row: Row) -> str:
-    _, low, high = mean_ratio([one.metrics["throughput"]["value"] for one in row.records])
-    middle = math.sqrt(low * high)
-    ends = "–".join(describe_figure(_rate(row) * end / middle) for end in (low, high))
-    rate = describe_quantity(_rate(row), "samples/s")
-    return f"{rate} ({ends if row.records[1:] else 'one seed'})"
-
-
-def _describe_tail(row: Row) -> str:
-    tail = row.tail()
-    if math.isnan(tail.value):
-        return f"a median of {_ms(row.figure('wall_time'))}"
-    bound = f"at most {_ms(tail.high)}" if math.isfinite(tail.high) else "too few steps for a bound"
-    return f"a p95 of {_ms(tail.value)} ({bound})"
-
-
-def _ms(value: float) -> str:
+def in_ms(value: float) -> str:
     return describe_quantity(value, "ms")

@@ -1,8 +1,5 @@
 """The `inference` family's answers to the core's questions."""
 
-import functools
-import os
-from collections.abc import Callable, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -10,63 +7,48 @@ from typing import Any
 from cellbench.suite import (
     BadInput,
     Cell,
-    Check,
     Config,
     Dataset,
     Demands,
-    Family,
     Json,
     Program,
-    choose_cores,
     digest,
     install_command,
-    lack_of_cores,
 )
-from cellbench.suites.inference.builds import Builds, side_by_side, tool_environments
+from cellbench.suites.inference.builds import TOOLS, Builds, tool_environments
 from cellbench.suites.inference.runtime_table import RUNTIMES
+from cellbench.suites.inference.serving import ServingFamily
 from cellbench.suites.inference.settings import (
     FUNCTION,
     ONNX,
     InferenceSettings,
     Recipe,
-    Source,
-    read_source,
 )
 
 _REVISION = 3  # raise it when a change to a runtime or the measuring would alter a number
-_TIMING = {"warmup_seconds", "seconds", "steps", "tail_seconds"}
-_GPU_METER_SECONDS = 2
 _TURN_SECONDS = 0.12  # shorter ones slow a runtime, whose threads and caches must start again
 
 
-class InferenceFamily(Family):
+class InferenceFamily(ServingFamily):
     settings: InferenceSettings
     settings_model = InferenceSettings
     backends = tuple(RUNTIMES)
-    always_builds = True
-    beaten_below = 0.85
+    _builds: dict[str, Builds]
 
     def __init__(
         self, name: str, settings: InferenceSettings, config: Config, device_kind: str
     ) -> None:
         super().__init__(name, settings, config, device_kind)
-        self._models = {recipe: self._read(recipe) for recipe in settings.recipes}
+        self._models = {recipe: self._read(Recipe, recipe) for recipe in settings.recipes}
         self.recipes, self.known_recipes = [*self._models], [*self._models]
-        self.view = {"latency_ms": settings.latency or 0, "max_loss": settings.max_loss}
-        self._cores = choose_cores(settings.threads)
-        self._threads = settings.threads or len(self._cores)
+        for recipe, (own, _) in self._models.items():
+            if own.labels and not own.inputs:
+                place = self.place("recipes", recipe)
+                raise BadInput(f"{place}: labels need real inputs. Give inputs.")
         self._builds = {
             recipe: Builds(self, recipe, *model, self._extras())
             for recipe, model in self._models.items()
         }
-
-    def cells(self) -> list[Cell]:
-        if not self._models:
-            raise BadInput(
-                f"{self.place('recipes')}: names no model. Add one, as in "
-                'inference: {recipes: {mine: "model.py:build"}}.'
-            )
-        return super().cells()
 
     def why_unsupported(self, implementation: str, recipe: str) -> str | None:
         runtime = RUNTIMES[self.entries[implementation].backend]
@@ -74,50 +56,14 @@ class InferenceFamily(Family):
             return "it cannot read an ONNX file"
         if self.device_kind == "cuda" and runtime.why_not_on_cuda:
             return f"{runtime.why_not_on_cuda}; set device: cpu"
-        needed = runtime.processor_flags if self.device_kind == "cpu" else ()
-        if needed and processor_flags().isdisjoint(needed):
-            return f"this processor has no instructions for {runtime.precision}"
-        return super().why_unsupported(implementation, recipe)
-
-    def refresh(self) -> None:
-        if self.settings.save:
-            _need_empty(self.settings.save, self.place("save"))
-        for builds in self._builds.values():
-            builds.find(refreshes=True)
-
-    def prepare(self) -> Dataset:
-        return Dataset.without_files("each model's own inputs")
-
-    def build_together(self, implementations: list[str], *, defers: bool) -> list[str]:
-        cells = [
-            Cell(self.name, name, recipe, 0, batch)
-            for name in implementations
-            for recipe in self._builds
-            for batch in self.batches
-            if not self.why_unsupported(name, recipe)
-        ]
-        for cell in cells:  # what all builds share comes first, and so does any fault in it
-            self.artifact(cell.recipe)
-            self.program(cell, None)
-        jobs: list[Callable[[], Json]] = [
-            functools.partial(self._built, cell, defers=defers) for cell in cells
-        ]
-        found = zip(cells, side_by_side(jobs), strict=True)
-        return [*dict.fromkeys(cell.implementation for cell, built in found if not built)]
-
-    def conclude(self, analysis: Any) -> list[Check]:
-        from cellbench.suites.inference.conclusion import conclude  # late: it loads pandas
-
-        return conclude(analysis, self.settings.save, self._builds, self._bare_program, self._built)
+        lack = self._lack_of_instructions(runtime.processor_flags, runtime.precision)
+        return lack or super().why_unsupported(implementation, recipe)
 
     def environment(self, implementation: str) -> str:
         return RUNTIMES[self.entries[implementation].backend].environment
 
     def tool_environments(self) -> list[str]:
         return [name for model in self._models.values() for name in tool_environments(*model)]
-
-    def host_problems(self, cells: Sequence[Cell], dataset: Dataset | None) -> list[str]:
-        return lack_of_cores(self._threads, self.place("threads")) if cells else []
 
     def named_paths(self) -> dict[tuple[str, ...], object]:
         paths: dict[tuple[str, ...], object] = {}
@@ -130,7 +76,7 @@ class InferenceFamily(Family):
     def work(self, cell: Cell) -> Json:
         recipe = self._models[cell.recipe][0]
         return {
-            "settings": {**self.settings.model_dump(include=_TIMING), "threads": self._threads},
+            "settings": self._timing(),
             "recipe": {
                 "name": cell.recipe,
                 **recipe.model_dump(
@@ -158,9 +104,7 @@ class InferenceFamily(Family):
         timed_batch = builds.capture.result["fixed_batch"] or self.batches[0]
         own = {
             "backend": self.entries[cell.implementation].backend,
-            "seconds": max(
-                self.settings.seconds, _GPU_METER_SECONDS * (self.device_kind == "cuda")
-            ),
+            "seconds": self._window_seconds,
             "latency_ms": self.view["latency_ms"],
             "first_seed": self.seeds[0],
             "times_start": cell.batch == timed_batch,
@@ -203,27 +147,9 @@ class InferenceFamily(Family):
         )
         return [*self.tool_environments(), *map(self.environment, able)]
 
-    def _read(self, name: str) -> tuple[Recipe, Source]:
-        written = self.settings.recipes[name]
-        content = written if isinstance(written, dict) else {"model": written}
-        recipe = self.parse(Recipe, content, "recipes", name)
-        if recipe.labels and not recipe.inputs:
-            raise BadInput(f"{self.place('recipes', name)}: labels need real inputs. Give inputs.")
-        try:
-            return recipe, read_source(recipe.model)
-        except ValueError as error:
-            raise BadInput(f"{self.place('recipes', name)}: {error}.") from None
+    def _save(self, row: Any, folder: Path, log: Path) -> None:
+        from cellbench.suites.inference.saving import save  # late: it loads pandas
 
-
-def _need_empty(folder: Path, place: str) -> None:
-    if os.path.lexists(folder) and not (folder.is_dir() and not any(folder.iterdir())):
-        raise BadInput(f"{place}: {folder} exists, and nothing is overwritten. Name a new folder.")
-    nearest = next(one for one in (folder, *folder.absolute().parents) if one.exists())
-    if not (nearest.is_dir() and os.access(nearest, os.W_OK)):
-        raise BadInput(f"{place}: {nearest} is no folder that can be written. Name another.")
-
-
-@functools.cache
-def processor_flags() -> frozenset[str]:
-    file = Path("/proc/cpuinfo")
-    return frozenset(file.read_text().split() if file.exists() else ())
+        builds, cell = self._builds[row.record.cell.recipe], row.record.cell
+        tool = builds.tool(row.name, replace(self._bare_program(cell), module=f"{TOOLS}.saved"))
+        save(folder, row, builds, self._built(cell), tool, log)

@@ -1,16 +1,20 @@
 """Finds a model's files, on this machine or on the Hugging Face hub. None of them is run here."""
 
 import errno
+import functools
 import json
 import os
+import re
 from pathlib import Path
 from typing import Any
 
-from cellbench.suite import BadInput
-from cellbench.suites.inference.settings import FOLDER, Recipe, Source
+from cellbench.suite import BadInput, Json
+from cellbench.suites.inference.settings import FOLDER, GGUF, ModelRecipe, Source
 
 _SAFE_WEIGHTS = ("model*.safetensors", "model.safetensors.index.json")
 _PICKLED_WEIGHTS = ("pytorch_model*.bin", "pytorch_model.bin.index.json")
+_GENERATORS = ("ForCausalLM", "LMHeadModel", "ForConditionalGeneration")
+_GGUF_PART = re.compile(r"-\d{5}-of-(\d{5})\.gguf$")
 _OF_THE_PROCESSOR = (
     *(
         "config.json",
@@ -19,10 +23,11 @@ _OF_THE_PROCESSOR = (
         "1_Pooling/config.json",
     ),
     *("tokenizer*.json", "vocab.*", "merges.txt", "*.model", "*_tokens*.json"),
+    *("generation_config.json", "chat_template.jinja"),
 )
 
 
-def find_model(source: Source, recipe: Recipe, place: str, *, refreshes: bool = False) -> Path:
+def find_model(source: Source, recipe: ModelRecipe, place: str, *, refreshes: bool = False) -> Path:
     if source.repository:
         path = _download(source, recipe, place, refreshes) / source.path
     else:
@@ -34,7 +39,38 @@ def find_model(source: Source, recipe: Recipe, place: str, *, refreshes: bool = 
     return path
 
 
-def folder_files(folder: Path, recipe: Recipe) -> list[Path]:
+def read_json(folder: str | Path | None, name: str, place: str) -> Json:
+    """Empty if there is no such file."""
+    if not (folder and (file := Path(folder, name)).is_file()):
+        return {}
+    try:
+        return dict(json.loads(file.read_bytes()))
+    except (ValueError, TypeError) as error:
+        raise BadInput(f"{place}: {file} is damaged ({error}). Mend it.") from None
+
+
+def generates(config: Json) -> bool:
+    """By its config.json."""
+    names = config.get("architectures")
+    return isinstance(names, list) and any(str(name).endswith(_GENERATORS) for name in names)
+
+
+def find_config(source: Source, recipe: ModelRecipe, place: str) -> Json:
+    """Of a folder, without fetching its weights."""
+    if source.repository:
+        return read_json(_fetch(source, recipe, place, ["config.json"]), "config.json", place)
+    return read_json(source.path, "config.json", place)
+
+
+def gguf_parts(file: Path) -> list[Path]:
+    """A large model comes in several, of which llama.cpp is given the first."""
+    if not (part := _GGUF_PART.search(file.name)):
+        return [file]
+    names = (f"-{at + 1:05}-of-{part[1]}.gguf" for at in range(int(part[1])))
+    return [file.with_name(_GGUF_PART.sub(name, file.name)) for name in names]
+
+
+def folder_files(folder: Path, recipe: ModelRecipe) -> list[Path]:
     """Those on which the model depends."""
     code = list(folder.glob("*.py")) if recipe.trust_remote_code else []
     return sorted([*processor_files(folder), *weight_files(folder), *code])
@@ -62,12 +98,12 @@ def weight_files(folder: Path) -> list[Path]:
     return safe or pickled
 
 
-def _check_folder(folder: Path, source: Source, recipe: Recipe, place: str) -> None:
+def _check_folder(folder: Path, source: Source, recipe: ModelRecipe, place: str) -> None:
     name = f"{place}: {recipe.model}"
     if not folder.is_dir():
         hint = "" if folder.exists() else " If it is on the hub, put hf: before its name."
         raise BadInput(
-            f"{name} is no folder. Name a timm or Transformers model, an .onnx file, or "
+            f"{name} is no folder. Name a timm or Transformers model, an .onnx or .gguf file, or "
             f"FILE.py:FUNCTION.{hint}"
         )
     try:
@@ -106,25 +142,29 @@ def _hub() -> Any:
     return huggingface_hub
 
 
-def _download(source: Source, recipe: Recipe, place: str, refreshes: bool) -> Path:
-    """Only the files that may be used. Without a network, those fetched earlier serve."""
-    hub = _hub()
+def _fetch(
+    source: Source, recipe: ModelRecipe, place: str, patterns: list[str], refreshes: bool = True
+) -> Path:
+    """Without a network, the files that were fetched earlier serve."""
+    try:
+        folder = _hub().snapshot_download(
+            source.repository,
+            revision=source.revision,
+            allow_patterns=patterns,
+            local_files_only=not refreshes,
+        )
+    except Exception as error:  # the hub's client has errors of many kinds
+        if not refreshes:
+            return _fetch(source, recipe, place, patterns)
+        raise BadInput(f"{place}: {recipe.model}: {_explain(error)}") from None
+    return Path(folder)
 
-    def fetch(patterns: list[str], *, is_local: bool = not refreshes) -> Path:
-        try:
-            return Path(
-                hub.snapshot_download(
-                    source.repository,
-                    revision=source.revision,
-                    allow_patterns=patterns,
-                    local_files_only=is_local,
-                )
-            )
-        except Exception as error:  # the hub's client has errors of many kinds
-            if is_local:
-                return fetch(patterns, is_local=False)
-            raise BadInput(f"{place}: {recipe.model}: {_explain(error)}") from None
 
+def _download(source: Source, recipe: ModelRecipe, place: str, refreshes: bool) -> Path:
+    """Only the files that may be used."""
+    fetch = functools.partial(_fetch, source, recipe, place, refreshes=refreshes)
+    if source.kind == GGUF:
+        return fetch(list(map(str, gguf_parts(Path(source.path)))))
     if source.path:  # with any external weights, as in model.onnx_data
         return fetch([f"{source.path}*", *_OF_THE_PROCESSOR])
     code = ["*.py"] if recipe.trust_remote_code else []

@@ -1,10 +1,8 @@
 """The measuring process: it times one runtime. A row's first seed then checks its answers."""
 
 import itertools
-import re
 import time
 from dataclasses import replace
-from pathlib import Path
 
 import numpy as np
 
@@ -22,13 +20,13 @@ from cellbench.suites.inference.agreement import as_gate, compare
 from cellbench.suites.inference.batches import Batches
 from cellbench.suites.inference.examples import read_checks, read_reference_answers
 from cellbench.suites.inference.readings import count_loss, read_answers
+from cellbench.suites.inference.resident import peak_resident_mib
 from cellbench.suites.inference.runtime_table import RUNTIMES
 from cellbench.suites.inference.runtimes.interface import Runtime, Setup, runtime_class
 from cellbench.suites.inference.samples import Array, Arrays
 
 _STEPS_FOR_A_BOUND = 40  # three seeds of these give a p95 its upper bound
 _MOST_LOSSY_CHECKS = 8  # of whole outputs; its loss is read from all
-_STATUS = Path("/proc/self/status")
 
 
 class Feeder:
@@ -58,7 +56,7 @@ def main(assignment: Json, reporter: Reporter) -> Json:
     runtime = kind(setup, batches := setup.batches())
     metrics, samples = _time(runtime, batches, assignment, reporter)
     is_row = reporter.company != "pair"
-    metrics |= {"resident_memory": _peak_resident_mib()} if is_row else {}
+    metrics |= {"resident_memory": peak_resident_mib()} if is_row else {}
     metrics["model_size"] = assignment["size_bytes"] / 1e6
     metrics |= {"build_time": 1e3 * spent} if (spent := assignment["build_seconds"]) else {}
     gates, caveat = {}, RUNTIMES[assignment["backend"]].lossy_by
@@ -113,12 +111,6 @@ def start_up(assignment: Json) -> Json:
     setup = Setup(**assignment["setup"])
     runtime_class(assignment["backend"])(setup, batches := setup.batches()).bind(batches[0])()
     return {"first_answer_time": 1e3 * (time.monotonic() - assignment["started"])}
-
-
-def _peak_resident_mib() -> float | str:
-    """With mapped files, since some runtimes map their weights and others copy them."""
-    peak = _STATUS.exists() and re.search(rb"VmHWM:\s*(\d+)", _STATUS.read_bytes())
-    return int(peak[1]) / 1024 if peak else f"this system has no VmHWM in {_STATUS}"
 
 
 def _check(

@@ -18,22 +18,12 @@ from cellbench.suite import (
     draw_trade_off,
 )
 from cellbench.suites.inference.bounds import BEYOND, WITHIN
-from cellbench.suites.inference.choice import Choice, Row, choices
-from cellbench.suites.inference.seeds import STEPS_FOR, Seeds
+from cellbench.suites.inference.choice import Choice, Row
+from cellbench.suites.inference.choices import choices, row_of
+from cellbench.suites.inference.generation.choice import GenerationChoice
+from cellbench.suites.inference.generation.plot import FRONTS_PLOT, draw_fronts
+from cellbench.suites.inference.seeds import STEPS_FOR
 
-# Each column's metric, and the size of its unit in the stored one.
-_COLUMNS = {
-    "samples/s": ("throughput", 1),
-    "median ms": ("wall_time", 1),
-    "p95 ms": ("wall_time_p95", 1),
-    "p99 ms": ("wall_time_p99", 1),
-    "memory MiB": ("resident_memory", 1),
-    "GPU MiB": ("peak_gpu_memory", 1),
-    "disk MB": ("model_size", 1),
-    "start s": ("first_answer_time", 1e3),
-    "build s": ("build_time", 1e3),
-    "mJ/sample": ("energy_per_sample", 1e-3),
-}
 _PLOT = "latency_vs_throughput"
 
 
@@ -52,18 +42,18 @@ class InferenceReport(Report):
             yield {
                 "gate": "same_output",
                 **{"implementation": implementation, "recipe": recipe, "batch": batch},
-                **Seeds(own, {}).gate,
+                **row_of(own, {}).gate,
                 "cells": [str(record.cell.path) for record in own],
             }
 
     def may_win(self, records: list[Record], view: dict[str, float]) -> bool:
-        return Seeds(records, view).may_win
+        return row_of(records, view).may_win
 
     def in_doubt(self, rows: dict[str, list[Record]], view: dict[str, float]) -> list[str]:
         """Under a limit, the two fastest that fit or still lack seeds, and any open one before."""
         doubts, fitting = [], 0
         for name, records in rows.items() if view.get("latency_ms") else ():
-            if fitting < 2 and (fit := Seeds(records, view).fit) != BEYOND:
+            if fitting < 2 and (fit := row_of(records, view).fit) != BEYOND:
                 doubts += [name] * (fit != WITHIN or len(records) < FEWEST_SEEDS)
                 fitting += fit == WITHIN or len(records) < FEWEST_SEEDS
         return doubts
@@ -75,12 +65,12 @@ class InferenceReport(Report):
         """Those in which a row has a reading."""
         return [
             heading
-            for heading, (metric, _) in _COLUMNS.items()
+            for heading, (metric, _) in choice.columns.items()
             if not all(math.isnan(row.figure(metric)) for row in choice.rows)
         ]
 
-    def figure(self, row: Row, heading: str) -> str:
-        metric, size = _COLUMNS[heading]
+    def figure(self, choice: Choice, row: Row, heading: str) -> str:
+        metric, size = choice.columns[heading]
         is_asked = metric in row.record.metrics and metric not in STEPS_FOR
         value = row.figure(metric)
         return describe_figure(value / size) if is_asked or not math.isnan(value) else ""
@@ -98,13 +88,14 @@ class InferenceReport(Report):
         """How the runtimes were set, and why readings are missing."""
         missing = {
             heading: f"Missing {heading}: {why}."
-            for heading, (metric, _) in _COLUMNS.items()
+            for heading, (metric, _) in choice.columns.items()
             for row in choice.rows
             if (why := row.record.metrics.get(metric, {}).get("missing"))
             and "is the CPU" not in why
             and metric not in STEPS_FOR
         }
-        if any(math.isnan(row.figure("wall_time_p95")) for row in choice.rows):
+        tails = [metric for metric, _ in choice.columns.values() if metric in STEPS_FOR]
+        if tails and any(math.isnan(row.figure(tails[0])) for row in choice.rows):
             missing["p95"] = "A p95 takes 40 steps over a row's seeds; for more, raise steps."
         notes = (f"{note}." for row in choice.rows for note in row.record.notes)
         return [*dict.fromkeys(notes), *missing.values()]
@@ -117,16 +108,23 @@ class InferenceReport(Report):
         return lines
 
     def plots(self, analysis: FamilyAnalysis, styles: Styles, folder: Path) -> list[Plot]:
-        for earlier in folder.glob(f"{_PLOT}_*"):
+        for earlier in (*folder.glob(f"{_PLOT}_*"), *folder.glob(f"{FRONTS_PLOT}_*")):
             earlier.unlink()
-        drawn = (_draw(choice, styles, folder) for choice in choices(analysis))
-        return list(filter(None, drawn))
+        found = choices(analysis)
+        generating = [one for one in found if isinstance(one, GenerationChoice)]
+        drawn = (_draw(one, styles, folder) for one in found if not generating)
+        return [*filter(None, drawn), *draw_fronts(generating, styles, folder)]
 
     def _table(self, choice: Choice) -> list[str]:
         headings = self.columns(choice)
         grid = [["runtime", "batch", "seeds", *headings]]
         grid += [
-            [r.name, str(r.batch), str(len(r.records)), *(self.figure(r, h) for h in headings)]
+            [
+                r.name,
+                str(r.batch),
+                str(len(r.records)),
+                *(self.figure(choice, r, h) for h in headings),
+            ]
             for r in choice.rows
         ]
         first, *widths = (max(map(len, column)) for column in zip(*grid, strict=True))

@@ -66,12 +66,12 @@ class Seeds:
         """Against the limit. Empty if it is not known."""
         if "inputs" not in (counts := self.gate.get("loss", {})):
             return ""
-        found = {one.against(self._max_loss) for one in losses_of(counts)}
+        found = {one.against(self.max_loss) for one in losses_of(counts)}
         return next(standing for standing in (BEYOND, UNDECIDED, WITHIN) if standing in found)
 
     def describe_loss(self) -> str:
         """A clause that follows `lossy_by`."""
-        counts, limit = self.gate.get("loss", {}), percent(self._max_loss)
+        counts, limit = self.gate.get("loss", {}), percent(self.max_loss)
         if not counts and self.record.spec.work["recipe"].get("has_real_inputs"):
             return "no stored seed has counted its loss"
         if not self.loss:
@@ -84,9 +84,9 @@ class Seeds:
         if self.loss != UNDECIDED:
             return f"{words}, which is {self.loss} the limit of {limit}"
         words += f", too few to tell whether that is within {limit}"
-        if not (needed := inputs_needed(counts, self._max_loss, MOST_INPUTS)):
+        if not (needed := inputs_needed(counts, self.max_loss, MOST_INPUTS)):
             more = f"that takes over {MOST_INPUTS:,} inputs"
-            return f"{words}; at this rate, {more if loss.value < self._max_loss else 'it is not'}"
+            return f"{words}; at this rate, {more if loss.value < self.max_loss else 'it is not'}"
         needed += min(needed // 3, MOST_CALIBRATED)
         return f"{words}; at this rate, that takes about {math.ceil(needed / 10) * 10:,} inputs"
 
@@ -104,7 +104,7 @@ class Seeds:
         return {metric: tail_of(seeds, *needs) for metric, needs in STEPS_FOR.items()}
 
     @property
-    def _max_loss(self) -> float:
+    def max_loss(self) -> float:
         return self.view.get("max_loss", USUAL_MAX_LOSS)
 
 

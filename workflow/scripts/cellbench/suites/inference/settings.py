@@ -1,4 +1,4 @@
-"""The `inference` section, and the models that its recipes name."""
+"""The sections `inference` and `generation`, and the models that their recipes name."""
 
 import re
 from dataclasses import dataclass
@@ -15,15 +15,18 @@ from cellbench.suite import (
     Seed,
     Settings,
     UserPath,
+    ZeroOrMore,
     split_function,
 )
 
-FUNCTION, FOLDER, ONNX = "function", "folder", "onnx"
+FUNCTION, FOLDER, ONNX, GGUF = "function", "folder", "onnx", "gguf"
 USUAL_MAX_LOSS, MOST_INPUTS = 0.01, 10_000
 _MS_IN_A_UNIT = {"s": 1e3, "ms": 1.0, "us": 1e-3, "µs": 1e-3}
 _HUB_NAME = re.compile(
-    r"(?P<repository>[\w.-]+(?:/[\w.-]+)?)(?:/(?P<file>[^@]+\.onnx))?(?:@(?P<revision>[\w./-]+))?"
+    r"(?P<repository>[\w.-]+(?:/[\w.-]+)?)(?:/(?P<file>[^@]+\.(?P<kind>onnx|gguf)))?"
+    r"(?:@(?P<revision>[\w./-]+))?"
 )
+_ModelName = Annotated[str, Field(pattern=r"^[^\x00]*[^\x00\s][^\x00]*$")]
 _Seconds = Annotated[float, Field(ge=0, le=86400)]
 
 
@@ -34,7 +37,7 @@ def read_milliseconds(value: object) -> float:
     return float(match[1]) * _MS_IN_A_UNIT[match[2]]
 
 
-class InferenceSettings(Settings):
+class ServingSettings(Settings):
     recipes: dict[Name, object]
     implementations: OneOrMore[str]
     seeds: OneOrMore[Seed]
@@ -46,11 +49,30 @@ class InferenceSettings(Settings):
     warmup_seconds: _Seconds
     seconds: _Seconds
     steps: Count
+
+
+class InferenceSettings(ServingSettings):
     tail_seconds: _Seconds
 
 
-class Recipe(Settings):
-    model: Annotated[str, Field(pattern=r"^[^\x00]*[^\x00\s][^\x00]*$")]
+class GenerationSettings(ServingSettings):
+    prompt_tokens: OneOrMore[Count]
+    new_tokens: Annotated[int, Field(ge=2, le=10**6)]
+
+
+class ModelRecipe(Settings):
+    model: _ModelName
+    trust_remote_code: bool = False
+    allow_pickle: bool = False
+
+
+class GenerationRecipe(ModelRecipe):
+    gguf: ZeroOrMore[_ModelName] = ()
+    prompts: UserPath | None = None
+    max_inputs: Annotated[int, Field(ge=1, le=1000)] = 64
+
+
+class Recipe(ModelRecipe):
     inputs: UserPath | None = None
     labels: UserPath | None = None
     max_inputs: Annotated[int, Field(ge=2, le=MOST_INPUTS)] = 1000
@@ -58,8 +80,6 @@ class Recipe(Settings):
     image_size: Annotated[int, Field(ge=1, le=8192)] | None = None
     sequence_length: Count | None = None
     tolerance: Annotated[float, Field(gt=0, lt=1)] | None = None
-    trust_remote_code: bool = False
-    allow_pickle: bool = False
 
 
 @dataclass(frozen=True)
@@ -76,12 +96,15 @@ def read_source(text: str) -> Source:
     text = text.strip()
     if text.lower().startswith("hf:"):
         if not (name := _HUB_NAME.fullmatch(text[3:].strip())) or ".." in text:
-            raise ValueError("write hf:OWNER/NAME, or hf:OWNER/NAME/FILE.onnx, and any @REVISION")
-        kind = ONNX if name["file"] else FOLDER
+            raise ValueError(
+                "write hf:OWNER/NAME, then any /FILE.onnx or /FILE.gguf, and @REVISION"
+            )
+        kind = name["kind"] or FOLDER
         return Source(kind, name["file"] or "", "", name["repository"], name["revision"])
     if ".py:" in text and (function := split_function(text)):
         return Source(FUNCTION, *function)
     if text.endswith(".py") or ".py:" in text:
         raise ValueError("name the function too, as in model.py:build")
     path = Path(text).expanduser() if text.startswith("~/") else Path(text)
-    return Source(ONNX if text.lower().endswith(".onnx") else FOLDER, str(path.absolute()))
+    kind = {".onnx": ONNX, ".gguf": GGUF}.get(path.suffix.lower(), FOLDER)
+    return Source(kind, str(path.absolute()))

@@ -1,0 +1,1 @@
+"""The family `generation`: which engine and quantisation should run a language model."""
