@@ -7,13 +7,17 @@ import sys
 import numpy as np
 import pytest
 
+from support import language_models
+from support.language_models import save_folder, save_gguf
 from support.project import BIN
 from support.served_models import BRIEF, DICT_MODEL, save_onnx
 
 SAVED_ALONE = """
 import runpy, sys
 sys.modules["cellbench"] = None
-runpy.run_path(sys.argv[1], run_name="__main__")
+sys.argv = sys.argv[1:]
+sys.path.insert(0, sys.argv[0].rpartition("/")[0])
+runpy.run_path(sys.argv[0], run_name="__main__")
 """
 
 
@@ -89,3 +93,30 @@ def test_a_first_answer_comes_before_the_compiler_and_a_beaten_row_gets_no_more_
     [weights] = (one for one in project.root.parent.rglob("weights.pt") if "made" in one.parts)
     weights.unlink()
     assert "agrees" in serve(project, "out").stdout
+
+
+def test_gguf_files_get_their_answer_and_the_winner_is_saved(project):
+    names = [save_gguf(project.root / f"my {kind}.gguf", kind) for kind in ("F16", "Q4_0")]
+    output = generate(project, "--gguf", *names, "--save=out")
+    assert "my_F16, 24 prompt tokens, batch 1: my_F16.gguf gives" in output
+    assert (
+        project.root / ".cellbench/infer/generation/plots/speed_vs_divergence_my_F16.svg"
+    ).exists()
+    assert "Preparing" not in output.partition("to measure")[2]
+    assert "agrees" in serve(project, "out").stdout
+    assert "takes no --image-size" in generate(project, names[0], "--image-size=3", status=2)
+
+
+@pytest.mark.slow
+def test_each_engine_converts_a_language_model_itself(project):
+    """pip fetches llama.cpp's converter."""
+    rows = ["llama_cpp_f16", "llama_cpp_q8_0", "ort_genai_fp32", "ort_genai_int8"]
+    flags = ["--runtimes", *rows, "transformers_fp32", "--max-loss=0.1", "--save=out"]
+    output = generate(project, save_folder(project.root / "tiny"), *flags)
+    assert "Pass: 5 passed, 1 note" in output and output.count("quantised; loss within") == 2
+    assert "agrees" in serve(project, "out").stdout
+
+
+def generate(project, *flags, status=0):
+    settings = f"--set=generation={json.dumps(language_models.BRIEF)}"
+    return project.run([BIN / "cellbench", "infer", *flags, "--device=cpu", settings], status)

@@ -184,10 +184,13 @@ class Choice:
         )
         return [words] * (best != contest.leaders[0])
 
+    def _is_told_apart(self, row: Row) -> bool:
+        return row.is_right and not row.may_win
+
     def _unranked(self) -> list[str]:
         wrong = dict.fromkeys(row.name for row in self.rows if not row.is_right)
         gains: dict[tuple[str, str], list[str]] = {}
-        for row in (row for row in self.rows if row.is_right and not row.may_win):
+        for row in (row for row in self.rows if self._is_told_apart(row)):
             own = gains.setdefault((row.name, f"{row.lossy_by}, and {row.describe_loss()}"), [])
             if contest := self.contests.get(row.batch):
                 share = row.rate / contest.rates[contest.leaders[0]]

@@ -44,7 +44,7 @@ class GenerationRow(Row):
     def figure(self, metric: str) -> float:
         if metric not in ("kl_divergence", "top_token_agreement"):
             return super().figure(metric)
-        return math.nan if (value := self.gate[metric]) is None else round(value, 6)
+        return math.nan if (value := self.gate[metric]) is None else float(value)
 
     @property
     def latency_ms(self) -> float:
@@ -117,6 +117,11 @@ class GenerationChoice(Choice):
 
         unbeaten = (row for row in rows if not any(beats(other, row) for other in rows))
         return sorted(unbeaten, key=lambda row: (divergence_of(row), row.rate))
+
+    def _is_told_apart(self, row: Row) -> bool:
+        """Not one that loses too much and gains nothing, which the table shows."""
+        rivals = (one for one in self.rows if one.batch == row.batch and one.may_win)
+        return super()._is_told_apart(row) and all(one.rate < row.rate for one in rivals)
 
     def _lead(self, contest: Contest, told: str) -> str:
         rows = {row.name: row for row in self.rows if row.batch == contest.batch}
