@@ -51,7 +51,7 @@ def test_of_gguf_files_alone_the_most_precise_is_the_reference_and_memory_parts_
     assert rows["Q8_0.gguf"].gates["same_output"]["detail"] == "it is the reference"
     assert "may not fit in memory" in schedule_of(rows["Q8_0.gguf"])["why"]
     assert [*choice().contests[2].places] == ["Q8_0.gguf"]
-    assert "against Q8_0.gguf, the most precise file given" in choice().answers[0].sentence
+    assert "against Q8_0.gguf, the most precise file given" in choice().answers[0].remarks[-1]
 
 
 def refusal(recipe, **section):

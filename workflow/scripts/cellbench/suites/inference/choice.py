@@ -100,11 +100,10 @@ class Choice:
             found.append(Answer(subject, self.describe_fit(), is_diagnostic))
         for batch, contest in self.contests.items():
             words = self._lead(contest, told=" ".join(one.sentence for one in found))
-            found.append(Answer(f"{self.title}, batch {batch}", words, contest.is_diagnostic))
+            subject, remarks = f"{self.title}, batch {batch}", self._remarks(contest)
+            found.append(Answer(subject, words, contest.is_diagnostic, remarks))
         found += [Answer(f"{self.title}, not ranked", words) for words in self._unranked()]
-        return [
-            replace(one, sentence=f"{one.sentence} {self.inputs}") for one in found[:1]
-        ] + found[1:]
+        return [replace(one, remarks=[*one.remarks, self.inputs]) for one in found[:1]] + found[1:]
 
     @property
     def inputs(self) -> str:
@@ -173,15 +172,16 @@ class Choice:
         lossy = [rows[name] for name in contest.places if rows[name].lossy_by]
         fresh = (row for row in lossy if row.describe_loss() not in told)
         words += [f"{row.name} {row.lossy_by}, and {row.describe_loss()}." for row in fresh]
-        return " ".join([*words, *self._describe_exact(contest)])
+        return " ".join(words)
+
+    def _remarks(self, contest: Contest) -> list[str]:
+        return self._describe_exact(contest)
 
     def _describe_exact(self, contest: Contest) -> list[str]:
         """Where a lossy row leads."""
         exact = {row.name for row in self.rows if row.batch == contest.batch and not row.lossy_by}
         best = next((name for name in contest.places if name in exact), contest.leaders[0])
-        words = (
-            f"The fastest with no loss is {best}, at {contest.places[best].ratio:.2f}× its speed."
-        )
+        words = f"The fastest with no loss is {best}, at {contest.places[best].ratio:.2f}× the leader's speed."
         return [words] * (best != contest.leaders[0])
 
     def _is_told_apart(self, row: Row) -> bool:

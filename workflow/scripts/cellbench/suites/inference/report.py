@@ -103,7 +103,8 @@ class InferenceReport(Report):
     def describe(self, analysis: FamilyAnalysis) -> list[str]:
         lines = []
         for choice in choices(analysis):
-            lines += [f"{one.subject}: {one.sentence}" for one in choice.answers]
+            for one in choice.answers:
+                lines += [f"{one.subject}: {one.sentence}", *(f"  {line}" for line in one.remarks)]
             lines += [f"  {line}" for line in (*self._table(choice), *self.remarks(choice))]
         return lines
 

@@ -110,10 +110,14 @@ class GenerationChoice(Choice):
         """Those that no other beats on both speed and divergence. The most exact comes first."""
         rows = [row for row in self.rows if row.batch == batch and row.is_right]
 
+        undecided = set(self.contests[batch].leaders if batch in self.contests else ())
+
         def beats(one: Row, other: Row) -> bool:
-            own, theirs = divergence_of(one), divergence_of(other)
-            is_faster = one.rate > _LEVEL_WITHIN * other.rate
-            return (is_faster and own <= theirs) or (one.rate >= other.rate and own < theirs)
+            is_faster = one.rate > _LEVEL_WITHIN * other.rate and {one.name, other.name} - undecided
+            if is_faster:
+                return divergence_of(one) <= divergence_of(other)
+            is_nearer = divergence_of(one, "high") < divergence_of(other, "low")
+            return is_nearer and one.rate >= other.rate
 
         unbeaten = (row for row in rows if not any(beats(other, row) for other in rows))
         return sorted(unbeaten, key=lambda row: (divergence_of(row), row.rate))
@@ -124,24 +128,30 @@ class GenerationChoice(Choice):
         return super()._is_told_apart(row) and all(one.rate < row.rate for one in rivals)
 
     def _lead(self, contest: Contest, told: str) -> str:
-        rows = {row.name: row for row in self.rows if row.batch == contest.batch}
-        first, *others = (rows[name] for name in contest.places)
+        first, *others = self._in_order(contest)
         subject = "It" if others and len(contest.leaders) == 1 else first.name
         words = [describe_lead(contest)] * bool(others)
         words.append(f"{subject} gives {first.describe_rate()}, and {first.describe_latency()}.")
-        words += [
-            f"{subject if row is first else row.name} {row.lossy_by}, and {row.describe_loss()}."
-            for row in map(rows.__getitem__, contest.leaders)
-            if row.lossy_by and row.describe_loss() not in told
-        ]
+        if first.lossy_by and first.describe_loss() not in told:
+            words.append(f"It {first.lossy_by}, and {first.describe_loss()}.")
+        return " ".join(words)
+
+    def _remarks(self, contest: Contest) -> list[str]:
+        first, *others = self._in_order(contest)
+        rivals = (row for row in others if row.lossy_by and row.name in contest.leaders)
+        words = [f"{row.name} {row.lossy_by}, and {row.describe_loss()}." for row in rivals]
         words += self._describe_exact(contest)
         soonest = min([first, *others], key=lambda row: row.latency_ms)
         if _LEVEL_WITHIN * soonest.latency_ms < first.latency_ms:
             words.append(f"{soonest.name} starts soonest, after {in_ms(soonest.latency_ms)}.")
         if len(front := [row.name for row in self.front(contest.batch)]) > 1:
             words.append(f"None beats these on both speed and divergence: {', '.join(front)}.")
-        return " ".join(words)
+        return words
+
+    def _in_order(self, contest: Contest) -> list[Row]:
+        rows = {row.name: row for row in self.rows if row.batch == contest.batch}
+        return [rows[name] for name in contest.places]
 
 
-def divergence_of(row: Row) -> float:
-    return max(row.figure("kl_divergence"), NO_DIVERGENCE)
+def divergence_of(row: Row, figure: str = "divergence") -> float:
+    return max(float(row.gate[f"kl_{figure}"]), NO_DIVERGENCE)
