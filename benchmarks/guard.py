@@ -19,7 +19,7 @@ from cellbench.analysis.intervals import mean_ratio
 from cellbench.config.arguments import ConfigArguments
 from cellbench.core.cell import Cell
 from cellbench.core.program import GUARDS
-from cellbench.jobs.validate import task_on_demand
+from cellbench.jobs.validate import tasks_on_demand
 from cellbench.measure.launch import measuring
 from cellbench.measure.pair import measure_pair
 from cellbench.plan.request import Request, load_matrix
@@ -58,7 +58,7 @@ def write_project():
 
 
 def rate_ratio(request, recipe, guard, seed):
-    task = task_on_demand(request, Cell("custom", "python..python", recipe, seed, 1), {})
+    [task] = tasks_on_demand(request, [Cell("custom", "python..python", recipe, seed, 1)], {})
     data = [str(Path("data").absolute())]  # as the first, watched start of a script finds
     sides = [
         replace(side, program=replace(side.program, is_watched=False, guard=own, read_only=data))

@@ -78,3 +78,22 @@ RandomJigsaw: [RandomCrop, Jigsaw: {grid: 4}]
 EnhanceEdge: [RandomCrop, EnhanceEdge: {alpha: [0.5, 1]}]
 EnhanceDetail: [RandomCrop, EnhanceDetail: {alpha: [0.5, 1]}]
 UnsharpMask: [RandomCrop, UnsharpMask: {sigma: 1.1, amount: [0.2, 0.5], threshold: 10}]
+CenterCrop: [CenterCrop]
+Crop: [Crop: {left: 16, top: 16}]
+CropAndPad: [RandomCrop, CropAndPad: {pixels: 16}]
+LetterBox: [LetterBox]
+PadIfNeeded: [PadIfNeeded: {pixels: 512}, RandomCrop]
+RandomScale: [Scale: {factor: [0.75, 1.25]}, RandomCrop]
+RandomSizedCrop:
+  - RandomCrop
+  - RandomResizedCrop: {area: [0.5625, 0.5625], ratio: [1, 1], antialias: false, interpolation: bilinear}
+CoarseDropout: [RandomCrop, Erasing: {area: [0.0625, 0.0625], ratio: [1, 1]}]
+ShiftScaleRotate:
+  - RandomCrop
+  - Affine: {degrees: [15, 15], shift: [[14, 14], [14, 14]], scale: 1.1, shear: [[0, 0], [0, 0]]}
+ChannelSwap: [RandomCrop, ChannelSwap]
+Colorize: [RandomCrop, Colorize: {black: [0, 0, 128], white: [255, 224, 160]}]
+Dithering: [RandomCrop, Dithering]
+Morphological: [RandomCrop, Dilate]
+Emboss: [RandomCrop, Emboss: {alpha: [0.2, 0.5], strength: [0.2, 0.7]}]
+PixelSpread: [RandomCrop, PixelSpread: {radius: 2}]

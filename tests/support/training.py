@@ -10,7 +10,7 @@ import pytest
 from cellbench.analysis.results import load_family
 from cellbench.core.cell import Cell
 from cellbench.jobs.measure import ensure_cell
-from cellbench.jobs.validate import task_on_demand
+from cellbench.jobs.validate import tasks_on_demand
 from cellbench.storage.store import Store
 from cellbench.suites.training.diagnosis import diagnose
 from support import jobs
@@ -68,5 +68,5 @@ def answer(script, head=OWN_CLOCK, **named):
 
 def trial(name):
     cell = Cell("training", name, "mine", 1, 1)
-    task = task_on_demand(jobs.request(), cell, {})
+    [task] = tasks_on_demand(jobs.request(), [cell], {})
     return ensure_cell(task, cell, "") or pytest.fail(task.store.last_failure(cell))

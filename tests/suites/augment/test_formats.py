@@ -51,7 +51,7 @@ def configure(**rgb):
 
 
 def run_printed(record):
-    Path("printed.py").write_text(write_code(record))
+    Path("printed.py").write_text(write_code([record]))
     subprocess.run([sys.executable, "-c", RUN], check=True)
     return np.load("out.npz")
 
@@ -232,7 +232,7 @@ def test_every_row_prints_code_that_defines_all_its_names():
     family = jobs.request().matrix.family("rgb")
     dataset, family.device_kind = family.prepare(), "cuda"
     for at, cell in enumerate(family.cells()):
-        code = write_code(record_of(family, cell, dataset)[0])
+        code = write_code([record_of(family, cell, dataset)[0]])
         assert "import cellbench" not in code and "from cellbench" not in code
         jobs.write(f"printed/{cell.implementation}_{cell.recipe}_{at}.py", code)
     subprocess.run([BIN / "ruff", "check", "--isolated", "--select=F,E9", "printed"], check=True)

@@ -12,7 +12,7 @@ import pytest
 
 from cellbench.core.errors import BadInput
 from cellbench.storage.store import Store
-from cellbench.suites.inference import family
+from cellbench.suites.inference import serving
 from cellbench.suites.inference.samples import Samples
 from support.jobs import publish, request, stale, write
 from support.served_models import DICT_MODEL, gates, run, run_code, save_onnx
@@ -234,10 +234,10 @@ def test_layers_that_are_made_late_are_exported_and_tf32_is_off(monkeypatch):
 
 
 def test_half_precision_has_a_row_only_where_the_processor_has_it(monkeypatch):
-    monkeypatch.setattr(family, "processor_flags", frozenset)
+    monkeypatch.setattr(serving, "processor_flags", frozenset)
     assert not run_code(DICT_MODEL, ["torch", "torch_bf16"]).failures
     assert [cell.implementation for cell in request().cells] == ["torch"]
-    monkeypatch.setattr(family, "processor_flags", lambda: frozenset(["amx_bf16"]))
+    monkeypatch.setattr(serving, "processor_flags", lambda: frozenset(["amx_bf16"]))
     half = run_code(DICT_MODEL, ["torch", "torch_bf16"]).records[1]
     assert half.caveat == "computes in bf16" and half.gates["same_output"]["passed"]
     assert 1e-4 < half.gates["same_output"]["largest_error"] < 0.05  # it has 8 bits

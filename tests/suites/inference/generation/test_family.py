@@ -51,7 +51,21 @@ def test_of_gguf_files_alone_the_most_precise_is_the_reference_and_memory_parts_
     assert rows["Q8_0.gguf"].gates["same_output"]["detail"] == "it is the reference"
     assert "may not fit in memory" in schedule_of(rows["Q8_0.gguf"])["why"]
     assert [*choice().contests[2].places] == ["Q8_0.gguf"]
-    assert "against Q8_0.gguf, the most precise file given" in choice().answers[0].remarks[-1]
+    assert "against Q8_0.gguf, as no file given is more precise" in choice().answers[0].remarks[-1]
+
+
+def test_where_two_files_disagree_neither_is_trusted_and_each_is_named_by_its_row():
+    Path("b").mkdir()
+    rows = generate(
+        {"model": save_gguf("m.gguf", "Q8_0"), "gguf": save_gguf("b/m.gguf", reorders=False)},
+        save="out",
+    )
+    assert rows["m.gguf"].gates["same_output"]["reference"] == "m_2.gguf"
+    assert rows["m_2.gguf"].notes[0].endswith("b/m.gguf") and choice().is_disputed
+    [check] = (
+        request().matrix.family("generation").conclude(*analyse_folder(request().matrix.store))
+    )
+    assert (check.name, check.outcome) == ("save", "unconfirmed") and not Path("out").exists()
 
 
 def refusal(recipe, **section):
@@ -76,6 +90,10 @@ def test_a_damaged_gguf_file_is_refused(kept_bytes):
     Path("cut.gguf").write_bytes(Path(save_gguf("m.gguf")).read_bytes()[:kept_bytes])
     words = refusal({"model": "m.gguf", "gguf": "cut.gguf"})
     assert "cut.gguf: llama.cpp cannot load it" in words and "fetch or make it again" in words
+
+
+def test_an_engine_that_is_named_for_a_file_that_it_cannot_read_is_refused():
+    assert "cannot read a GGUF file" in refusal(save_gguf("m.gguf"), implementations=["ort_genai"])
 
 
 def test_a_gguf_file_of_another_model_is_refused():

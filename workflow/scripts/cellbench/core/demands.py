@@ -26,6 +26,7 @@ class Demands:
     # `sharers`, and gives their findings under that key.
     shares_launch: str = ""
     turn_seconds: float = 0.015  # among rivals; longer for work whose threads are slow to resume
+    works_in_silence: bool = False  # whether it is taken to be alive while it uses the processor
     nodes: int = 1  # of a cluster, each with its `gpus`; the measuring process starts on the first
 
     @property

@@ -3,16 +3,20 @@
 Each attempt depends on the last.
 """
 
+from collections.abc import Sequence
 from dataclasses import replace
 from typing import cast
 
 from cellbench.core.capacity import Search, next_batch
 from cellbench.core.cell import Cell
 from cellbench.core.record import Record
-from cellbench.jobs.measure import ensure_cell
-from cellbench.jobs.validate import task_on_demand
+from cellbench.jobs.measure import ensure_cell, measure_together
+from cellbench.jobs.progress import say_of_cell
+from cellbench.jobs.validate import tasks_on_demand
+from cellbench.measure.launch import measuring
 from cellbench.plan.capabilities import Explores
 from cellbench.plan.family import Dataset
+from cellbench.plan.request import Request
 from cellbench.plan.run_folder import RunFolder
 from cellbench.plan.task import Task
 from cellbench.storage.latest_request import read_latest_request
@@ -26,22 +30,41 @@ def search_capacities(run: RunFolder) -> None:
         _explore(run, datasets)
 
 
-def _explore(run: RunFolder, datasets: dict[str, Dataset]) -> None:
-    request = run.read_invocation().request()
-    store, checked = request.matrix.store, {*request.cells, *request.explored()}
-    tasks: dict[Cell, Task] = {}  # by row and batch
+class _OnDemand:
+    def __init__(self, request: Request, datasets: dict[str, Dataset]) -> None:
+        self._request, self._datasets, self._store = request, datasets, request.matrix.store
+        self._checked = {*request.cells, *request.explored()}
+        self._tasks: dict[Cell, Task] = {}  # by row and batch
 
-    def measure(cell: Cell) -> Record | None:
-        if cell in checked and store.has(cell):
-            return store.read(cell)
-        if cell in request.cells:  # it has failed, in its own job
-            return None
+    def __call__(self, cell: Cell) -> Record | None:
+        if self._is_settled(cell):
+            return self._read(cell)
         key = replace(cell, seed=0)
-        if key not in tasks or store.has(cell):
-            tasks[key] = task_on_demand(request, cell, datasets)
-        checked.add(cell)
-        return ensure_cell(tasks[key], cell, "search")
+        if key not in self._tasks or self._store.has(cell):
+            [self._tasks[key]] = tasks_on_demand(self._request, [cell], self._datasets)
+        self._checked.add(cell)
+        return ensure_cell(self._tasks[key], cell, "search")
 
+    def race(self, cells: Sequence[Cell]) -> list[Record | None]:
+        if not all(map(self._is_settled, cells)):
+            tasks = tasks_on_demand(self._request, cells, self._datasets)
+            self._checked.update(cells)
+            with measuring() as parents:
+                measure_together(
+                    tasks, parents, lambda own, text, _: say_of_cell("search", own, text)
+                )
+        return list(map(self._read, cells))
+
+    def _is_settled(self, cell: Cell) -> bool:
+        """One of the config's own that is missing has failed, in its own job."""
+        return cell in self._request.cells or (cell in self._checked and self._store.has(cell))
+
+    def _read(self, cell: Cell) -> Record | None:
+        return self._store.read(cell) if self._store.has(cell) else None
+
+
+def _explore(run: RunFolder, datasets: dict[str, Dataset]) -> None:
+    measure = _OnDemand(request := run.read_invocation().request(), datasets)
     for name in datasets:
         with request.containing(family := request.matrix.family(name)):
             cast(Explores, family).explore(measure)

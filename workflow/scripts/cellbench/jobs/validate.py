@@ -106,14 +106,19 @@ def write_tasks(request: Request, run: RunFolder, datasets: Mapping[str, Dataset
     return inspection
 
 
-def task_on_demand(request: Request, cell: Cell, datasets: Mapping[str, Dataset]) -> Task:
-    """For a cell that a search has chosen, and that no earlier job could know."""
+def tasks_on_demand(
+    request: Request, cells: Sequence[Cell], datasets: Mapping[str, Dataset]
+) -> list[Task]:
+    """For cells that a search has chosen, and that no earlier job could know."""
     matrix = request.matrix
-    matrix.supported_cell(matrix.store.path(cell))
-    inspection = Inspection(Request(matrix, [cell], [], [], []), datasets)
+    for cell in cells:
+        matrix.supported_cell(matrix.store.path(cell))
+    inspection = Inspection(Request(matrix, [*cells], [], [], []), datasets)
     refuse(inspection.obstacles())
     _retire_stale(inspection)
-    return _task(cell, inspection, 0, 0)
+    with machine_lock(exclusive=False) as lock:
+        preflight(inspection, lock, is_target=False)
+    return [_task(cell, inspection, 0, 0) for cell in cells]
 
 
 def _retire_stale(inspection: Inspection) -> None:

@@ -6,12 +6,16 @@ from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass, replace
 
+import psutil
+
 from cellbench.measure import pauses, process
 from cellbench.worker import out_of_memory
 from cellbench.worker.channel import CellFailed
 from cellbench.worker.messages import Failed, GoOn, Held, ImportsDone, Message, Start, WindowClosed
 
 POLL_SECONDS = 0.05
+_LEAST_BUSY_SHARE = 0.02  # of a core. A loop that sleeps and polls takes less
+_MOST_BUSY_SILENCES = 100  # an endless loop works too
 _FATAL_LOG_LINE = re.compile(r"^(?:F\d{4} |\S+ \S+ F )[^\]\n]*\] (.+)", re.MULTILINE)  # as XLA logs
 
 
@@ -21,6 +25,7 @@ class Limits:
     total_seconds: float | None = None
     memory_mib: int | None = None
     is_polled: bool = True  # reading a process's memory slows it while it loads its libraries
+    works_in_silence: bool = False
 
 
 class Conversation:
@@ -28,6 +33,7 @@ class Conversation:
         self._child, self._limits = child, limits
         self._started, self._silent_seconds = time.monotonic(), 0.0
         self._last: Message | None = None
+        self._cpu_seconds, self._silences = 0.0, 0  # at the latest of these
         with child.ledger.open("rb") as ledger:
             self.tell(replace(start, lists_modules=ledger.read(5) == b"blind"))
 
@@ -70,12 +76,24 @@ class Conversation:
             raise _explain_end(child)
         # Not by the clock, which runs on in a pause.
         self._silent_seconds = 0 if message else self._silent_seconds + wait_seconds
+        self._silences *= not message
         if self._silent_seconds > limits.silence_seconds:
-            raise CellFailed(
-                f"it hung: no progress for {limits.silence_seconds:g} s "
-                "(raise timeout_seconds if it is only slow)"
-            )
+            self._silent_seconds, self._silences = 0, self._silences + 1
+            if self._silences >= _MOST_BUSY_SILENCES or not self._has_worked():
+                raise CellFailed(
+                    f"it hung: no progress for {self._silences * limits.silence_seconds:g} s "
+                    "(raise timeout_seconds if it is only slow)"
+                )
         return message
+
+    def _has_worked(self) -> bool:
+        """Since it was last asked."""
+        before, self._cpu_seconds = self._cpu_seconds, 0.0
+        for member in self._child.tree()[self._child.is_launcher :]:
+            with suppress(psutil.Error):
+                self._cpu_seconds += sum(member.cpu_times()[:4])  # with its ended children's
+        is_busy = self._cpu_seconds - before > _LEAST_BUSY_SHARE * self._limits.silence_seconds
+        return self._limits.works_in_silence and is_busy
 
 
 def _explain_end(child: process.MeasuringProcess) -> CellFailed:

@@ -130,7 +130,11 @@ def _entrant(task: Task, log: IO[bytes], side: int | None) -> Entrant:
         task.whole_assignment,
         log,
         Limits(
-            silence_seconds, demands.time_limit_seconds, demands.memory_cap_mib, not demands.aside
+            silence_seconds,
+            demands.time_limit_seconds,
+            demands.memory_cap_mib,
+            not demands.aside,
+            demands.works_in_silence or bool(task.program.binary),
         ),
         demands.turn_seconds,
         task.steady_method,

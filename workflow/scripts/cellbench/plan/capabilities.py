@@ -1,6 +1,6 @@
 """What a family may also do. It has a capability by having the method."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from typing import Any, Protocol, runtime_checkable
 
 from cellbench.core.capacity import Search
@@ -44,8 +44,13 @@ class Searches(Protocol):
         """For the largest batch that fits. The first attempt of each is among its cells."""
 
 
-# Gives any supported cell, from the store or measured now. None if it failed.
-Measure = Callable[[Cell], Record | None]
+class Measure(Protocol):
+    """Gives any supported cells, from the store or measured now. None stands for a failed one."""
+
+    def __call__(self, cell: Cell) -> Record | None: ...
+
+    def race(self, cells: Sequence[Cell]) -> list[Record | None]:
+        """Together, after their preflight."""
 
 
 @runtime_checkable

@@ -47,7 +47,7 @@ class Family(ABC):
     recipe_names: ClassVar[tuple[str, ...]] = ()  # if they are fixed
     takes_files: ClassVar[bool] = False  # whether a backend may also be FILE.py:FUNCTION
     speed_metric: ClassVar[str] = "throughput"
-    has_rivals: ClassVar[bool] = True  # whether its implementations do one job, and are ranked
+    has_rivals = True  # whether its implementations do one job, and are ranked
     always_builds: ClassVar[bool] = False  # or else only a conda file or a CMake source is built
     # With one, seeds are added only to the rows that are not clearly slower, and to a lone row.
     beaten_below: ClassVar[float] = 0

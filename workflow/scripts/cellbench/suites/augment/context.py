@@ -63,6 +63,10 @@ class Context:
     own_decoder: str = ""  # stands in for a library's, where that is gone
     stream: Json = field(default_factory=dict)  # unless it reads files: see formats/__init__.py
     is_cold: bool = False
+    dtype: str = "float16"  # of a finished batch
+    consumer: str = ""  # the model that each batch trains, as `compile` and `autocast` say
+    compile: bool = False
+    autocast: bool = False
 
     @property
     def plane(self) -> tuple[int, int]:

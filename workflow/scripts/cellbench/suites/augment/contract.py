@@ -31,7 +31,9 @@ def shape_gate(
     forms: Collection[Form], last: torch.Tensor, context: Context, is_users: bool
 ) -> Json:
     """Judges the form of every batch, and the values of the last."""
-    promised = Form(context.device, torch.float16, (context.batch, *context.sample_shape))
+    promised = Form(
+        context.device, getattr(torch, context.dtype), (context.batch, *context.sample_shape)
+    )
     faults = [f"a batch is {form}, not {promised}" for form in forms if form != promised]
     axes = (0, *range(2, last.ndim))
     extremes = torch.stack([last.amin(axes), last.amax(axes)])  # NaN carries through

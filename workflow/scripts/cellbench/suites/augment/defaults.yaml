@@ -20,6 +20,11 @@ rgb:
   decoder: own
   page_cache: warm
   image_column: null
+  dtype: float32
+  search: false
+  consumer: null
+  compile: false
+  autocast: false
   implementations: [pillow_cpu, torchvision_cpu, torchvision_gpu, kornia_cpu, kornia_gpu]
   recipes: [Resize, HorizontalFlip, Rotate]
   batch: [32]

@@ -117,7 +117,7 @@ class AugmentFamily(Family):
     def work(self, cell: Cell) -> Json:
         stages = self._recipes[cell.recipe].stages
         return {
-            "settings": self.settings.work() | self.settings.of_the_data(),
+            "settings": self._settings_of(cell.implementation).work() | self.settings.of_the_data(),
             "recipe": [{"name": s.name, "params": s.params, "p": s.p} for s in stages],
         }
 
@@ -176,6 +176,9 @@ class AugmentFamily(Family):
         biases = window_biases(settings.window(), settings.workers, settings.prefetch)
         return biases + host.crowding(settings.workers)
 
+    def _settings_of(self, implementation: str) -> AugmentSettings:
+        return self.settings
+
     def _references(self) -> list[str]:
         """Those of the same_work gate that can run here."""
 
@@ -195,7 +198,7 @@ class AugmentFamily(Family):
             self.device_kind,
             family=self._kind,
             kinds=[kind for kind, _ in kinds.most_common()],
-            **self.settings.work() | sides_of(self.settings.size),
+            **self._settings_of(cell.implementation).work() | sides_of(self.settings.size),
             **self.settings.of_the_data(),
         )
 

@@ -44,7 +44,7 @@ class Loader:
 
     @property
     def extra(self) -> str:
-        return self.library.name if self.library else "torch"
+        return self.library.extra if self.library else "torch"
 
     def why_unsupported(self, recipe: Recipe, device_kind: str) -> str | None:
         if reason := self._why_not_read(recipe):

@@ -18,11 +18,21 @@ class Library:
     imports: tuple[str, ...]
     sample_bytes: int = 1  # of shared memory, for each value that a worker sends
     on_device: bool = False  # whether stages run on the GPU
+    own_extra: str = ""
 
     @property
     def name(self) -> str:
-        """Also of its file in envs/, and of its extra if it has one."""
         return self.module.rpartition(".")[2]
+
+    @property
+    def extra(self) -> str:
+        """The name of its file in envs/, and of its extra if it has one."""
+        return self.own_extra or self.name
+
+    @property
+    def is_printed(self) -> bool:
+        """Whether `cellbench code` can write its loader."""
+        return self.name == "dali" or bool(self.table("FORM") and not self.table("NORMALIZES"))
 
     @property
     def revision(self) -> int:
@@ -37,6 +47,8 @@ class Library:
                 if {**stage.params, "p": stage.p}[key] not in allowed:
                     choices = " or ".join(str(value).lower() for value in allowed)
                     return f"{self.name} has {stage.name} only with {key}: {choices}"
+        if recipe.batch_stages and not self.table("FORM"):
+            return f"{self.name} cannot mix a batch"
         of_any_size, of_one_size = recipe.split_for_device()
         for stage in of_any_size:
             if stage.name in self.table("SQUARE_ONLY"):
@@ -81,6 +93,10 @@ LIBRARIES = {
     "kornia_gpu": Library("kornia", _KORNIA, on_device=True),
     "dali_cpu": Library("dali", _DALI, sample_bytes=0),
     "dali_gpu": Library("dali", _DALI, sample_bytes=0, on_device=True),
+    "torchvision_nvjpeg": Library(
+        "nvjpeg", ("torchvision", "torchcodec", "PIL"), on_device=True, own_extra="nvjpeg"
+    ),
+    "imagefolder": Library("imagefolder", ("torchvision", "PIL"), 4, own_extra="torchvision"),
 }
 MULTICHANNEL_LIBRARIES, VIDEO_LIBRARIES = (
     {  # those that have a backend in the family's folder

@@ -10,7 +10,7 @@ from typing import Any
 import torch
 from torch.utils.data import DataLoader, Dataset, IterableDataset, default_collate, get_worker_info
 
-from cellbench.suites.augment.backends.interface import Backend, SampleFunction
+from cellbench.suites.augment.backends.interface import Backend, BatchFunction, SampleFunction
 from cellbench.suites.augment.context import Context
 from cellbench.suites.augment.data.manifest import ImageFile
 from cellbench.suites.augment.formats.table import FORMATS
@@ -112,7 +112,12 @@ def open_batches(
         batches: Iterator[torch.Tensor] = own_loader(context, files, backend.on_device)
         return batches
     device_stages, mix = backend.build_batch(context), backend.build_mixing(context)
-    normalize = Normalize(context.mean, context.std, context.device)
+    reuses = context.dtype == "float16" and not context.consumer
+    normalize: BatchFunction = Normalize(
+        context.mean, context.std, context.device, context.dtype, reuses
+    )
+    if getattr(backend.load(), "NORMALIZES", False):
+        normalize = functools.partial(torch.as_tensor, dtype=getattr(torch, context.dtype))
 
     def finish(batch: torch.Tensor) -> torch.Tensor:
         return mix(normalize(device_stages(batch.to(context.device, non_blocking=True))))

@@ -23,6 +23,7 @@ def graph_settings(context: Context) -> Json:
             "mean": [full_scale * value for value in context.mean],
             "std": [full_scale * value for value in context.std],
         },
+        "is_half": context.dtype == "float16",
         "to_gpu": context.device == "cuda",
         "enable_conditionals": any(
             s.p < 1 or s.name.endswith("Augment") for s in context.recipe.stages
@@ -36,4 +37,5 @@ def graph_settings(context: Context) -> Json:
 
 def chain_settings(context: Context, on_device: bool) -> Json:
     """A backend's `chain` functions are given those of these that they name."""
-    return {"seed": context.seed, "on_device": on_device, "device": context.device}
+    own = {key: getattr(context, key) for key in ("seed", "device", "mean", "std")}
+    return {**own, "on_device": on_device}

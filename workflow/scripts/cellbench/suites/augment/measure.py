@@ -11,6 +11,7 @@ import torch
 from cellbench.core.spec import Json, digest
 from cellbench.suites.augment import page_cache
 from cellbench.suites.augment.backends.interface import Backend
+from cellbench.suites.augment.consumer import Consumer
 from cellbench.suites.augment.context import Context
 from cellbench.suites.augment.contract import Form, shape_gate
 from cellbench.suites.augment.data.manifest import check_unchanged, read_manifest, reading_order
@@ -50,8 +51,15 @@ def main(assignment: Json, reporter: Reporter) -> Json:
     lengths = [file.size_bytes for file in files]
     counts = [page_cache.storage_bytes()]
     made: list[Made] = []
-    batches = open_batches(backend, context, files, lengths, made)
     workers = context.workers if has_workers(backend, context) else 0
+    # The model's own steps take turns with the fed ones, where the loader can be held still.
+    can_hold = backend.takes_decoders and context.device == "cpu" and not context.is_cold
+    if consumer := Consumer(context) if context.consumer else None:
+        consumer.warm_up(reporter)
+        if not can_hold:
+            consumer.time_alone(reporter)
+    batches = open_batches(backend, context, files, lengths, made)
+    edges = window.warmup_batches, window.warmup_batches + window.measured_batches
     forms: set[Form] = set()
     last, taken = torch.empty(0), 0
 
@@ -64,20 +72,38 @@ def main(assignment: Json, reporter: Reporter) -> Json:
                 last = next(batches)
         except StopIteration:
             raise CellFailed("its stream ended within the window; raise limit") from None
-        synchronize(context.device)
-        forms.add(Form.of(last))
+        if consumer:
+            consumer.step(last)
         taken += 1
-        if context.is_cold and taken == window.warmup_batches + window.measured_batches:
+        if not consumer or taken in edges:  # a training loop does not wait for each step
+            synchronize(context.device)
+        forms.add(Form.of(last))
+        if context.is_cold and taken == edges[1]:
             counts.append(page_cache.storage_bytes())
+        if consumer and can_hold and taken >= edges[0] and taken % max(workers, 1) == 0:
+            consumer.time_alone(reporter, steps=max(workers // 2, 1))
+
+    def running_seconds() -> float:
+        return board.running_seconds() - (consumer.spent_seconds if consumer else 0)
 
     def offer(usual_seconds: float) -> WindowOpened:
         sample_seconds = usual_seconds * max(workers, 1) / context.batch
         least_seconds = 0 if backend.library else _USERS_SAMPLES_IN_A_TURN * sample_seconds
         return WindowOpened("slices", "", least_seconds)
 
-    batch_seconds = time_window(step, window, reporter, board.running_seconds, offer)
-    making_seconds = seconds_to_make(made, window) if workers else 0
-    seconds = max(math.fsum(batch_seconds), making_seconds)
+    batch_seconds = time_window(step, window, reporter, running_seconds, offer)
+    making_seconds = seconds_to_make(made, window) if workers and not consumer else 0
+    rate = context.batch * len(batch_seconds) / max(math.fsum(batch_seconds), making_seconds)
+    metrics: Json = {"throughput": rate}
+    if consumer:
+        if not can_hold:
+            consumer.warm_up(reporter)  # while the loader fills its queue, and falls idle
+        if not (can_hold and consumer.spent_seconds):
+            consumer.time_alone(reporter)
+        metrics |= consumer.metrics(rate)
+        metrics |= (
+            {"energy_per_sample": "the window also holds the model's own steps"} if can_hold else {}
+        )
     del lengths[taken * context.batch :]
     cold: Json = {}
     if context.is_cold:
@@ -85,7 +111,7 @@ def main(assignment: Json, reporter: Reporter) -> Json:
         cold, reasons = page_cache.judge_cold(counts, sum(lengths), sum(timed))
     how = "emptied of" if context.is_cold else "warmed by reading"
     return {
-        "metrics": {"throughput": context.batch * len(batch_seconds) / seconds},
+        "metrics": metrics,
         "samples": {"batch_seconds": batch_seconds, "making_seconds": making_seconds},
         "gates": {"shape": shape_gate(forms, last, context, is_users=backend.library is None)},
         "reasons": reasons,

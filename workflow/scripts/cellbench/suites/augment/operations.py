@@ -5,6 +5,7 @@ from typing import Annotated, Any, Literal
 
 from cellbench.config.settings import AnyCase
 from cellbench.suites.augment.parameters import (
+    Colour,
     Degrees,
     Factor,
     Fraction,
@@ -123,6 +124,31 @@ PICTURE_OPERATIONS = {
         {"pixels": whole(8, 2048), **_SCALING},
         changes_size=True,
     ),
+    "Crop": Operation(
+        "A window of `size` whose corner is at that place. It is black where the image has ended.",
+        {"left": whole(0, 8192), "top": whole(0, 8192)},
+        changes_size=True,
+        gives_output_size=True,
+    ),
+    "CropAndPad": Operation(
+        "Cuts that many pixels from the top and the left, and adds as many of black opposite.",
+        {"pixels": whole(1, 100)},
+    ),
+    "LetterBox": Operation(
+        "Resizes until it just fits `size`, and pads with black, equally at both ends. Bilinear.",
+        changes_size=True,
+        gives_output_size=True,
+    ),
+    "PadIfNeeded": Operation(
+        "Adds black at the bottom and the right, until each side has that many pixels.",
+        {"pixels": whole(8, 2048)},
+        changes_size=True,
+    ),
+    "Scale": Operation(
+        "Resizes both sides by the factor. Bilinear.",
+        ranges={"factor": between(0.1, 4)},
+        changes_size=True,
+    ),
     "Shear": Operation(
         "Shears along x about the centre, the top moving right. Bilinear, with black outside.",
         ranges={"degrees": Slant},
@@ -160,6 +186,16 @@ PICTURE_OPERATIONS = {
     "Solarize": Operation("Inverts the levels from this one up.", {"level": whole(1, 255)}),
     "AutoContrast": Operation("Stretches each channel's range to 0–255."),
     "ChannelShuffle": Operation("Puts the channels in a random order.", draws=True),
+    "ChannelSwap": Operation("Reverses the channels."),
+    "Colorize": Operation(
+        "Turns each pixel's gray into a blend of these two colours.",
+        {"black": Colour, "white": Colour},
+    ),
+    "Dilate": Operation("The largest of each pixel and its four nearest neighbours."),
+    "Emboss": Operation(
+        "Blends in that share of a 3×3 kernel that embosses diagonally, with that strength.",
+        ranges={"alpha": Fraction, "strength": Fraction},
+    ),
     "ChannelDropout": Operation("Sets one random channel to zero.", draws=True),
     "RGBShift": Operation(
         "Adds to each channel its own draw from ±levels, and clips.",
@@ -227,6 +263,8 @@ PICTURE_OPERATIONS = {
     "PlasmaShadow": _idea("Shadows that follow a plasma fractal.", {"roughness": Fraction}),
     "Rain": _idea("Streaks of rain.", {"drop_width": whole(1, 100), "drop_height": whole(1, 100)}),
     "Snow": _idea("Whitens part of the image.", {"snow_point": Fraction}),
+    "Dithering": _idea("Black and white, by Floyd and Steinberg's diffusion of errors."),
+    "PixelSpread": _idea("Takes each pixel from a random one nearby.", {"radius": whole(1, 50)}),
     "RandAugment": _idea(
         "That many operations from the library's own list, at a magnitude out of 30.",
         {"operations": whole(1, 10), "magnitude": whole(1, 29)},

@@ -3,7 +3,7 @@
 import functools
 import re
 from collections.abc import Sequence
-from dataclasses import replace
+from dataclasses import asdict, replace
 from pathlib import Path
 from typing import cast
 
@@ -12,10 +12,12 @@ from cellbench.config.shared import Config
 from cellbench.core.cell import Cell
 from cellbench.core.demands import Demands
 from cellbench.core.errors import BadInput
-from cellbench.core.spec import Json
+from cellbench.core.finding import Finding, RowName
+from cellbench.core.program import Program, RunSteps
+from cellbench.core.spec import Json, hash_file
 from cellbench.plan.family import Dataset
 from cellbench.storage.download import is_address
-from cellbench.storage.extras import need_extra
+from cellbench.storage.extras import install_command, need_extra
 from cellbench.suites.augment.context import Context
 from cellbench.suites.augment.data.manifest import Manifest, read_manifest
 from cellbench.suites.augment.data.pack import ensure_pack
@@ -38,6 +40,7 @@ class RgbFamily(AugmentFamily):
         super().__init__(name, settings, config, device_kind)
         self.contest = _WAYS.sub("", name)
         self._is_cold = settings.page_cache == "cold"
+        self.view |= {"has_consumer": 1} if settings.consumer else {}
         self._shards = self._find_shards()
         self._format: str = settings.format or (self._shards.format if self._shards else FILES)
         if self._shards:
@@ -81,7 +84,7 @@ class RgbFamily(AugmentFamily):
         assignment = super().assignment(cell, dataset)
         context, manifest = assignment["context"], self._manifest(dataset.manifest)
         stream = context["stream"]
-        if stream and len(stream["shards"]) < self.settings.workers:
+        if stream and len(stream["shards"]) < context["workers"]:
             count = len(stream["shards"])
             assignment["notes"].append(
                 f"there are {count} shard(s), so only that many workers work"
@@ -97,7 +100,54 @@ class RgbFamily(AugmentFamily):
         return assignment
 
     def demands(self, cell: Cell) -> Demands:
-        return replace(super().demands(cell), runs_alone=self._is_cold)
+        usual = super().demands(cell)
+        if not self._settings_of(cell.implementation).consumer:
+            return replace(usual, runs_alone=self._is_cold)
+        # A share is read against the model's own rate in the same process, so drift cancels there.
+        metrics = ["share_of_step", *usual.required_metrics]
+        return replace(usual, required_metrics=metrics, runs_alone=True, works_in_silence=True)
+
+    def program(self, cell: Cell, dataset: Dataset | None) -> Program:
+        program, name = (
+            super().program(cell, dataset),
+            self._settings_of(cell.implementation).consumer,
+        )
+        if not name or ".py:" in name:
+            return program
+        library, extra = ("timm", "export") if name.startswith("timm:") else ("torchvision",) * 2
+        command = f"{program.install_command} && {install_command(program.python, extra)}"
+        return replace(
+            program, imports=[*dict.fromkeys([*program.imports, library])], install_command=command
+        )
+
+    def artifact(self, recipe: str) -> Json | None:
+        if ".py:" not in (name := self.settings.consumer or ""):
+            return None
+        if not (file := Path(name.rpartition(":")[0])).is_file():
+            raise BadInput(f"{self.place('consumer')}: {file} does not exist. Check the path.")
+        return {"consumer": hash_file(file)}
+
+    def preflight(
+        self, cells: Sequence[Cell], dataset: Dataset, run_steps: RunSteps
+    ) -> dict[RowName, Finding]:
+        """A model that cannot train is the user's to mend, and no fault of a row."""
+        if self.settings.consumer and self.name not in self.config.memo.setdefault(
+            "trained", set()
+        ):
+            row = self._loaders[name := cells[0].implementation]
+            step = self.settings.model_dump(include={"consumer", "autocast"})
+            context = asdict(replace(self._context(cells[0], None), **step, batch=2, compile=False))
+            program = replace(row.program(()), module=f"{__package__}.preflight.process")
+            steps = [{"kind": "train", "group": [], "context": context}]
+            [outcome] = run_steps(name, program, {"backend": row.backend_json()}, steps)
+            if error := outcome.get("error"):
+                error = error.removeprefix("CellFailed: ").rstrip(".")
+                raise BadInput(f"{self.place('consumer')}: it cannot take a step: {error}.")
+            self.config.memo["trained"].add(self.name)
+        return super().preflight(cells, dataset, run_steps)
+
+    def _settings_of(self, implementation: str) -> RgbSettings:
+        return self.settings
 
     def host_problems(self, cells: Sequence[Cell], dataset: Dataset | None) -> list[str]:
         problems = super().host_problems(cells, dataset)

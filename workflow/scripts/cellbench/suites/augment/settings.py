@@ -9,7 +9,7 @@ from typing import Annotated, Any, Literal
 
 from pydantic import AfterValidator, Field, PlainValidator, field_validator
 
-from cellbench.config.implementation import Implementation
+from cellbench.config.implementation import Implementation, split_function
 from cellbench.config.settings import (
     AnyCase,
     Count,
@@ -113,6 +113,14 @@ def _read_size(value: object) -> int | str:
     return sides[0] if sides[0] == sides[1] else f"{sides[0]}x{sides[1]}"
 
 
+def _read_consumer(text: str) -> str:
+    if ".py:" in text and (function := split_function(text.strip())):
+        return ":".join(function)
+    if not re.fullmatch(r"(timm:)?[\w-][\w.-]*", text.strip()) or text.endswith(".py"):
+        raise ValueError("give a model of torchvision's, timm:NAME, or FILE.py:FUNCTION")
+    return text.strip()
+
+
 def one_of(names: Collection[str]) -> Any:
     def check(name: str) -> str:
         if name not in names:
@@ -132,6 +140,15 @@ class RgbSettings(AugmentSettings):
     decoder: DecoderName
     page_cache: Annotated[Literal["warm", "cold"], AnyCase]
     image_column: str | None
+    dtype: Annotated[Literal["float32", "float16"], AnyCase]
+    search: bool
+    consumer: Annotated[str, AfterValidator(_read_consumer)] | None
+    compile: bool
+    autocast: bool
+
+    def work(self) -> Json:
+        step = self.model_dump(include={"consumer", "compile", "autocast"}) if self.consumer else {}
+        return {**super().work(), "dtype": self.dtype, **step}
 
 
 class DecodingEntry(Implementation):

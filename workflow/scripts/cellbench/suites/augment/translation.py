@@ -14,6 +14,17 @@ def centred_padding(height: int, width: int, shape: tuple[int, int]) -> tuple[in
     return across // 2, down // 2, across - across // 2, down - down // 2
 
 
+def fitted(height: int, width: int, shape: tuple[int, int]) -> tuple[int, int]:
+    """The largest height and width of these proportions within `shape`."""
+    factor = min(shape[0] / height, shape[1] / width)
+    return max(1, round(height * factor)), max(1, round(width * factor))
+
+
+def scaled(height: int, width: int, factors: tuple[float, float]) -> tuple[int, int]:
+    factor = random.uniform(*factors)
+    return max(1, int(height * factor)), max(1, int(width * factor))
+
+
 def counter_clockwise(degrees: float) -> NDArray[np.float64]:
     """As it looks on screen, where y points down."""
     cosine, sine = math.cos(math.radians(degrees)), math.sin(math.radians(degrees))

@@ -88,6 +88,10 @@ class Choice:
         return self.recipe
 
     @property
+    def is_disputed(self) -> bool:
+        return False
+
+    @property
     def order(self) -> tuple[str, int]:
         return "", 0
 
@@ -181,7 +185,8 @@ class Choice:
         """Where a lossy row leads."""
         exact = {row.name for row in self.rows if row.batch == contest.batch and not row.lossy_by}
         best = next((name for name in contest.places if name in exact), contest.leaders[0])
-        words = f"The fastest with no loss is {best}, at {contest.places[best].ratio:.2f}× the leader's speed."
+        share = contest.places[best].ratio
+        words = f"The fastest with no loss is {best}, at {share:.2f}× the leader's speed."
         return [words] * (best != contest.leaders[0])
 
     def _is_told_apart(self, row: Row) -> bool:

@@ -18,15 +18,14 @@ def conclude(
     save: Callable[[Row, Path, Path], None],
 ) -> list[Check]:
     checks, log = [], analysis.results.store.root / "logs" / "saved.log"
+    unsaved = dict(folders)
     for choice in (one for one in choices(analysis) if one.recipe in recipes):
         name = f"{analysis.results.name}/{choice.recipe}"
         if choice.limit_ms and any(row.may_win for row in choice.rows):
             checks.append(Check(name, "latency", _OUTCOMES[choice.fit], choice.describe_fit()))
-        if not (folder := folders.get(choice.recipe)):
+        if choice.is_disputed or not (choice.candidates and choice.recipe in unsaved):
             continue
-        if not choice.candidates:
-            checks.append(Check(name, "save", "unconfirmed", "no row has won, so none is saved"))
-            continue
+        folder = unsaved.pop(choice.recipe)
         row, script = choice.candidates[0], folder / "serve.py"
         try:
             save(row, folder, log)
@@ -38,4 +37,7 @@ def conclude(
         else:
             outcome, words = "note", f"{row.label} is in {folder}. Try it: python {script}"
         checks.append(Check(name, "save", outcome, words))
-    return checks
+    words = "no row has won, so none is saved"
+    return checks + [
+        Check(f"{analysis.results.name}/{n}", "save", "unconfirmed", words) for n in unsaved
+    ]

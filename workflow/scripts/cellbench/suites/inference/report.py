@@ -21,6 +21,7 @@ from cellbench.suites.inference.bounds import BEYOND, WITHIN
 from cellbench.suites.inference.choice import Choice, Row
 from cellbench.suites.inference.choices import choices, row_of
 from cellbench.suites.inference.generation.choice import GenerationChoice
+from cellbench.suites.inference.generation.gate import REFERENCE
 from cellbench.suites.inference.generation.plot import FRONTS_PLOT, draw_fronts
 from cellbench.suites.inference.seeds import STEPS_FOR
 
@@ -76,6 +77,8 @@ class InferenceReport(Report):
         return describe_figure(value / size) if is_asked or not math.isnan(value) else ""
 
     def answers_of(self, row: Row) -> str:
+        if row.gate["detail"] == REFERENCE:
+            return "the reference"
         if not row.is_right or row.gate["passed"] is None:
             return "not checked" if row.is_right else "other answers"
         return (

@@ -29,7 +29,7 @@ from cellbench.worker.window import meter_seconds
 
 _PACKAGE = "cellbench.suites.models"
 _LISTABLE = [*TIMED, *plan.RECIPES]
-_REVISION = 3  # raise it when a change to an engine or the protocol would alter a number
+_REVISION = 4  # raise it when a change to an engine or the protocol would alter a number
 
 
 class ModelFamily(SearchingFamily):

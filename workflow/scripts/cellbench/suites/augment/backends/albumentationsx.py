@@ -70,6 +70,16 @@ def _erasing(o: SimpleNamespace) -> Any:
     return ax.Erasing(o.area, (low, high), p=o.p)
 
 
+def _with_channel(image: Any, **_: object) -> Any:
+    return np.atleast_3d(image)
+
+
+def _colorize(o: SimpleNamespace) -> Any:
+    # It takes only one channel, whose axis ToGray drops.
+    colours = ax.Colorize((o.black, o.black), (o.white, o.white), p=1)
+    return ax.Sequential([ax.ToGray(1, p=1), ax.Lambda(image=_with_channel), colours], p=o.p)
+
+
 def _resampling(interpolation: str, antialias: bool) -> dict[str, Any]:
     kernel = cv2.INTER_CUBIC if interpolation == "bicubic" else cv2.INTER_LINEAR
     return {"interpolation": kernel, "area_for_downscale": "image" if antialias else None}
@@ -93,6 +103,25 @@ OPERATIONS: dict[str, Callable[[SimpleNamespace], Any]] = {
     "SmallestMaxSize": lambda o: ax.SmallestMaxSize(
         o.pixels, **_resampling(o.interpolation, o.antialias)
     ),
+    "Crop": lambda o: ax.Sequential(
+        [
+            ax.PadIfNeeded(o.top + o.shape[0], o.left + o.shape[1], position="top_left"),
+            ax.Crop(o.left, o.top, o.left + o.shape[1], o.top + o.shape[0]),
+        ],
+        p=1,
+    ),
+    "CropAndPad": lambda o: ax.CropAndPad(
+        (-o.pixels, o.pixels, o.pixels, -o.pixels), keep_size=False, p=o.p
+    ),
+    "LetterBox": lambda o: ax.LetterBox(o.shape),
+    "PadIfNeeded": lambda o: ax.PadIfNeeded(o.pixels, o.pixels, position="top_left"),
+    "Scale": lambda o: ax.RandomScale(_minus_one(o.factor), p=1),
+    "ChannelSwap": lambda o: ax.ChannelSwap(p=o.p),
+    "Colorize": _colorize,
+    "Dithering": lambda o: ax.Dithering(p=o.p),
+    "Dilate": lambda o: ax.Morphological((3, 3), "dilation", p=o.p),
+    "Emboss": lambda o: ax.Emboss(o.alpha, o.strength, p=o.p),
+    "PixelSpread": lambda o: ax.PixelSpread(o.radius, p=o.p),
     "HorizontalFlip": lambda o: ax.HorizontalFlip(p=o.p),
     "VerticalFlip": lambda o: ax.VerticalFlip(p=o.p),
     "Rotate": lambda o: ax.Rotate(o.degrees, cv2.INTER_NEAREST, p=o.p),

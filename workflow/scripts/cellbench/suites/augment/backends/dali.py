@@ -87,6 +87,28 @@ def _pad(images: Node, o: SimpleNamespace) -> Node:
     return fn.crop(images, crop_h=height, crop_w=width, out_of_bounds_policy="pad")
 
 
+def _window(images: Node, top: int, left: int, shape: Any) -> Node:
+    return fn.slice(
+        images, start=(top, left), shape=shape, axis_names="HW", out_of_bounds_policy="pad"
+    )
+
+
+def _letter_box(images: Node, o: SimpleNamespace) -> Node:
+    images = fn.resize(
+        images, size=o.shape, mode="not_larger", subpixel_scale=False, antialias=False
+    )
+    return fn.crop(images, crop=o.shape, rounding="truncate", out_of_bounds_policy="pad")
+
+
+def _whole_sides(sides: Node) -> Node:
+    return fn.cast(graph_math.max(graph_math.floor(sides), 1.0), dtype=types.INT32)
+
+
+def _scale(images: Node, o: SimpleNamespace) -> Node:
+    sides = _whole_sides(fn.stack(*_sides(images)) * _draw(o.factor))
+    return fn.resize(images, size=fn.cast(sides, dtype=types.FLOAT), antialias=False)
+
+
 def _warp_about_centre(images: Node, matrix: Node) -> Node:
     height, width = _sides(images)
     centre = fn.stack(width, height) / 2
@@ -155,6 +177,18 @@ OPERATIONS: dict[str, Callable[..., Node]] = {
         **_resampling(o.interpolation, o.antialias),
     ),
     "Pad": _pad,
+    "Crop": lambda images, o: _window(images, o.top, o.left, o.shape),
+    "CropAndPad": lambda images, o: _window(
+        images, o.pixels, o.pixels, _whole_sides(fn.stack(*_sides(images)))
+    ),
+    "LetterBox": _letter_box,
+    "PadIfNeeded": lambda images, o: _window(
+        images, 0, 0, _whole_sides(graph_math.max(fn.stack(*_sides(images)), 1.0 * o.pixels))
+    ),
+    "Scale": _scale,
+    "ChannelSwap": lambda images, o: fn.color_space_conversion(
+        images, image_type=types.RGB, output_type=types.BGR
+    ),
     "LongestMaxSize": lambda images, o: fn.resize(
         images,
         resize_longer=o.pixels,
@@ -247,10 +281,12 @@ def define_pipeline(
     read: Callable[[], tuple[Node, ...]],
     steps: list[tuple[Step, float]],
     normalize: dict[str, Any],
+    is_half: bool,
     to_gpu: bool,
     **settings: Any,
 ) -> Any:
     """`read` gives the images, and any labels. Each step comes with its probability."""
+    normalize = {**normalize, "dtype": types.FLOAT16 if is_half else types.FLOAT}
     return pipeline_def(_graph, **settings)(do_not_convert(read), steps, normalize, to_gpu)
 
 
@@ -292,4 +328,4 @@ def _graph(read: Any, steps: list[tuple[Step, float]], normalize: Any, to_gpu: b
             if is_chosen:  # DALI turns this into a branch for each sample
                 images = step(images)
     images = images.gpu() if to_gpu else images
-    return fn.crop_mirror_normalize(images, dtype=types.FLOAT16, **normalize), *labels
+    return fn.crop_mirror_normalize(images, **normalize), *labels

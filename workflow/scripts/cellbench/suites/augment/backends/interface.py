@@ -26,6 +26,7 @@ It also declares these constants, which are read without importing it:
     DECODER        its own, and FALLBACK that for the kinds beyond DECODES, from decoders/table.py
     STEPS_HAVE_P   true if a step holds its probability; else `chain` gets each with its own
     DEVICE_DETAIL  the attribute of its stage that `chain_on_device` gets with each step
+    NORMALIZES     true if its `chain` ends with Normalize, in the workers
     EXTENDS        the RGB backend whose constants hold where this file sets none
 """
 

@@ -17,6 +17,7 @@ from cellbench.suites.augment.translation import (
     colour_ranges,
     draw_affine,
     in_turns,
+    scaled,
 )
 
 REVISION = 3
@@ -94,6 +95,19 @@ def _warp(images: torch.Tensor, affines: list[SimpleNamespace]) -> Any:
     return kornia.geometry.warp_affine(images, matrix, (height, width))
 
 
+def _pad_up_to(images: torch.Tensor, height: int, width: int) -> Any:
+    return ka.PadTo((max(height, images.shape[-2]), max(width, images.shape[-1])))(images)
+
+
+def _window(images: torch.Tensor, o: SimpleNamespace) -> Any:
+    bottom, right = o.top + o.shape[0], o.left + o.shape[1]
+    return _pad_up_to(images, bottom, right)[..., o.top : bottom, o.left : right]
+
+
+def _dilate(images: torch.Tensor) -> Any:
+    return kornia.morphology.dilation(images, images.new_tensor([[0, 1, 0], [1, 1, 1], [0, 1, 0]]))
+
+
 def _gaussian_noise(o: SimpleNamespace) -> Transform:
     noise: Transform = ka.RandomGaussianNoise(std=o.std, p=o.p).to(o.device)
     return lambda images: noise(images).clamp_(0, 1)  # it does not clip by itself
@@ -132,6 +146,15 @@ OPERATIONS: dict[str, Callable[[SimpleNamespace], Transform]] = {
     "SmallestMaxSize": lambda o: _clipped(
         ka.SmallestMaxSize(o.pixels, o.interpolation, align_corners=False), o.interpolation
     ),
+    "Crop": lambda o: lambda images: _window(images, o),
+    "PadIfNeeded": lambda o: lambda images: _pad_up_to(images, o.pixels, o.pixels),
+    "Scale": lambda o: (
+        lambda images: kornia.geometry.resize(
+            images, scaled(images.shape[-2], images.shape[-1], o.factor), align_corners=False
+        )
+    ),
+    "ChannelSwap": lambda o: _Function(kornia.color.rgb_to_bgr, o.p),
+    "Dilate": lambda o: _Function(_dilate, o.p),
     "Shear": lambda o: ka.RandomShear((*o.degrees, 0, 0), p=o.p),
     "Rotate90": lambda o: ka.RandomRotation90(o.turns, resample="nearest", p=o.p),
     "Jigsaw": lambda o: ka.RandomJigsaw((o.grid, o.grid), p=o.p),

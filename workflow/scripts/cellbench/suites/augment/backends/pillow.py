@@ -13,7 +13,13 @@ import torch
 from PIL import Image, ImageEnhance, ImageFilter, ImageOps
 
 from cellbench.suites.augment.context import Context, Stage
-from cellbench.suites.augment.translation import affine_matrix, centred_padding, draw_affine
+from cellbench.suites.augment.translation import (
+    affine_matrix,
+    centred_padding,
+    draw_affine,
+    fitted,
+    scaled,
+)
 
 REVISION = 2
 FORM = "image"
@@ -93,6 +99,21 @@ def _blend_filter(image: Image.Image, builtin: Any, o: SimpleNamespace) -> Image
     return image.filter(ImageFilter.Kernel(size, kernel, scale=1))
 
 
+def _sampled(image: Image.Image, shape: tuple[int, int]) -> Image.Image:
+    return image.transform(shape[::-1], Image.Transform.EXTENT, (0, 0, *image.size), _BILINEAR)
+
+
+def _window(image: Image.Image, left: int, top: int, shape: tuple[int, int]) -> Image.Image:
+    return image.crop((left, top, left + shape[1], top + shape[0]))
+
+
+def _emboss(image: Image.Image, o: SimpleNamespace) -> Image.Image:
+    alpha, strength = random.uniform(*o.alpha), random.uniform(*o.strength)
+    edge, corner = alpha * strength, alpha * (1 + strength)
+    kernel = [0, edge, corner, -edge, 1, edge, -corner, -edge, 0]  # Pillow's rows run upwards
+    return image.filter(ImageFilter.Kernel((3, 3), kernel, scale=1))
+
+
 def _jpeg(image: Image.Image, o: SimpleNamespace) -> Image.Image:
     encoded = io.BytesIO()
     image.save(encoded, "JPEG", quality=random.randint(*o.quality))
@@ -121,6 +142,20 @@ OPERATIONS: dict[str, Callable[..., Image.Image]] = {
     "Pad": lambda image, o: ImageOps.expand(image, o.pixels),
     "LongestMaxSize": lambda image, o: _scale(image, o.pixels / max(image.size), o),
     "SmallestMaxSize": lambda image, o: _scale(image, o.pixels / min(image.size), o),
+    "Crop": lambda image, o: _window(image, o.left, o.top, o.shape),
+    "CropAndPad": lambda image, o: _window(image, o.pixels, o.pixels, image.size[::-1]),
+    "LetterBox": lambda image, o: _crop(
+        _sampled(image, fitted(image.height, image.width, o.shape)), o.shape, lambda spare: 0
+    ),
+    "PadIfNeeded": lambda image, o: ImageOps.expand(
+        image, (0, 0, max(o.pixels - image.width, 0), max(o.pixels - image.height, 0))
+    ),
+    "Scale": lambda image, o: _sampled(image, scaled(image.height, image.width, o.factor)),
+    "ChannelSwap": lambda image, o: Image.merge("RGB", image.split()[::-1]),
+    "Colorize": lambda image, o: ImageOps.colorize(image.convert("L"), o.black, o.white),
+    "Dithering": lambda image, o: image.convert("1").convert("RGB"),
+    "Emboss": _emboss,
+    "PixelSpread": lambda image, o: image.effect_spread(2 * o.radius + 1),
     "Shear": _shear,
     "Transpose": lambda image, o: image.transpose(Image.Transpose.TRANSPOSE),
     "Rotate90": lambda image, o: image.rotate(90 * random.randint(*o.turns), expand=True),

@@ -15,7 +15,9 @@ from cellbench.suites.augment.translation import (
     centred_padding,
     colour_ranges,
     draw_affine,
+    fitted,
     in_turns,
+    scaled,
 )
 
 REVISION = 2
@@ -37,7 +39,8 @@ Transform = Callable[[torch.Tensor], torch.Tensor]
 def _padded(crop: Transform, shape: tuple[int, int]) -> Transform:
     # pad_if_needed would put a small image at a random offset.
     def pad_and_crop(image: torch.Tensor) -> torch.Tensor:
-        padding = centred_padding(image.shape[-2], image.shape[-1], shape)
+        height, width = functional.get_size(image)
+        padding = centred_padding(height, width, shape)
         return crop(functional.pad(image, list(padding)) if any(padding) else image)
 
     return pad_and_crop
@@ -47,6 +50,17 @@ def _affine(image: torch.Tensor, o: SimpleNamespace) -> Any:
     return functional.affine(
         image, -o.degrees, o.shift, o.scale, o.shear, InterpolationMode.BILINEAR
     )
+
+
+def _letter_box(image: torch.Tensor, shape: tuple[int, int]) -> Any:
+    sides = fitted(image.shape[-2], image.shape[-1], shape)
+    image = functional.resize(image, list(sides), antialias=False)
+    return functional.pad(image, list(centred_padding(*sides, shape)))
+
+
+def _pad_up_to(image: torch.Tensor, pixels: int) -> Any:
+    down, across = (max(pixels - side, 0) for side in image.shape[-2:])
+    return functional.pad(image, [0, 0, across, down]) if across or down else image
 
 
 OPERATIONS: dict[str, Callable[[SimpleNamespace], Transform]] = {
@@ -76,6 +90,18 @@ OPERATIONS: dict[str, Callable[[SimpleNamespace], Transform]] = {
     "SmallestMaxSize": lambda o: v2.Resize(
         o.pixels, InterpolationMode(o.interpolation), antialias=o.antialias
     ),
+    "Crop": lambda o: lambda image: functional.crop(image, o.top, o.left, *o.shape),
+    "CropAndPad": lambda o: (
+        lambda image: functional.crop(image, o.pixels, o.pixels, *image.shape[-2:])
+    ),
+    "LetterBox": lambda o: lambda image: _letter_box(image, o.shape),
+    "PadIfNeeded": lambda o: lambda image: _pad_up_to(image, o.pixels),
+    "Scale": lambda o: (
+        lambda image: functional.resize(
+            image, list(scaled(image.shape[-2], image.shape[-1], o.factor)), antialias=False
+        )
+    ),
+    "ChannelSwap": lambda o: lambda image: functional.permute_channels(image, [2, 1, 0]),
     "Shear": lambda o: v2.RandomAffine(
         0, shear=o.degrees, interpolation=InterpolationMode.BILINEAR
     ),

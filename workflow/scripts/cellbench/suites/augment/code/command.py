@@ -1,6 +1,7 @@
 """`cellbench code`."""
 
 import argparse
+from contextlib import suppress
 from pathlib import Path
 
 from cellbench.config.settings import expand_home
@@ -28,6 +29,11 @@ def code(options: argparse.Namespace) -> None:
         record = read_record(files[0])
     except DamagedRecord as error:
         raise BadInput(f"{files[0]} is not a whole cell: {error}. Give a cell's file.") from None
+    seeds = {record.cell.seed: record}
+    for file in sorted(files[0].absolute().parents[1].glob(f"seed*/{files[0].name}")):
+        with suppress(DamagedRecord):
+            if (other := read_record(file)).spec == record.spec:
+                seeds.setdefault(other.cell.seed, other)
     if why := why_no_code(record):
         raise BadInput(f"{files[0]}: {why}. Give a cell of a built-in rgb row.")
-    print(write_code(record).encode("ascii", "backslashreplace").decode(), end="")
+    print(write_code([*seeds.values()]).encode("ascii", "backslashreplace").decode(), end="")

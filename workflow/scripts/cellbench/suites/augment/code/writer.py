@@ -1,22 +1,25 @@
 """Writes a cell's pipeline as a file of its own, from the very functions that were measured."""
 
+import shlex
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 
 import jinja2
 
 from cellbench.core.cell import base_name
 from cellbench.core.metrics import describe_quantity
-from cellbench.core.program import THREAD_VARIABLES
 from cellbench.core.record import Record
 from cellbench.core.secrets import MASK
 from cellbench.core.spec import Json
+from cellbench.storage.store import Store
 from cellbench.suites.augment.code.excerpt import Excerpt
 from cellbench.suites.augment.context import Context, Recipe, Stage, sides_of
 from cellbench.suites.augment.decoders.reading import Route, routes_of
 from cellbench.suites.augment.libraries import LIBRARIES, Library
 from cellbench.suites.augment.loader_settings import chain_settings, graph_settings, torch_settings
 from cellbench.suites.augment.operations import OPERATIONS
+from cellbench.suites.augment.shares import describe_share, rate_of, shares_of
 
 _SUITE = "cellbench.suites.augment"
 _TEMPLATE = jinja2.Environment(
@@ -27,20 +30,26 @@ _TEMPLATE = jinja2.Environment(
 ).from_string(Path(__file__).with_name("pipeline.py.jinja").read_text("utf-8"))
 
 
+def code_command(store: Store, record: Record) -> str:
+    return shlex.join(["cellbench", "code", str(store.path(record.cell))])
+
+
 def why_no_code(record: Record) -> str | None:
     library = LIBRARIES.get(record.spec.subject.get("backend", ""))
     if base_name(record.cell.family) != "rgb" or record.sides:
         return "only a plain cell of rgb has such code"
     if not library:
         return "its row is your own function, so you have its code"
-    if not (library.table("FORM") or library.name == "dali"):
+    if not library.is_printed:
         return f"{library.name} has no chain to print"
     if library.revision != record.spec.subject.get("revision"):
         return "it was measured with other code than this cellbench has"
     return None
 
 
-def write_code(record: Record) -> str:
+def write_code(seeds: Sequence[Record]) -> str:
+    """Of one row."""
+    record = seeds[0]
     library, reading = LIBRARIES[record.spec.subject["backend"]], record.provenance["reading"]
     context, excerpt = _context(record, reading), Excerpt()
     writer = _Writer(library, context, excerpt)
@@ -52,13 +61,15 @@ def write_code(record: Record) -> str:
     for line in ("import itertools", "import os", "import time", "import torch"):
         excerpt.add_import(line)
     declared = {k: v for k, v in record.spec.subject["env"].items() if MASK not in v}
-    env = dict.fromkeys(THREAD_VARIABLES[:5], "1") | declared  # a secret stays the shell's
+    env = declared  # a secret stays the shell's
     for name, variables in _VARIABLES.items():
         env |= variables if name in (library.name, reading["format"], context.decoder) else {}
-    throughput = record.metrics["throughput"]
+    rate = f"{describe_quantity(rate_of(seeds), 'samples/s')} over {len(seeds)} seed(s)"
+    if shares_of(seeds):
+        rate += f",\nas it trained a model. That is {describe_share(seeds)} of the model's own rate"
     return _TEMPLATE.render(
         record=record,
-        rate=describe_quantity(throughput["value"], throughput["unit"]),
+        rate=rate,
         context=context,
         source=reading["source"],
         env=env,
@@ -115,7 +126,12 @@ class _Writer:
     def loader(self, format_name: str) -> Json:
         context, recipe, excerpt = self._context, self._context.recipe, self._excerpt
         split = recipe.split_for_device() if self._library.on_device else (recipe.sample_stages, ())
-        decoders = list(map(self._decoder, routes_of(self._library, context)))
+        routes = routes_of(self._library, context)[:1]
+        if (
+            routes[0].decoder.module != "pillow"
+        ):  # the files that were not measured may be of any kind
+            routes += routes_of(self._library, replace(context, decoder="pillow"))
+        decoders = list(map(self._decoder, routes))
         if len(decoders) > 1:
             fallback = excerpt.add(f"{_SUITE}.decoders.forms", "with_fallback")
             decoders = [f"{fallback}({', '.join(decoders)})"]
@@ -130,7 +146,9 @@ class _Writer:
             "transform": self._chain("chain", split[0], "cpu"),
             "device_stages": self._chain("chain_on_device", split[1], context.device),
             "mixing": self._chain("chain_mixing", recipe.batch_stages, context.device),
-            "settings": _keywords(torch_settings(context)),
+            "settings": _keywords(
+                {k: v for k, v in torch_settings(context).items() if k != "pin_memory"}
+            ),
         }
 
     def _decoder(self, route: Route) -> str:

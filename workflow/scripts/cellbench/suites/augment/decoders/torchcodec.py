@@ -9,11 +9,16 @@ from PIL import Image
 from cellbench.suites.augment.decoders.forms import Source, content_of
 
 
+def without_exif(jpeg: bytes) -> bytes:
+    """Hiding its orientation is quicker than undoing it."""
+    return jpeg.replace(b"Exif\0\0", b"None\0\0")
+
+
 def decode_torchcodec(source: Source) -> torch.Tensor:
     """As the pixels are stored. TorchCodec has no way to ignore the orientation in EXIF."""
     content, orientation = content_of(source), 1
-    if content.startswith(b"\xff\xd8"):  # a JPEG's is hidden from it, which is quickest
-        content = content.replace(b"Exif\0\0", b"None\0\0")
+    if content.startswith(b"\xff\xd8"):
+        content = without_exif(content)
     elif b"eXIf" in content or b"EXIF" in content:
         orientation = Image.open(io.BytesIO(content)).getexif().get(0x0112, 1)
     image: torch.Tensor = torchcodec.decoders.decode_image(content, mode="RGB")

@@ -46,7 +46,7 @@ class Prober:
                 continue
             # A user's parameters may rightly change nothing, as a turn of 360° does.
             usual = replace(stage, params=default_params(self.context.family)[stage.name])
-            variants = [stage] if stage == usual else [stage, usual]
+            variants = [stage] if stage == usual or stage.changes_size else [stage, usual]
             probes = [probe for one in variants for probe in self._stage_probes(replace(one, p=1))]
             is_plain = not (stage.changes_size or OPERATIONS[stage.name].draws)
             if position < before_one_size and is_plain:
@@ -132,6 +132,13 @@ class Prober:
             case "CenterCrop":
                 sizes = ((400, 300), (150, 100))
                 return [one for size in sizes for one in self._on_photographs(chain(stage), *size)]
+            case "Crop" | "LetterBox":  # these sizes leave nothing to round
+                sizes = ((448, 336), (56, 112))
+                return [one for size in sizes for one in self._on_photographs(chain(stage), *size)]
+            case "PadIfNeeded" | "Scale":  # the crop only pads, and shows their sizes
+                side = 2 * max(stage.params.get("pixels", 0), 400 * (stage.name == "Scale"), 100)
+                recipes = (chain(pinned, CROP) for pinned in pinned_variants(stage))
+                return [self._on_photographs(recipe, 200, 160, side)[0] for recipe in recipes]
             case "RandomCrop":
                 return self._on_photographs(chain(stage), 151, 100)  # to be padded
             case "Resize":

@@ -8,6 +8,7 @@ import torch
 
 from cellbench.core.spec import Json
 from cellbench.suites.augment.backends.interface import Backend
+from cellbench.suites.augment.consumer import Consumer
 from cellbench.suites.augment.context import Context
 from cellbench.suites.augment.contract import Form, shape_gate, undo_normalize
 from cellbench.suites.augment.data.manifest import ImageFile
@@ -61,4 +62,10 @@ def _try(backend: Backend, step: Json, _: Reporter) -> Json:
     return {"shape": gate}
 
 
-_KINDS = {"batch": _try, "decode": _decode, "epoch": _read_epoch}
+def _train(_: Backend, step: Json, reporter: Reporter) -> Json:
+    set_up(context := Context.from_json(step["context"]))
+    Consumer(context).time_alone(reporter, steps=1)
+    return {}
+
+
+_KINDS = {"train": _train, "batch": _try, "decode": _decode, "epoch": _read_epoch}

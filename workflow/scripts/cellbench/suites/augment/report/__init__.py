@@ -13,9 +13,11 @@ from cellbench.core.record import Record
 from cellbench.core.spec import Json
 from cellbench.report.answers import Answer
 from cellbench.report.part import Report
-from cellbench.suites.augment.code.writer import why_no_code, write_code
+from cellbench.suites.augment.code.writer import code_command, why_no_code, write_code
 from cellbench.suites.augment.report import swept, swept_words, words, workers
 from cellbench.suites.augment.report.swept import SweptContest
+from cellbench.suites.augment.search.report import searches
+from cellbench.suites.augment.shares import FED_SHARE
 
 if TYPE_CHECKING:  # matplotlib takes a second to import
     from cellbench.report.drawing import Plot, Styles
@@ -28,18 +30,24 @@ class PipelineReport(Report):
     ranks_recipes_together = samples_are_alike = True
     template = Path(__file__).with_name("pipelines.html")
     ranking, words, workers = ranking, words, workers  # for the template
-    swept, swept_words = swept, swept_words
+    swept, swept_words, searches = swept, swept_words, staticmethod(searches)
+    write_code = staticmethod(write_code)
 
     def code_of(self, analysis: FamilyAnalysis, record: Record, rows: int) -> str:
         """Among many rows, only the command that prints it."""
         if why_no_code(record):
             return ""
         if rows > _MOST_WITH_CODE:
-            return swept_words.code_command(analysis.results.store, record)
-        return write_code(record)
+            return code_command(analysis.results.store, record)
+        row = (
+            one
+            for one in analysis.results.records
+            if replace(one.cell, seed=record.cell.seed) == record.cell
+        )
+        return write_code([one for one in row if one.spec == record.spec])
 
     def is_shown_alone(self, analysis: FamilyAnalysis) -> bool:
-        return not swept.is_swept(analysis)
+        return not (swept.is_swept(analysis) or searches(analysis))
 
     def overview_tables(self, analyses: list[FamilyAnalysis]) -> dict[str, pd.DataFrame]:
         contests = swept.latest_contests(analyses).items()
@@ -66,10 +74,14 @@ class PipelineReport(Report):
         return [_same_order(group) for group in groups.values()]
 
     def annotate(self, summary: pd.DataFrame, view: dict[str, float]) -> None:
-        if rate := view.get("model_rate"):
-            summary["feeds_model"] = "no"
-            summary.loc[summary["throughput_max"] >= rate, "feeds_model"] = "borderline"
-            summary.loc[summary["throughput_min"] >= rate, "feeds_model"] = "yes"
+        for metric, enough in (
+            ("throughput", view.get("model_rate")),
+            ("share_of_step", FED_SHARE),
+        ):
+            if enough:
+                summary.loc[summary[f"{metric}_max"] > 0, "feeds_model"] = "no"
+                summary.loc[summary[f"{metric}_max"] >= enough, "feeds_model"] = "borderline"
+                summary.loc[summary[f"{metric}_min"] >= enough, "feeds_model"] = "yes"
 
     def answers(self, analysis: FamilyAnalysis) -> list[Answer]:
         found = []
@@ -85,7 +97,8 @@ class PipelineReport(Report):
         return found
 
     def overview_answers(self, analyses: list[FamilyAnalysis]) -> dict[str, list[Answer]]:
-        found: dict[str, list[Answer]] = {}
+        own = ((one.results.name, searches(one)) for one in analyses)
+        found = {name: [one.answer for one in listed] for name, listed in own if listed}
         for name, contest, _ in self.sweeps(analyses):
             cell, rows = contest.first.cell, (member.row for member in contest.members.values())
             is_diagnostic = any(row["status"] != "valid" for row in rows)
@@ -125,6 +138,7 @@ class PipelineReport(Report):
         ]
         lines += ["  The report has the rest."] if len(advice) > _MOST_LINES else []
         ranked = [line for sweep in self.sweeps(analyses) for line in swept_words.describe(*sweep)]
+        ranked += [line for one in analyses for found in searches(one) for line in found.lines]
         return [*ranked, *(lines and ["How many workers:", *lines])]
 
     def overview_plots(

@@ -1,13 +1,12 @@
 """The ranking of formats and decoders in words, and the data in a sentence."""
 
-import shlex
 
 from cellbench.analysis.comparison import describe_place
 from cellbench.analysis.family import FamilyAnalysis
 from cellbench.core.metrics import describe_figure
 from cellbench.core.record import Record, failed_work_gates
 from cellbench.report.answers import describe_ratio
-from cellbench.storage.store import Store
+from cellbench.suites.augment.code.writer import code_command
 from cellbench.suites.augment.report.swept import CHOICES, SweptContest
 
 _MOST_SHOWN = 5
@@ -103,10 +102,6 @@ def describe(name: str, contest: SweptContest, families: list[FamilyAnalysis]) -
     fastest = contest.members[shown[0][0]].record
     lines.append(f"For its code: {code_command(families[0].results.store, fastest)}")
     return [f"{name}, {cell.recipe}, batch {cell.batch}:", *(f"  {line}" for line in lines)]
-
-
-def code_command(store: Store, record: Record) -> str:
-    return shlex.join(["cellbench", "code", str(store.path(record.cell))])
 
 
 def describe_bytes(count: int | None) -> str:

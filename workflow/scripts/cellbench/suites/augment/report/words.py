@@ -1,15 +1,20 @@
 """The ranking of pipelines in words. A row is called fastest only where its interval shows that."""
 
+import math
+
 from cellbench.analysis.comparison import Comparison
 from cellbench.analysis.family import FamilyAnalysis
+from cellbench.analysis.intervals import mean_ratio
 from cellbench.analysis.ranking import Contest, overall, shared_by_all
 from cellbench.core.cell import base_name
 from cellbench.report.answers import Answer, describe_lead, tally
 from cellbench.report.rows import count_reasons, describe_imprecision, describe_unbroken
 from cellbench.suites.augment.catalog import builtin_recipes
 from cellbench.suites.augment.modalities import MODALITIES
+from cellbench.suites.augment.shares import FED_SHARE, describe_share, shares_of
 
 _MOST_RECIPES = 6
+_STATES = ("is kept fed by", "may be kept fed by", "waits for")
 _CAVEATS = {
     "not assessed": "is unchecked",
     "reduced": "is other work, as it decodes at a reduced size",
@@ -54,12 +59,31 @@ def answers(analysis: FamilyAnalysis, comparison: Comparison) -> list[Answer]:
 
 def describe_wins(analysis: FamilyAnalysis, comparison: Comparison) -> str:
     contests = analysis.contests[comparison.name]
+    if analysis.view.get("has_consumer"):
+        return f"Does each keep the model fed? {'. '.join(describe_feeding(comparison))}."
     return tally(contests, "recipes", lambda one: bool(_doubts(one.leaders[0], one, comparison)))
 
 
 def _sentence(contest: Contest, comparison: Comparison) -> str:
     doubts = [doubt for name in contest.leaders for doubt in _doubts(name, contest, comparison)]
+    if feeding := _describe_shares(comparison, contest.recipe, contest.batch, [*contest.places]):
+        return feeding + "".join(f" But {doubt}." for doubt in doubts)
     return describe_lead(contest, f", but {' and '.join(doubts)}" if doubts else "")
+
+
+def _describe_shares(comparison: Comparison, recipe: str, batch: int, names: list[str]) -> str:
+    """Empty if these rows fed no model."""
+    rows = {name: comparison.seeds[name, recipe, batch] for name in names}
+    bounds = {name: mean_ratio(shares_of(own)) for name, own in rows.items() if shares_of(own)}
+    groups: dict[str, list[str]] = {state: [] for state in _STATES}
+    for name, (share, low, high) in sorted(bounds.items(), key=lambda item: -item[1][0]):
+        low, high = (share if math.isnan(end) else end for end in (low, high))
+        state = _STATES[0 if low >= FED_SHARE else 1 if high >= FED_SHARE else 2]
+        groups[state].append(f"{name} at {describe_share(rows[name])}")
+    if not (parts := [f"{state} {', '.join(own)}" for state, own in groups.items() if own]):
+        return ""
+    model = comparison.records[0].spec.work["settings"]["consumer"]
+    return f"{model} {'; it '.join(parts)}. Fed means {FED_SHARE:.0%} of its own rate."
 
 
 def _doubts(name: str, contest: Contest, comparison: Comparison) -> list[str]:

@@ -21,6 +21,7 @@ class WorkerAdvice:
     throughputs: dict[int, float]  # by workers
     feeding: list[int]  # the numbers of workers whose slowest seed meets the model's rate
     model_rate: float | None
+    has_model: bool
     is_diagnostic: bool
 
     @property
@@ -36,7 +37,7 @@ class WorkerAdvice:
 
         if self.feeding:
             return f"{at(self.feeding[0])} is the fewest that keeps the model fed"
-        short = "none keeps the model fed; " if self.model_rate else ""
+        short = "none keeps the model fed; " if self.has_model else ""
         if self.fewest == max(self.throughputs):
             return f"{short}still rising at {at(self.fewest)}, so try more"
         return f"{short}{at(self.fewest)} is the fewest within {CLOSE_TO_BEST:.0%} of the best"
@@ -62,6 +63,7 @@ def advise_workers(analyses: list[FamilyAnalysis]) -> list[WorkerAdvice]:
             {workers: points[workers]["throughput_median"] for workers in sorted(points)},
             [workers for workers in sorted(points) if points[workers]["feeds_model"] == "yes"],
             points[max(points)]["model_rate"],
+            any(point["feeds_model"] for point in points.values()),
             any(point["status"] != "valid" for point in points.values()),
         )
         for key, points in sweeps.items()

@@ -41,7 +41,15 @@ class GenerationRow(Row):
             return f"{words}; it takes more prompts to tell whether that is within {limit}"
         return f"{words}, which is {self.loss} {limit}"
 
+    @property
+    def rate(self) -> float:
+        """As it stands to the leader's in the same races, whatever seeds it took."""
+        return float(self.figures["throughput_median"])
+
     def figure(self, metric: str) -> float:
+        """As it was measured."""
+        if metric in ("throughput", "token_time"):
+            return statistics.geometric_mean(one.metrics[metric]["value"] for one in self.records)
         if metric not in ("kl_divergence", "top_token_agreement"):
             return super().figure(metric)
         return math.nan if (value := self.gate[metric]) is None else float(value)
@@ -70,7 +78,7 @@ class GenerationChoice(Choice):
         "Tokens/s and token ms are those after the first token, and p95 is the time within which "
         "95 of 100 tokens follow the one before. Bits are for each weight on disk. Divergence is "
         "the mean KL divergence from the reference, in nats; top % is how often both put the same "
-        "token first."
+        "token first. Rows with other seeds met other drift, which the ratios above cancel."
     )
     columns: ClassVar[dict[str, tuple[str, float]]] = {
         "tokens/s": ("throughput", 1),
@@ -102,9 +110,15 @@ class GenerationChoice(Choice):
         words = f"Each request made {record.spec.work['settings']['new_tokens']:,} new tokens."
         if not (reference := record.gates["same_output"].get("reference")):
             return words
-        reference += ", the most precise file given" * reference.lower().endswith(".gguf")
+        reference += ", as no file given is more precise" * reference.endswith(".gguf")
         prompts = record.provenance["judged_on"]
         return f"{words} Quality is judged on replies to {prompts}, against {reference}."
+
+    @property
+    def is_disputed(self) -> bool:
+        """Whether a file fails against another, which may itself be the damaged one."""
+        gates = (row.record.gates["same_output"] for row in self.rows)
+        return any(not g["passed"] and g.get("reference", "").endswith(".gguf") for g in gates)
 
     def front(self, batch: int) -> list[Row]:
         """Those that no other beats on both speed and divergence. The most exact comes first."""
@@ -141,6 +155,9 @@ class GenerationChoice(Choice):
         rivals = (row for row in others if row.lossy_by and row.name in contest.leaders)
         words = [f"{row.name} {row.lossy_by}, and {row.describe_loss()}." for row in rivals]
         words += self._describe_exact(contest)
+        words += [
+            "The files disagree, and it may be the reference that is wrong."
+        ] * self.is_disputed
         soonest = min([first, *others], key=lambda row: row.latency_ms)
         if _LEVEL_WITHIN * soonest.latency_ms < first.latency_ms:
             words.append(f"{soonest.name} starts soonest, after {in_ms(soonest.latency_ms)}.")

@@ -1,5 +1,6 @@
 """Runs each engine's own converter and quantiser."""
 
+import re
 import subprocess
 import sys
 import tarfile
@@ -91,4 +92,5 @@ def _run(*arguments: str) -> None:
     print(ended.stderr, flush=True)
     if ended.returncode:
         last = ended.stderr.strip().rpartition("\n")[2].removeprefix("ERROR:hf-to-gguf:")
+        last = re.sub(rf"{re.escape(tempfile.gettempdir())}/\w+/", "", last)
         raise CellFailed(last[:300].rstrip(".") or f"it ended with status {ended.returncode}")

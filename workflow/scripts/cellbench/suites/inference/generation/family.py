@@ -22,6 +22,7 @@ from cellbench.suites.inference.generation.builds import TOOLS, GenerationBuilds
 from cellbench.suites.inference.generation.engine_table import (
     ENGINES,
     GGUF_FILE,
+    LLAMA_CPP,
     QUANTISED,
     ROWS,
     TRANSFORMERS,
@@ -55,6 +56,12 @@ class GenerationFamily(ServingFamily):
             for tokens in settings.prompt_tokens
         }
         self.recipes, self.known_recipes = [*self._lengths], [*self._lengths]
+        if all(source.kind == GGUF for _, source in self._models.values()):
+            others = [n for n in self.implementations if self._traits(n).engine != LLAMA_CPP.engine]
+            if others and config.layers.is_set_by_user(name.partition("@")[0], "implementations"):
+                place = self.place("implementations")
+                raise BadInput(f"{place}: {others[0]} cannot read a GGUF file. Leave it out.")
+            self.implementations = []
         self._files = {model: self._add_files(model) for model in self._models}
         self._builds = {
             model: GenerationBuilds(self, model, own, self.tool_environments(), self._threads)
@@ -130,20 +137,23 @@ class GenerationFamily(ServingFamily):
 
     def demands(self, cell: Cell) -> Demands:
         metrics = ["throughput", "first_token_time", "token_time"]
-        return Demands(metrics, turn_seconds=_TURN_SECONDS, seeds_read_alike=True)
+        return Demands(
+            metrics, turn_seconds=_TURN_SECONDS, seeds_read_alike=True, works_in_silence=True
+        )
 
     def memory_need_mib(self, cell: Cell) -> float:
         return float(self._built(cell).get("need_mib", 0))
 
     def _built(self, cell: Cell, *, defers: bool = False) -> Json:
         (model, tokens), traits = self._lengths[cell.recipe], self._traits(cell.implementation)
-        builds, step = self._builds[model], "it cannot convert the model"
+        builds, step = self._builds[model], "its engine's converter fails"
         try:
             weights = self._weights(cell)
             step = "it cannot run the model"
             found = builds.compared(cell.implementation, self._bare_program(cell), traits, weights)
         except CellFailed as fault:
-            return {"error": f"{step}: {fault}"}
+            instead = ", or give a GGUF file of the model" * (traits.engine == LLAMA_CPP.engine)
+            return {"error": f"{step}: {fault}. Leave the row out{instead}"}
         is_reference = not builds.has_folder and weights.digest == builds.original.digest
         is_quantised = not (traits.precision or is_reference or weights.bits >= _UNQUANTISED_BITS)
         lossy_by = QUANTISED if is_quantised else traits.lossy_by
@@ -156,8 +166,9 @@ class GenerationFamily(ServingFamily):
             "module": traits.module,
             "setup": builds.setup(traits, weights, self.device_kind),
             "reference": builds.reference.folder,
-            "gate": as_gate(found, builds.reference_name, is_lossy=bool(lossy_by)),
+            "gate": as_gate(found, self._reference_name(model), is_lossy=bool(lossy_by)),
             "lossy_by": lossy_by,
+            "notes": [f"{cell.implementation} is {weights.path}"] * (not traits.precision),
             "judged_on": builds.prompts["words"],
             "usage": traits.usage,
             "size_bytes": weights.size_bytes,
@@ -178,6 +189,11 @@ class GenerationFamily(ServingFamily):
         if error := (built := self._built(cell)).get("error"):
             raise CellFailed(error)
         save(folder, row, self._models[model][0], built, tool, log)
+
+    def _reference_name(self, model: str) -> str:
+        builds, files = self._builds[model], self._files[model].items()
+        own = (name for name, file in files if builds.given(file) is builds.original)
+        return next(own, builds.reference_name)
 
     def _weights(self, cell: Cell) -> Weights:
         model = self._lengths[cell.recipe][0]

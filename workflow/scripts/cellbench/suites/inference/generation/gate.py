@@ -5,6 +5,7 @@ import statistics
 
 from cellbench.suite import Json
 
+REFERENCE = "it is the reference"
 UNQUANTISED_LIMIT = 0.001  # in nats; rounding to 16 bits gives far less
 BROKEN_ABOVE = 1.0  # which no usable quantisation reaches
 
@@ -21,9 +22,9 @@ def as_gate(found: Json, reference: str, *, is_lossy: bool) -> Json:
     agreement = found["same_tops"] / (tokens := sum(found["counts"]))
     detail = f"on {tokens:,} tokens, it diverges from {reference} by {mean:.2g}"
     detail += f", with the same top token at {agreement:.1%}"
-    detail = "it is the reference" if found.get("is_reference") else detail
+    detail = REFERENCE if found.get("is_reference") else detail
     if not (passed := mean <= (limit := BROKEN_ABOVE if is_lossy else UNQUANTISED_LIMIT)):
-        detail += f"; over {limit:g}, it is another model or a broken conversion"
+        detail += f"; over {limit:g}, one of the two is another model, or is broken"
     figures: Json = {"kl_divergence": mean, "kl_low": low, "kl_high": high, "tokens": tokens}
     figures |= {"top_token_agreement": agreement, "reference": reference}
     return {"passed": passed, "detail": detail, **figures}

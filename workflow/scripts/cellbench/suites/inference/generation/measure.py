@@ -83,6 +83,7 @@ def main(assignment: Json, reporter: Reporter) -> Json:
         "metrics": times.metrics() | metrics,
         "samples": {**times.samples(), **samples},
         "gates": gates,
+        "notes": assignment["notes"],
         "provenance": {
             "counts": "tokens",
             "caveat": assignment["lossy_by"],

@@ -41,4 +41,4 @@ def draw_fronts(choices: list[GenerationChoice], styles: Styles, folder: Path) -
 
 
 def _point(row: Row, label: str) -> Point:
-    return Point(divergence_of(row), row.rate, label, row.figures)
+    return Point(divergence_of(row), row.figure("throughput"), label, row.figures)

@@ -19,7 +19,7 @@ from cellbench.suites.models.data.source import BadData, Source
 from cellbench.suites.models.settings import ModelSettings
 
 _MODULES = {"dense": "higgs", "cnn": "imagenet", "transformer": "wmt", "lstm": "beijing"}
-_CACHE_VERSION = 1  # raise it when a stand-in or a conversion changes
+_CACHE_VERSION = 2  # raise it when a stand-in or a conversion changes
 _ROOT_VARIABLE = "OPENNN_BENCH_DATA"
 
 Place = Callable[[str], str]

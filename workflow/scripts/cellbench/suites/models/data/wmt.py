@@ -87,15 +87,19 @@ def read_pairs(path: Path) -> list[list[Sentence]]:
 
 def _decode(settings: TransformerSettings, root: Path, folder: Path) -> dict[str, int]:
     pairs = read_pairs(root / _FILE)
-    length = max(len(side) for pair in pairs for side in pair) + 2
-    if length > settings.max_tokens + 2:
-        raise BadData(f"{root / _FILE} has a sentence of {length - 2} tokens, over max_tokens")
+    sides = list(zip(*pairs, strict=True))
+    lengths = [max(map(len, side)) + 2 for side in sides]  # with START and END
+    if max(lengths) > settings.max_tokens + 2:
+        raise BadData(
+            f"{root / _FILE} has a sentence of {max(lengths) - 2} tokens, over max_tokens"
+        )
     source, target = (
         token_ids(side, number_tokens(side, settings.vocabulary), length)
-        for side in zip(*pairs, strict=True)
+        for side, length in zip(sides, lengths, strict=True)
     )
-    save_arrays(folder, "train", source, target, next_tokens(target))
-    return {"sequence": length}
+    # As OpenNN has it: the decoder never reads the longest target's END.
+    save_arrays(folder, "train", source, target[:, :-1], target[:, 1:])
+    return {"sequence": lengths[0], "target_sequence": lengths[1] - 1}
 
 
 def next_tokens(ids: Array) -> Array:

@@ -116,7 +116,9 @@ class Transformer(nn.Module):
         self.encoder = nn.ModuleList(Layer(width, is_decoder=False) for _ in layers)
         self.decoder = nn.ModuleList(Layer(width, is_decoder=True) for _ in layers)
         self.head = nn.Linear(width, vocabulary)
-        table = architecture.positions(model["sequence"], width)
+        table = architecture.positions(
+            max(model["sequence"], model.get("target_sequence", 0)), width
+        )
         self.register_buffer("positions", torch.from_numpy(table))
 
     def forward(self, source: Tensor, target: Tensor) -> Tensor:
@@ -124,10 +126,10 @@ class Transformer(nn.Module):
         source_mask = (source != PAD)[:, None, None, :]
         causal = torch.ones(length, length, dtype=torch.bool, device=target.device).tril()
         target_mask = (target != PAD)[:, None, None, :] & causal
-        memory = self.encoder_embedding(source) * self.scale + self.positions
+        memory = self.encoder_embedding(source) * self.scale + self.positions[: source.shape[1]]
         for layer in self.encoder:
             memory = layer(memory, source_mask)
-        values: Tensor = self.decoder_embedding(target) * self.scale + self.positions
+        values: Tensor = self.decoder_embedding(target) * self.scale + self.positions[:length]
         for layer in self.decoder:
             values = layer(values, target_mask, memory, source_mask)
         return self.head(values)

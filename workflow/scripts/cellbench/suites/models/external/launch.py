@@ -48,6 +48,7 @@ def main(assignment: Json, reporter: Reporter) -> Json:
         f"its {key}, which it does not print" for key in ("device", "mode") if key not in fields
     ]
     notes = _advice_on_window(marks[1] - marks[0], assignment) if marks else []
+    notes += _short_batch(fields, launch, setup["kind"])
     return {
         "metrics": metrics,
         "samples": {"printed": fields},
@@ -57,10 +58,21 @@ def main(assignment: Json, reporter: Reporter) -> Json:
         "threads": {"engine": setup["threads"]},
         "provenance": {
             "shape": {key: fields[key] for key in protocol.SHAPE_KEYS if key in fields},
+            **({"caveat": f"uses blas={fields['blas'][:40]}"} if fields.get("blas") else {}),
             "driver_command": shlex.join(command),
             "unverified": [*unprinted, *_NEVER_VERIFIED],
         },
     }
+
+
+def _short_batch(fields: protocol.Fields, launch: protocol.Launch, kind: str) -> list[str]:
+    samples = protocol.read_number(fields.get("samples", "")) or 0
+    if launch.mode != "train" or kind not in ("lstm", "transformer") or not samples % launch.batch:
+        return []
+    return [
+        "OpenNN's drivers train on the last short batch, but leave it out of the rate; if this "
+        f"one does, its rate is up to {samples % launch.batch / samples:.1%} low"
+    ]
 
 
 def _doubt_of_rate(printed: str) -> list[str]:

@@ -1,0 +1,72 @@
+"""`cellbench images`."""
+
+import argparse
+import os
+from pathlib import Path
+
+from cellbench.config.settings import expand_home
+from cellbench.core.errors import BadInput, CellbenchError
+from cellbench.meters.cores import core_count
+from cellbench.plan.short_way import add_short_options, results_folder, run_short_way
+from cellbench.plan.suites import AddCommand
+from cellbench.storage.store import Store
+from cellbench.storage.writable import why_unwritable
+from cellbench.suites.augment.libraries import LIBRARIES
+
+_MOST_FIRST_WORKERS = 8
+
+
+def add_commands(add: AddCommand) -> None:
+    parser = add(images, "~/photos --model resnet18 --code loader.py")
+    flag = parser.add_argument
+    flag("folder", metavar="FOLDER", help="of images or of shards, or a pattern of shards")
+    flag("--recipe", nargs="+", metavar="NAME", help="an antialiased crop and a flip unless given")
+    flag("--model", metavar="NAME", help="train it on each batch: torchvision's, or timm:NAME")
+    flag("--code", type=expand_home, metavar="FILE", help="write the winner's loader there")
+    flag("--batch", type=int, default=32, metavar="N", help="32 unless given")
+    flag("--size", default=224, metavar="N", help="the side of a sample; 224 unless given")
+    add_short_options(parser)
+
+
+def images(options: argparse.Namespace) -> None:
+    """Find the fastest way to load your images for training, and write its code."""
+    recipes, cores = options.recipe or ["CropAndFlip"], max(1, int(core_count()))
+    if options.code:
+        _need_new(options.code, len(recipes))
+    section = {
+        "data": str(expand_home(options.folder).absolute()),
+        "search": True,
+        "implementations": [name for name, one in LIBRARIES.items() if one.is_printed],
+        "recipes": recipes,
+        "workers": min(cores, _MOST_FIRST_WORKERS),
+        **{"batch": options.batch, "size": options.size},
+        **({"consumer": options.model, "consumer_threads": cores} if options.model else {}),
+    }
+    store, has_answer = Store(results_folder("images", options.results)), []
+
+    def closing() -> list[str]:
+        from cellbench.analysis.results import load_family  # late: it loads pandas
+        from cellbench.suites.augment.code.writer import write_code
+        from cellbench.suites.augment.search.report import read_searches
+
+        winners = [found.winner for found in read_searches(load_family(store, "rgb"))]
+        has_answer.append(bool(winners) and all(winners))
+        if not (options.code and winners and winners[0]):
+            return []
+        options.code.parent.mkdir(parents=True, exist_ok=True)
+        with options.code.open("x", encoding="utf-8") as file:
+            file.write(write_code(winners[0].records))
+        return [f"Its code is in {options.code}. Train with: for images, labels in loader"]
+
+    run_short_way("images", {"families": ["rgb"], "rgb": section}, options, closing=closing)
+    if not any(has_answer):
+        raise CellbenchError("no way to load the images was confirmed. The lines above say why.")
+
+
+def _need_new(file: Path, recipe_count: int) -> None:
+    if recipe_count > 1:
+        raise BadInput("--code holds one recipe. Name one with --recipe.")
+    if os.path.lexists(file):
+        raise BadInput(f"--code {file}: it exists, and nothing is overwritten. Name a new file.")
+    if why := why_unwritable(file.absolute().parent):
+        raise BadInput(f"--code {file}: {why}. Name another.")
