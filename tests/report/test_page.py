@@ -130,7 +130,7 @@ def test_a_quantised_rows_loss_stands_beside_its_gain_and_a_wrong_row_is_not_ran
     answer = page.text("#answer-inference")
     assert "onnxruntime_int8 at batch 1 fits, with 203 samples/s (201–205)" in answer
     assert "It is quantised, and it loses 0.11% (0.0057% to 0.53%) of top classes" in answer
-    assert "The fastest with no loss is onnxruntime, at 0.51× its speed" in answer
+    assert "The fastest with no loss is onnxruntime, at 0.51× the leader's speed" in answer
     assert "not ranked: openvino" in answer and "openvino is" not in answer
     assert "load('onnxruntime_int8')" in page.text("#family-inference pre")
     assert "load('openvino')" not in page.browser.page_source.replace("&#39;", "'")

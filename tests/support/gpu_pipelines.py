@@ -17,7 +17,7 @@ class PipelineChecks:
     def test_a_cell_is_measured_with_its_memory(self, implementation):
         rgb = {"implementations": implementation, "recipes": "Rotate", "seeds": 1, "limit": 64}
         record = measured(request_of("rgb", rgb))
-        assert record.gates["shape"]["detail"] == "32×3×224×224 float16 on cuda, finite"
+        assert record.gates["shape"]["detail"] == "32×3×224×224 float32 on cuda, finite"
         uuids = [torch.cuda.get_device_properties(n).uuid for n in range(torch.cuda.device_count())]
         assert record.provenance["machine"]["gpu_uuid"][4:] in map(str, uuids)
         assert value_of(record, "peak_device_memory_over_idle") > 9  # one output batch

@@ -60,7 +60,7 @@ def test_the_production_preset_is_listed_and_checked_with_no_gpu_and_no_data(pro
     project.write("my.yaml", preset.replace("~/datasets", "absent").replace("s: 15", "s: 999"))
     project.commit()
     status = json.loads(project.cellbench("status", "--json", env=NO_GPU))
-    assert len(status["missing"]) + 3 * len(status["unsupported"]) == 57 * 7 * 3
+    assert len(status["missing"]) + 5 * len(status["unsupported"]) == 72 * 7 * 5
     listed = project.snakemake("--dry-run", env=NO_GPU)
     assert set(re.findall(r"output: (\S+batch256.json)", listed)) == set(status["missing"])
     assert "holds" in project.cellbench("check", "--anywhere")

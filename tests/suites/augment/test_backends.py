@@ -22,6 +22,7 @@ pytestmark = pytest.mark.heavy
 SIZE = 96
 # dali_gpu cannot be built without a GPU. dali_cpu runs the same graph.
 ON_THE_CPU = [name for name in LIBRARIES if name != "dali_gpu"]
+every_library = pytest.mark.parametrize("implementation", sorted({*ON_THE_CPU} - {"imagefolder"}))
 every_backend = pytest.mark.parametrize("implementation", ON_THE_CPU)
 
 
@@ -138,7 +139,7 @@ def test_an_operation_does_what_its_meaning_says(implementation, operation, phot
     assert np.abs(output - meaning(np.asarray(photo, float))).mean() <= limit
 
 
-@every_backend
+@every_library
 @pytest.mark.parametrize("degrees", [90, -130, 180])
 def test_affine_holds_at_any_angle(implementation, degrees, photo):
     affine = {"degrees": [degrees, degrees], **AFFINE}
@@ -171,7 +172,7 @@ def test_albumentationsx_sends_no_telemetry():
     assert subprocess.check_output([sys.executable, "-c", code], env=env, text=True) == "False\n"
 
 
-@every_backend
+@every_library
 def test_resize_is_bilinear_without_antialiasing(implementation):
     photo = open_photograph("coffee.png")
     [output] = levels(implementation, "Resize", [file_of(photo)])

@@ -58,8 +58,19 @@ def test_the_production_preset_has_every_published_pair():
     }
     preset = load_matrix(ConfigArguments((WORKFLOW_ROOT / "config" / "rgb-l4.yaml",)))
     assert len(published) == 253
-    assert published <= {cell.row for cell in preset.cells()}
-    assert set(builtin_recipes()) == {recipe for _, recipe in published}
+    rows = {(c.implementation.replace("nvjpeg", "gpu"), c.recipe) for c in preset.cells()}
+    later = "CenterCrop Crop CropAndPad LetterBox PadIfNeeded ChannelSwap Colorize Dithering Emboss"
+    later += " Morphological RandomScale RandomSizedCrop CoarseDropout PixelSpread ShiftScaleRotate"
+    assert published <= rows
+    assert {recipe for _, recipe in rows} == {*later.split(), *(recipe for _, recipe in published)}
+
+
+@pytest.mark.parametrize("name", ["resnet18-l4", "resnet50-l4", "cpu"])
+def test_each_preset_with_a_training_step_lists_its_cells(name):
+    preset = load_matrix(ConfigArguments((WORKFLOW_ROOT / "config" / f"train-{name}.yaml",)))
+    family, cells = preset.family("rgb"), preset.cells()
+    assert {cell.recipe for cell in cells} == {*family.recipes} and not preset.config_problems
+    assert family.demands(cells[0]).required_metrics[0] == "share_of_step"
 
 
 def test_backends_speak_only_of_known_operations():
@@ -156,7 +167,7 @@ def test_a_stage_holds_every_parameter_and_a_range_makes_it_drawn(tmp_path):
 
 def test_a_spec_holds_each_setting_at_its_default_too(tmp_path):
     family = family_of(tmp_path, " [all]")
-    assert len(family.recipes) == 57
+    assert len(family.recipes) == 72
     cell = family.cells()[0]
     usual = {"decoder": "own", "format": "files", "page_cache": "warm", "size": 224}
     assert usual.items() <= family.work(cell)["settings"].items()

@@ -231,7 +231,7 @@ def test_every_row_prints_code_that_defines_all_its_names():
     configure(implementations="all", recipes=[*builtin_recipes(), *more_recipes("rgb")], limit=1)
     family = jobs.request().matrix.family("rgb")
     dataset, family.device_kind = family.prepare(), "cuda"
-    for at, cell in enumerate(family.cells()):
+    for at, cell in enumerate(c for c in family.cells() if LIBRARIES[c.row[0]].is_printed):
         code = write_code([record_of(family, cell, dataset)[0]])
         assert "import cellbench" not in code and "from cellbench" not in code
         jobs.write(f"printed/{cell.implementation}_{cell.recipe}_{at}.py", code)

@@ -3,6 +3,8 @@
 import pytest
 
 from cellbench.core.verdict import Verdict
+from cellbench.suites.models.external.launch import _short_batch
+from cellbench.suites.models.external.protocol import Launch
 from support.drivers import DENSE, configure_drivers, dense_path, write_driver
 
 
@@ -68,3 +70,29 @@ def test_opennn_takes_the_first_variable_that_is_set_and_no_other_binary(project
     record = project.record(dense_path("opennn", "infer-strict"))
     assert record["samples"]["printed"]["tf32"] == "0"
     assert record["provenance"]["driver_command"].endswith("higgs_test.csv 1 8 4 1 relu cpu strict")
+
+
+@pytest.mark.heavy
+def test_a_driver_that_works_in_silence_is_measured_and_one_that_then_hangs_is_ended(project):
+    works = "end = time.time() + 5\nwhile time.time() < end: pass\n"
+    drivers = {"busy": works, "stuck": works + "while True: time.sleep(0.5)"}
+    configure_drivers(project, drivers, timeout_seconds=2)
+    project.measure()
+    assert list(project.cells()) == [dense_path("busy")]
+    assert "it hung: no progress for" in project.status()["reasons"][dense_path("stuck")]
+
+
+@pytest.mark.heavy
+def test_a_drivers_blas_stands_beside_its_figure(project):
+    configure_drivers(project, {"plain": "fields['blas'] = 'eigen'", "other": ""})
+    assert "plain uses blas=eigen" in project.snakemake()
+    assert "uses blas=eigen" in (project.root / "results/report.html").read_text()
+
+
+@pytest.mark.parametrize(
+    ("kind", "mode", "batch", "shares"),
+    [("lstm", "train", 8192, ["6.5%"]), ("lstm", "train", 100, []), ("lstm", "infer", 8192, [])],
+)
+def test_a_last_short_batch_is_named_with_its_share(kind, mode, batch, shares):
+    notes = _short_batch({"samples": "43800"}, Launch(mode, "cpu", "fp32", batch), kind)
+    assert [note.split()[-2] for note in notes] == shares

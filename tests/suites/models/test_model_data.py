@@ -96,11 +96,9 @@ def test_sentences_are_tokenised_cut_and_dropped_by_the_protocols_rules():
     )
     manifest = convert("transformer", archive, max_tokens=5)
     assert Path(manifest.train).read_text() == "hello , world 42 !\tgr e .\na b c d e\tv w\n"
-    _, target, labels = open_arrays(Path(manifest.arrays), "train")
-    assert (target[1].tolist(), labels[1].tolist()) == (
-        [2, 7, 8, 3, 0, 0, 0],
-        [7, 8, 3, 0, 0, 0, 0],
-    )
+    source, target, labels = open_arrays(Path(manifest.arrays), "train")
+    assert (target[1].tolist(), labels[1].tolist()) == ([2, 7, 8, 3], [7, 8, 3, 0])
+    assert source.shape[1] == 5 + 2  # each side is padded for its own longest sentence
 
 
 @pytest.mark.parametrize(

@@ -50,8 +50,8 @@ def _cpu_model() -> str:
                 break
             key, _, value = line.partition(":")
             fields[key.strip()] = value.strip()
-    # Virtual machines give one name to several generations, and Arm gives no name at all.
+    # Virtual machines give one name to several models, and Arm gives no name at all.
     keys = ("cpu family", "model", "CPU implementer", "CPU part")
-    generation = ", ".join(f"{key.split()[-1]} {fields[key]}" for key in keys if key in fields)
+    model = ", ".join(f"{key.split()[-1]} {fields[key]}" for key in keys if key in fields)
     name = fields.get("model name") or platform.machine()
-    return f"{name} ({generation})" if generation else name
+    return f"{name} ({model})" if model else name

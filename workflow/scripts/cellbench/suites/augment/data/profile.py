@@ -10,7 +10,7 @@ from cellbench.core.spec import Json
 from cellbench.suites.augment.data.manifest import ImageFile, Manifest
 from cellbench.suites.augment.settings import AugmentSettings
 
-_ENDINGS = {"JPEG": (".jpg", ".jpeg"), "PNG": (".png",), "WEBP": (".webp",)}
+_USUAL_ENDINGS = (".jpg", ".jpeg", ".png", ".webp")  # the files that were not examined may have any
 _MOST_NAMED = 20
 
 
@@ -48,13 +48,17 @@ def describe_source(
             "endings": sorted(endings),
             "is_users": False,
         }
-    endings.update(end for file in manifest.files for end in _ENDINGS.get(file.kind.split()[0], ()))
-    damaged = [name for name in manifest.left_out if Path(name).suffix.lower() in endings]
+    endings.update(_USUAL_ENDINGS)
+    damaged = (name for name in manifest.left_out if Path(name).suffix.lower() in endings)
+    # macOS leaves such a file beside each image.
+    patterns = dict.fromkeys(
+        "._*" if Path(n).name.startswith("._") else glob.escape(n) for n in damaged
+    )
     return {
         "folder": str(folder),
         "endings": sorted(endings),
         "include": [*settings.include],
-        "exclude": [*settings.exclude, *map(glob.escape, damaged[:_MOST_NAMED])],
+        "exclude": [*settings.exclude, *[*patterns][:_MOST_NAMED]],
         "is_users": True,
     }
 

@@ -1,6 +1,5 @@
 """The ranking of formats and decoders in words, and the data in a sentence."""
 
-
 from cellbench.analysis.comparison import describe_place
 from cellbench.analysis.family import FamilyAnalysis
 from cellbench.core.metrics import describe_figure
