@@ -86,7 +86,7 @@ def test_a_driver_that_works_in_silence_is_measured_and_one_that_then_hangs_is_e
 def test_a_drivers_blas_stands_beside_its_figure(project):
     configure_drivers(project, {"plain": "fields['blas'] = 'eigen'", "other": ""})
     assert "plain uses blas=eigen" in project.snakemake()
-    assert "uses blas=eigen" in (project.root / "results/report.html").read_text()
+    assert ">uses blas=eigen</span>" in (project.root / "results/report.html").read_text()
 
 
 @pytest.mark.parametrize(

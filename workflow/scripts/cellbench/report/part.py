@@ -97,6 +97,7 @@ def by_suite(analyses: list[FamilyAnalysis]) -> list[tuple[Report, list[FamilyAn
 def _describe_rows(analysis: FamilyAnalysis, comparison: Comparison) -> list[str]:
     lines = [
         *rows.align(rows.tabulate(comparison, analysis.contests.get(comparison.name, ()))),
+        *(f"{name} {caveat}." for name, caveat in comparison.caveats.items()),
         *map(rows.describe_rounds, rows.as_rows(analysis.ratios[comparison.name])),
         *rows.describe_unbroken(comparison),
         *rows.describe_imprecision(analysis, comparison),
