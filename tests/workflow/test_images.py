@@ -36,13 +36,16 @@ def images(project, *flags, status=0):
 
 @pytest.mark.slow
 def test_it_names_a_winner_with_its_gain_and_its_code_trains_a_stock_resnet(project):
-    for at in range(12):
+    for at in range(11):
         (folder := project.root / "my photos" / ("cat", "dog")[at % 2]).mkdir(
             parents=True, exist_ok=True
         )
         (folder / f"{at}.jpg").write_bytes(jpeg(at))
     (folder / "cut.jpg").write_bytes(jpeg(0)[:200])
+    Image.new("RGB", (40, 40)).save(folder / "0.png")
     output = images(project, "--code=loader.py")
+    assert "It reads 12 files in 2 class(es): cat, dog" in output
+    assert "simplejpeg cannot decode" in output and "a cell is missing" not in output
     assert "as fast as torchvision's ImageFolder with Pillow" in output
     rate = output.partition(" loads ")[2].partition(" images/s")[0]
     assert f"at {rate} samples/s over 2 seed(s)" in (project.root / "loader.py").read_text()
@@ -54,3 +57,9 @@ def test_it_names_a_winner_with_its_gain_and_its_code_trains_a_stock_resnet(proj
 
 def test_a_folder_that_is_not_there_is_bad_input(project):
     assert images(project, status=2).count("my photos does not exist") == 1
+
+
+def test_code_is_refused_at_once_for_a_folder_of_splits(project):
+    for split in ("Train", "val"):
+        (project.root / "my photos" / split / "cat").mkdir(parents=True)
+    assert "Name its folder Train" in images(project, "--code=loader.py", status=2)

@@ -76,7 +76,10 @@ def test_an_edit_to_the_model_makes_its_cells_stale():
 @pytest.mark.parametrize(
     ("name", "words"),
     [
-        ("resnet17", "torchvision has no classifier resnet17; for timm's, write timm:resnet17"),
+        (
+            "resnet17",
+            "torchvision has no classifier resnet17 (is it resnet18?); timm's are timm:NAME",
+        ),
         ("model.py", "FILE.py:FUNCTION"),
         ("absent.py:build", "absent.py does not exist"),
     ],

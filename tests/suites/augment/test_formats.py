@@ -146,6 +146,13 @@ def test_parquet_shards_are_not_merged():
     assert len(list(itertools.groupby(run_printed(record)["labels"]))) == 3
 
 
+@pytest.mark.parametrize("format_name", ["webdataset", "parquet"])
+def test_labels_that_are_no_numbers_are_never_taken_for_a_class(format_name):
+    write_members("shards/0.tar", {"0.jpg": jpeg(0), "0.json": b'{"label": "ants"}'})
+    configure(data="shards", format=format_name)
+    assert run_printed(jobs.measure().record)["labels"].tolist() == [-1]
+
+
 def test_members_with_more_dots_are_streamed_with_their_labels():
     members = {"a.b.jpg": jpeg(1), "a.b.cls": b"1", "2.v1.5.JPG": jpeg(2), "2.cls": b"2"}
     write_members("shards/a.tar", members | {"__meta__/x.json": b"{}", "./._a.jpg": b""})

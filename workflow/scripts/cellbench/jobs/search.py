@@ -67,6 +67,7 @@ def _explore(run: RunFolder, datasets: dict[str, Dataset]) -> None:
     measure = _OnDemand(request := run.read_invocation().request(), datasets)
     for name in datasets:
         with request.containing(family := request.matrix.family(name)):
+            request.exclude(family, datasets[name].excluded)
             cast(Explores, family).explore(measure)
     run.write_broken(run.read_broken() | request.matrix.broken)
 

@@ -1,5 +1,6 @@
 """The training step that a row's batches feed, and the rate that it has by itself."""
 
+import difflib
 import multiprocessing
 import os
 import signal
@@ -36,8 +37,9 @@ def build_model(context: Context) -> torch.nn.Module:
     else:
         from torchvision import models
 
-        if name.lower() not in models.list_models(models):
-            raise CellFailed(f"torchvision has no classifier {name}; for timm's, write timm:{name}")
+        if name.lower() not in (known := models.list_models(models)):
+            close = "".join(f" (is it {one}?)" for one in difflib.get_close_matches(name, known, 1))
+            raise CellFailed(f"torchvision has no classifier {name}{close}; timm's are timm:NAME")
         model = models.get_model(name)
     if not isinstance(model, torch.nn.Module):
         raise CellFailed(f"it returned a {type(model).__name__}; return an nn.Module")

@@ -3,7 +3,7 @@
 import os
 from collections.abc import Iterable, Sequence
 from fnmatch import fnmatchcase
-from pathlib import Path
+from pathlib import Path, PurePosixPath
 
 
 def is_chosen(name: str, include: Sequence[str], exclude: Sequence[str]) -> bool:
@@ -16,11 +16,26 @@ def is_chosen(name: str, include: Sequence[str], exclude: Sequence[str]) -> bool
     return (not include or any(map(matches, include))) and not any(map(matches, exclude))
 
 
+def classes_of(names: Iterable[str]) -> dict[str, str]:
+    """As in ImageFolder, a class is a folder with all below it. One around all is no class."""
+    folders = {name: PurePosixPath(name).parent.parts for name in names}
+    depth = len(os.path.commonprefix([*folders.values()]))  # noqa: RUF071 (of parts)
+    return {name: (*parts, ".")[depth] for name, parts in folders.items()}
+
+
 def labels_of(names: Iterable[str]) -> dict[str, int]:
-    """Each folder that holds files is a class, numbered in sorted order."""
-    folders = {name: name.rpartition("/")[0] for name in names}
-    numbers = {folder: number for number, folder in enumerate(sorted(set(folders.values())))}
-    return {name: numbers[folder] for name, folder in folders.items()}
+    classes = classes_of(names)
+    numbers = {name: number for number, name in enumerate(sorted(set(classes.values())))}
+    return {name: numbers[own] for name, own in classes.items()}
+
+
+def refuse_splits(folder: str, classes: Iterable[str]) -> None:
+    names = {name.lower(): name for name in classes}
+    if "train" in names and (held := names.keys() & {"val", "valid", "validation", "test"}):
+        raise ValueError(
+            f"{folder} holds {names['train']} and {names[min(held)]}, which would be trained on "
+            f"as classes. Name its folder {names['train']}"
+        )
 
 
 def list_images(
@@ -33,4 +48,5 @@ def list_images(
         within = Path(parent).relative_to(folder)
         names += [str(within / file) for file in files if Path(file).suffix.lower() in endings]
     chosen = sorted(name for name in names if is_chosen(name, include, exclude))
+    refuse_splits(folder, classes_of(chosen).values())
     return [(str(Path(folder, name)), label) for name, label in labels_of(chosen).items()]

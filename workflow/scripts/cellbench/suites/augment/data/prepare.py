@@ -31,7 +31,7 @@ from cellbench.suites.augment.data.sources import Archive, Folder, Source
 from cellbench.suites.augment.modalities import MODALITIES
 from cellbench.suites.augment.settings import AugmentSettings
 
-_CACHE_VERSION = 3  # raise it when a sample or the choice of files changes
+_CACHE_VERSION = 4  # raise it when a sample or the choice of files changes
 _SELECTION_SEED = 0
 
 

@@ -15,7 +15,7 @@ from typing import Any
 from cellbench.core.errors import BadInput
 from cellbench.core.spec import Json
 from cellbench.suites.augment.data.listing import is_chosen
-from cellbench.suites.augment.formats.members import members_ending_in, split_name
+from cellbench.suites.augment.formats.members import NO_LABEL, members_ending_in, split_name
 
 _PICTURES = ("jpg", "jpeg", "png", "webp", "tif", "tiff", "bmp", "avif")
 _FORMATS = {
@@ -123,7 +123,7 @@ class Shards(ABC):
             numbers = {int(name.partition("/")[2]) for name in own}
             for number, content, label in self._read(self._paths[int(shard)], numbers):
                 name = f"{shard}/{number:09}"
-                self.labels[name] = label if type(label) is int else 0
+                self.labels[name] = label if type(label) is int else NO_LABEL
                 if content is not None:
                     (path := destination / name.replace("/", "-")).write_bytes(content)
                 yield name, "it holds no image, or several" if content is None else path

@@ -6,6 +6,8 @@ from collections.abc import Collection
 _METADATA = re.compile(r"__[^/]*__(/|$)")
 _NAME = re.compile(r"(?P<key>(.*/)?[^.]+)\.(?P<ending>[^/]*)")
 
+NO_LABEL = -1  # which a loss refuses, where 0 would be learnt as a class
+
 
 def split_name(name: str) -> tuple[str, str] | None:
     """Its sample's key, and all that follows the first dot. None if it belongs to no sample."""

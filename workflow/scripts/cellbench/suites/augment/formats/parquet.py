@@ -7,6 +7,8 @@ from typing import Any
 import datasets
 from torch.utils.data import DataLoader, default_collate
 
+from cellbench.suites.augment.formats.members import NO_LABEL
+
 
 def open_parquet(stream: dict[str, Any], prepare: Any, seed: int, **settings: Any) -> Any:
     files = [glob.escape(shard) for shard in stream["shards"]]
@@ -21,4 +23,4 @@ def open_parquet(stream: dict[str, Any], prepare: Any, seed: int, **settings: An
 
 def _collate(stream: dict[str, Any], prepare: Any, rows: list[dict[str, Any]]) -> Any:
     image, label = stream["image"], stream["label"]
-    return default_collate([prepare(row[image]["bytes"], row.get(label, 0)) for row in rows])
+    return default_collate([prepare(row[image]["bytes"], row.get(label, NO_LABEL)) for row in rows])

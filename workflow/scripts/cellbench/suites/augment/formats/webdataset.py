@@ -7,7 +7,7 @@ from typing import Any
 import webdataset
 from torch.utils.data import DataLoader
 
-from cellbench.suites.augment.formats.members import members_ending_in
+from cellbench.suites.augment.formats.members import NO_LABEL, members_ending_in
 
 
 def open_webdataset(stream: dict[str, Any], prepare: Any, seed: int, **settings: Any) -> Any:
@@ -26,5 +26,5 @@ def _from_members(stream: dict[str, Any], prepare: Any, members: dict[str, Any])
         return members[found[0]]
 
     ending, _, field = (stream["label"] or "").partition(":")
-    label: Any = json.loads(only(ending)) if ending else 0
+    label: Any = json.loads(only(ending)) if ending else NO_LABEL
     return prepare(only(stream["image"]), label[field] if field else label)

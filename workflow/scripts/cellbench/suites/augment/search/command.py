@@ -6,14 +6,16 @@ from pathlib import Path
 
 from cellbench.config.settings import expand_home
 from cellbench.core.errors import BadInput, CellbenchError
+from cellbench.core.spec import Json
 from cellbench.meters.cores import core_count
 from cellbench.plan.short_way import add_short_options, results_folder, run_short_way
 from cellbench.plan.suites import AddCommand
 from cellbench.storage.store import Store
 from cellbench.storage.writable import why_unwritable
+from cellbench.suites.augment.data.listing import classes_of, list_images, refuse_splits
 from cellbench.suites.augment.libraries import LIBRARIES
 
-_MOST_FIRST_WORKERS = 8
+_MOST_FIRST_WORKERS, _MOST_NAMED = 8, 3
 
 
 def add_commands(add: AddCommand) -> None:
@@ -33,6 +35,7 @@ def images(options: argparse.Namespace) -> None:
     recipes, cores = options.recipe or ["CropAndFlip"], max(1, int(core_count()))
     if options.code:
         _need_new(options.code, len(recipes))
+        _need_one_split(expand_home(options.folder))
     section = {
         "data": str(expand_home(options.folder).absolute()),
         "search": True,
@@ -56,11 +59,34 @@ def images(options: argparse.Namespace) -> None:
         options.code.parent.mkdir(parents=True, exist_ok=True)
         with options.code.open("x", encoding="utf-8") as file:
             file.write(write_code(winners[0].records))
-        return [f"Its code is in {options.code}. Train with: for images, labels in loader"]
+        source = winners[0].records[0].provenance["reading"]["source"]
+        return [f"Its code is in {options.code}. {_describe_labels(source)}"]
 
     run_short_way("images", {"families": ["rgb"], "rgb": section}, options, closing=closing)
     if not any(has_answer):
         raise CellbenchError("no way to load the images was confirmed. The lines above say why.")
+
+
+def _describe_labels(source: Json) -> str:
+    if "folder" not in source:
+        if label := source["label"]:
+            return f"Its labels are the shards' {label}."
+        return "The shards have no whole number as a label, so every label is -1."
+    choice = (source.get(key, ()) for key in ("endings", "include", "exclude"))
+    try:
+        paths = [path for path, _ in list_images(source["folder"], *choice)]
+    except ValueError as error:
+        return f"Before it runs, change its DATA: {error}."
+    classes = sorted(set(classes_of(paths).values()))
+    named = ", ".join(classes[:_MOST_NAMED]) + ", …" * (len(classes) > _MOST_NAMED)
+    return f"It reads {len(paths):,} files in {len(classes):,} class(es): {named}"
+
+
+def _need_one_split(folder: Path) -> None:
+    try:
+        refuse_splits(str(folder), (one.name for one in folder.glob("*/")))
+    except ValueError as error:
+        raise BadInput(f"--code: {error}.") from None
 
 
 def _need_new(file: Path, recipe_count: int) -> None:

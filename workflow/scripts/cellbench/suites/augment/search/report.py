@@ -14,6 +14,7 @@ from cellbench.core.record import Record, describe_failed_gates
 from cellbench.core.spec import Json
 from cellbench.report.answers import Answer, describe_ratio
 from cellbench.suites.augment.code.writer import code_command
+from cellbench.suites.augment.formats.table import FILES
 from cellbench.suites.augment.search.family import SEARCH_FILE
 from cellbench.suites.augment.search.stages import (
     FINAL,
@@ -102,6 +103,8 @@ class Found:
         if winner.work.get("mark") != "same":
             remarks.append(f"Its work is {winner.work['mark']}: {winner.work['detail']}.")
         remarks += [_describe_rival(one, winner) for one in final if one is not usual]
+        if usual and first.provenance["reading"]["format"] != FILES:
+            remarks.append("ImageFolder reads no shards, so its transforms ran on the same stream.")
         if why := self.stored["left_out"].get(YARDSTICK):
             remarks.append(f"It has no yardstick, as {why}.")
         if absent := ", ".join(self.stored["absent"]):
@@ -136,8 +139,12 @@ class Found:
             for is_fed in (True, False)
         )
         basis = f"With {ranked[0].way.workers_in_words}, in one seed each"
-        lines = [f"{basis}, these keep it fed, at {FED_SHARE:.0%} or more: {fed or 'none'}."]
-        lines += [f"These do not: {starved}."] * bool(starved)
+        keeps = f"it fed, at {FED_SHARE:.0%} or more"
+        if fed:
+            lines = [f"{basis}, these keep {keeps}: {fed}."]
+            lines += [f"These do not: {starved}."] * bool(starved)
+        else:
+            lines = [f"{basis}, none keeps {keeps}: {starved}."]
         tried = sorted(self.stages[WORKERS], key=lambda one: one.way.workers)
         shares = ", ".join(f"{one.share} with {one.way.workers}" for one in tried if not one.fault)
         low, high = (
