@@ -18,20 +18,19 @@ from cellbench import WORKFLOW_ROOT
 from cellbench.analysis.intervals import mean_ratio
 
 LIBRARIES = ["pillow_cpu", "torchvision_cpu", "kornia_cpu", "albumentationsx_cpu"]
-CODE_ROUNDS, SHARE_SEEDS = 16, 3
+CODE_STARTS, CODE_ROUNDS, SHARE_SEEDS = 5, 4, 3
 TURNS = """
 import sys, time
 for _ in sys.stdin:
     started = time.perf_counter()
-    for _ in range(8):
-        next(batches)
-    print(time.perf_counter() - started, flush=True)
+    count = sum(len(next(batches)) for _ in range(8))
+    print((time.perf_counter() - started) / count, flush=True)
 """
 PRINTED = """
 import itertools, torch
 from printed import loader
 torch.set_num_threads(1)
-batches = itertools.chain.from_iterable(itertools.repeat(loader))
+batches = (images for _ in itertools.count() for images, _ in loader)
 """
 CELL = """
 from pathlib import Path
@@ -132,9 +131,14 @@ def code(folder):
         printer = [Path(sys.executable).with_name("cellbench"), "code", cell]
         Path("printed.py").write_bytes(subprocess.check_output(printer))
         own_code = CELL.format(overrides=overrides) + TURNS
-        with looping(own_code) as own, looping(PRINTED + TURNS) as printed:
-            turns = [[one() for one in (own, printed, printed, own)] for _ in range(CODE_ROUNDS)]
-        mean, low, high = mean_ratio([(a + d) / (b + c) for a, b, c, d in turns])
+        ratios = []
+        for _ in range(CODE_STARTS):  # each process has luck of its own
+            with looping(own_code) as own, looping(PRINTED + TURNS) as printed:
+                order = (own, printed, printed, own) * CODE_ROUNDS
+                turns = [(turn, turn()) for turn in order]
+            sums = [sum(time for turn, time in turns if turn is side) for side in (own, printed)]
+            ratios.append(sums[0] / sums[1])
+        mean, low, high = mean_ratio(ratios)
         print(f"{name}: {mean:.3f} ({low:.3f} to {high:.3f})", flush=True)
 
 

@@ -78,7 +78,7 @@ def test_an_edit_to_the_model_makes_its_cells_stale():
     [
         (
             "resnet17",
-            "torchvision has no classifier resnet17 (is it resnet18?); timm's are timm:NAME",
+            r"has no classifier resnet17 \(is it resnet18",
         ),
         ("model.py", "FILE.py:FUNCTION"),
         ("absent.py:build", "absent.py does not exist"),
