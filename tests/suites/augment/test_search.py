@@ -4,6 +4,7 @@ from dataclasses import replace
 
 import pytest
 
+from cellbench.suites.augment.search.report import Entry
 from cellbench.suites.augment.search.stages import Space, search
 from support.records import make_record
 
@@ -70,3 +71,11 @@ def test_with_a_model_it_stops_at_the_fewest_workers_that_keep_it_fed():
     outcome = search(space, feeding, 3)
     assert outcome.winner == "pillow_cpu.simplejpeg.workers2"
     assert [name[-1] for name, _ in outcome.stages["workers"]] == ["0", "1", "2"]
+
+
+def test_the_gain_with_a_model_is_that_of_the_rates_and_not_of_the_shares():
+    def entry(rate, share):
+        metrics = {"throughput": {"value": rate}, "share_of_step": {"value": share}}
+        return Entry(None, [replace(make_record("row"), metrics=metrics)], "")
+
+    assert entry(210, 0.6).against(entry(200, 0.5)).ratio == pytest.approx(1.05)

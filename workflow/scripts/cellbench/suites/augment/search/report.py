@@ -20,6 +20,7 @@ from cellbench.suites.augment.search.stages import (
     FINAL,
     LIBRARIES_STAGE,
     WORKERS,
+    raced_rate,
     score,
 )
 from cellbench.suites.augment.search.ways import YARDSTICK, Way, way_of
@@ -51,9 +52,11 @@ class Entry:
         return self.records[0].gates.get("same_work", {})
 
     def against(self, other: "Entry") -> Ratio:
+        """By their rates. A loader can move a model's own rate, and so the shares."""
         pairs = zip(self.records, other.records, strict=True)
         return Ratio(
-            *mean_ratio([score(own) / score(its) for own, its in pairs]), len(self.records)
+            *mean_ratio([raced_rate(own) / raced_rate(its) for own, its in pairs]),
+            len(self.records),
         )
 
 

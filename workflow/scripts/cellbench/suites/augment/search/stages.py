@@ -58,6 +58,10 @@ def score(record: Record) -> float:
     """A model's share is read against its own rate, and a loader's rate within its race."""
     if share := record.metrics.get("share_of_step", {}).get("value"):
         return float(share)
+    return raced_rate(record)
+
+
+def raced_rate(record: Record) -> float:
     return speed.in_its_race if (speed := speed_of(record)) else 0
 
 
