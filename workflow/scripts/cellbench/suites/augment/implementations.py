@@ -131,7 +131,8 @@ class Loader:
             trees=self.trees,
             preload=preload,
             near_last=bool(self.trees),
-            install_command=install_command(self.python, *dict.fromkeys(extras)),
+            # The extras leave numpy to cellbench, which another Python need not have.
+            install_command=f"{install_command(self.python, *dict.fromkeys(extras))} numpy",
         )
 
     def backend_json(self) -> Json:
