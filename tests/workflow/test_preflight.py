@@ -16,7 +16,7 @@ NO_GPU = {"CUDA_VISIBLE_DEVICES": ""}
 def test_every_pair_that_can_run_on_a_cpu_passes(project):
     project.configure({"implementations": "all", "recipes": "all", "size": 224})
     output = project.snakemake("preflight")
-    assert len(re.findall("Preflight: trying", output)) == 5
+    assert len(re.findall("Preflight: trying", output)) == 6
     assert project.cells() == {}
     project.snakemake("replot")
     coverage = pd.read_csv(
