@@ -49,7 +49,7 @@ class Bucket:
                 client.ls(self._key("").partition("/")[0])  # a missing bucket is not an empty one
         start = f"{self._key('')}/"
         return {
-            key.removeprefix(start): str(facts.get("md5Hash") or facts["generation"])
+            key.removeprefix(start): str(facts.get("md5Hash") or facts["generation"])  # as stored
             for key, facts in found.items()
             if key.startswith(start) and not {"", ".", ".."} & {*key.split("/")}
         }
