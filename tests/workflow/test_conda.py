@@ -36,7 +36,7 @@ def test_every_backend_has_an_environment():
     names = {
         "torch",
         "jax",
-        *(library.name for one in MODALITIES.values() for library in one.libraries.values()),
+        *(library.extra for one in MODALITIES.values() for library in one.libraries.values()),
     }
     assert names <= {file.stem for file in WORKFLOW_ROOT.glob("envs/*.yaml")}
 
