@@ -19,6 +19,13 @@ def shares_of(records: Sequence[Record]) -> list[float]:
     return [*filter(None, readings)]
 
 
+def is_fed(records: Sequence[Record]) -> bool | None:
+    """None if the interval of its share holds both answers. One seed is taken as it is."""
+    share, *ends = mean_ratio(shares_of(records))
+    low, high = (share if math.isnan(end) else end for end in ends)
+    return None if low < FED_SHARE <= high else low >= FED_SHARE
+
+
 def describe_share(records: Sequence[Record]) -> str:
     share, low, high = mean_ratio(shares_of(records))
     return f"{share:.0%}" + ("" if math.isnan(low) else f" ({low:.0%} to {high:.0%})")

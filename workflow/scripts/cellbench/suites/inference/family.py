@@ -17,7 +17,7 @@ from cellbench.suite import (
 )
 from cellbench.suites.inference.builds import TOOLS, Builds, tool_environments
 from cellbench.suites.inference.runtime_table import RUNTIMES
-from cellbench.suites.inference.serving import ServingFamily
+from cellbench.suites.inference.serving import TURN_SECONDS, ServingFamily
 from cellbench.suites.inference.settings import (
     FUNCTION,
     ONNX,
@@ -26,7 +26,6 @@ from cellbench.suites.inference.settings import (
 )
 
 _REVISION = 3  # raise it when a change to a runtime or the measuring would alter a number
-_TURN_SECONDS = 0.12  # shorter ones slow a runtime, whose threads and caches must start again
 
 
 class InferenceFamily(ServingFamily):
@@ -115,7 +114,7 @@ class InferenceFamily(ServingFamily):
 
     def demands(self, cell: Cell) -> Demands:
         return Demands(
-            ["wall_time", "throughput"], turn_seconds=_TURN_SECONDS, seeds_read_alike=True
+            ["wall_time", "throughput"], turn_seconds=TURN_SECONDS, seeds_read_alike=True
         )
 
     def _built(self, cell: Cell, *, defers: bool = False) -> Json:

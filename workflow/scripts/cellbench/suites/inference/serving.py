@@ -23,6 +23,7 @@ from cellbench.suites.inference.room import side_by_side
 from cellbench.suites.inference.settings import ModelRecipe, ServingSettings, Source, read_source
 from cellbench.suites.inference.workshop import Workshop
 
+TURN_SECONDS = 0.12  # shorter ones slow a runtime, whose threads and caches must start again
 _GPU_METER_SECONDS = 2
 Kind = TypeVar("Kind", bound=ModelRecipe)
 

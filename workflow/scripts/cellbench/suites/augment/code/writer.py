@@ -60,8 +60,8 @@ def write_code(seeds: Sequence[Record]) -> str:
         excerpt.add_import("import glob")
     for line in ("import itertools", "import os", "import time", "import torch"):
         excerpt.add_import(line)
-    declared = {k: v for k, v in record.spec.subject["env"].items() if MASK not in v}
-    env = declared  # a secret stays the shell's
+    # A secret stays the shell's.
+    env = {k: v for k, v in record.spec.subject["env"].items() if MASK not in v}
     for name, variables in _VARIABLES.items():
         env |= variables if name in (library.name, reading["format"], context.decoder) else {}
     rate = f"{describe_quantity(rate_of(seeds), 'samples/s')} over {len(seeds)} seed(s)"

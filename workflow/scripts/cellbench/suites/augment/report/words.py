@@ -1,7 +1,5 @@
 """The ranking of pipelines in words. A row is called fastest only where its interval shows that."""
 
-import math
-
 from cellbench.analysis.comparison import Comparison
 from cellbench.analysis.family import FamilyAnalysis
 from cellbench.analysis.intervals import mean_ratio
@@ -11,10 +9,10 @@ from cellbench.report.answers import Answer, describe_lead, tally
 from cellbench.report.rows import count_reasons, describe_imprecision, describe_unbroken
 from cellbench.suites.augment.catalog import builtin_recipes
 from cellbench.suites.augment.modalities import MODALITIES
-from cellbench.suites.augment.shares import FED_SHARE, describe_share, shares_of
+from cellbench.suites.augment.shares import FED_SHARE, describe_share, is_fed, shares_of
 
 _MOST_RECIPES = 6
-_STATES = ("is kept fed by", "may be kept fed by", "waits for")
+_STATES = {True: "is kept fed by", None: "may be kept fed by", False: "waits for"}
 _CAVEATS = {
     "not assessed": "is unchecked",
     "reduced": "is other work, as it decodes at a reduced size",
@@ -74,12 +72,10 @@ def _sentence(contest: Contest, comparison: Comparison) -> str:
 def _describe_shares(comparison: Comparison, recipe: str, batch: int, names: list[str]) -> str:
     """Empty if these rows fed no model."""
     rows = {name: comparison.seeds[name, recipe, batch] for name in names}
-    bounds = {name: mean_ratio(shares_of(own)) for name, own in rows.items() if shares_of(own)}
-    groups: dict[str, list[str]] = {state: [] for state in _STATES}
-    for name, (share, low, high) in sorted(bounds.items(), key=lambda item: -item[1][0]):
-        low, high = (share if math.isnan(end) else end for end in (low, high))
-        state = _STATES[0 if low >= FED_SHARE else 1 if high >= FED_SHARE else 2]
-        groups[state].append(f"{name} at {describe_share(rows[name])}")
+    shares = {name: mean_ratio(shares_of(own))[0] for name, own in rows.items() if shares_of(own)}
+    groups: dict[str, list[str]] = {state: [] for state in _STATES.values()}
+    for name in sorted(shares, key=lambda name: -shares[name]):
+        groups[_STATES[is_fed(rows[name])]].append(f"{name} at {describe_share(rows[name])}")
     if not (parts := [f"{state} {', '.join(own)}" for state, own in groups.items() if own]):
         return ""
     model = comparison.records[0].spec.work["settings"]["consumer"]

@@ -100,7 +100,8 @@ class SearchingRgbFamily(RgbFamily):
         return (self.seeds[0] + at) % (MAX_SEED + 1)
 
     def _space(self, recipe: str) -> Space:
-        libraries = [n for n in self.implementations if n not in self._left_out(recipe)]
+        left_out = self._left_out(recipe)
+        libraries = [n for n in self.implementations if n not in left_out]
         libraries.sort(key=lambda name: name != "torchvision_cpu")  # whose decoders' rows are quick
         first, cores = self.settings.workers, int(core_count())
         least = 0 if self.settings.consumer else max(1, first // 2)
@@ -110,7 +111,7 @@ class SearchingRgbFamily(RgbFamily):
             [n for n in _FULL_DECODERS if _has(CHOICES[n].imports) and self._reads(n)],
             first,
             sorted(n for n in counts if n == first or (n >= least and self._has_room(recipe, n))),
-            not self._why_not(recipe, YARDSTICK),
+            YARDSTICK not in left_out,
             bool(self.settings.consumer),
         )
 

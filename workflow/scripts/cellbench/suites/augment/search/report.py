@@ -1,7 +1,7 @@
 """What a search found, in words and tables."""
 
+import functools
 import json
-import math
 from dataclasses import dataclass
 
 from cellbench.analysis.family import FamilyAnalysis
@@ -24,7 +24,7 @@ from cellbench.suites.augment.search.stages import (
     score,
 )
 from cellbench.suites.augment.search.ways import YARDSTICK, Way, way_of
-from cellbench.suites.augment.shares import FED_SHARE, describe_share, rate_of, shares_of
+from cellbench.suites.augment.shares import FED_SHARE, describe_share, is_fed, rate_of, shares_of
 
 
 @dataclass(frozen=True)
@@ -65,7 +65,7 @@ class Found:
     results: FamilyResults
     stored: Json
 
-    @property
+    @functools.cached_property
     def stages(self) -> dict[str, list[Entry]]:
         """The best first."""
         records, found = {one.cell: one for one in self.results.records}, {}
@@ -135,11 +135,9 @@ class Found:
         ranked = [one for one in self.stages[LIBRARIES_STAGE] if not one.fault]
         fed, starved = (
             ", ".join(
-                f"{one.way.words} {one.share}"
-                for one in ranked
-                if (one.score >= FED_SHARE) == is_fed
+                f"{one.way.words} {one.share}" for one in ranked if is_fed(one.records) == wanted
             )
-            for is_fed in (True, False)
+            for wanted in (True, False)
         )
         basis = f"With {ranked[0].way.workers_in_words}, in one seed each"
         keeps = f"it fed, at {FED_SHARE:.0%} or more"
@@ -150,13 +148,7 @@ class Found:
             lines = [f"{basis}, none keeps {keeps}: {starved}."]
         tried = sorted(self.stages[WORKERS], key=lambda one: one.way.workers)
         shares = ", ".join(f"{one.share} with {one.way.workers}" for one in tried if not one.fault)
-        low, high = (
-            end if math.isfinite(end) else winner.score
-            for end in mean_ratio(shares_of(winner.records))[1:]
-        )
-        state = (
-            "keep it fed" if low >= FED_SHARE else "may keep it fed" if high >= FED_SHARE else ""
-        )
+        state = {True: "keep it fed", None: "may keep it fed", False: ""}[is_fed(winner.records)]
         verdict = f"The fewest workers that {state}: {winner.way.workers}"
         return [*lines, f"{verdict if state else 'No number of workers keeps it fed'} ({shares})."]
 

@@ -29,11 +29,10 @@ from cellbench.suites.inference.generation.engine_table import (
     Traits,
 )
 from cellbench.suites.inference.generation.gate import as_gate
-from cellbench.suites.inference.serving import ServingFamily
+from cellbench.suites.inference.serving import TURN_SECONDS, ServingFamily
 from cellbench.suites.inference.settings import FOLDER, GGUF, GenerationRecipe, GenerationSettings
 
 _REVISION = 1  # raise it when a change to an engine or the measuring would alter a number
-_TURN_SECONDS = 0.12
 _UNQUANTISED_BITS = 16
 
 
@@ -138,7 +137,7 @@ class GenerationFamily(ServingFamily):
     def demands(self, cell: Cell) -> Demands:
         metrics = ["throughput", "first_token_time", "token_time"]
         return Demands(
-            metrics, turn_seconds=_TURN_SECONDS, seeds_read_alike=True, works_in_silence=True
+            metrics, turn_seconds=TURN_SECONDS, seeds_read_alike=True, works_in_silence=True
         )
 
     def memory_need_mib(self, cell: Cell) -> float:
