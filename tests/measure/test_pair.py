@@ -1,9 +1,11 @@
 """What a pair must notice, so that it never passes a change that it did not measure."""
 
+import os
 import socket
 import statistics
 import textwrap
 from dataclasses import replace
+from pathlib import Path
 
 import pytest
 
@@ -178,6 +180,20 @@ def test_sides_that_write_one_file_are_measured_by_launches(writes):
     assert found.record.samples["ratios"]["wall_time"] == pytest.approx(2, rel=0.01)
     assert "cannot take turns: another row also uses" in found.check("method").detail
     assert not stale()
+
+
+def test_sides_take_turns_though_nvidias_driver_writes_one_file_in_both():
+    file = Path(f"/dev/shm/cuda_injection_path_shm{os.getpid()}")
+    bench(f"""
+        def build(context):
+            open("{file}", "w+").write("x")
+            return lambda: spend(COST)
+    """)
+    configure_pair(OLD, NEW)
+    try:
+        assert measure().record.provenance["method"] == "turns"
+    finally:
+        file.unlink()
 
 
 def test_each_side_has_a_temporary_folder_of_its_own():

@@ -19,6 +19,7 @@ _BETWEEN_STEPS = ("/proc/self/task", "/proc/thread-self")  # where a row looks f
 _FEWEST_DATA_FILES = 16
 _NO_FILES = re.compile(
     rf"/(proc|sys|dev(?!/shm/.))/|{re.escape(str(PACKAGE_ROOT))}/"
+    r"|/dev/shm/cuda[._]"  # which NVIDIA's driver writes in every process
     r"|(?!.*-packages/).*/lib(64)?/python3[^/]*/"  # the standard library
 )
 # An import asks for its compiled file first, whether or not there is one.
