@@ -51,7 +51,8 @@ def pins(texts: list[str], extras: frozenset[str] = frozenset()) -> set[str]:
 for extra, texts in requirements().items():
     if extra not in NOT_BACKENDS:
         for family, modality in MODALITIES.items():
-            if any(library.name == extra for library in modality.libraries.values()):
+            is_in_it = any(library.name == extra for library in modality.libraries.values())
+            if modality.readers and is_in_it:
                 texts = [*texts, *requirements().get(family, [])]
         lines = (f"      - {pin}\n" for pin in sorted(pins([*texts, "numpy"])))
         Path(__file__).with_name(f"{extra}.yaml").write_text(HEAD + "".join(lines))

@@ -55,7 +55,7 @@ def test_a_starved_script_gets_its_answer_and_its_remedy(project):
     assert "0 to measure" in again and "[search]" not in again
 
     project.write("my train.py", "raise SystemExit('no data')")
-    output = feed(project, "--tune", status=4)
+    output = feed(project, "--tune", status=3)
     assert "Moved 10 stale" in output and "So 2 more were not tried" in output
     assert json.loads((results / "training/feed.json").read_bytes()) == {}
 

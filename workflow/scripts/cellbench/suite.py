@@ -77,6 +77,7 @@ if TYPE_CHECKING:
     from cellbench.worker.jax_wait import wait_for_jax
     from cellbench.worker.latencies import STEPS_FOR_A_TAIL, TailPlan, percentile_ms, time_latencies
     from cellbench.worker.package_of import package_of
+    from cellbench.worker.resident import peak_resident_mib
     from cellbench.worker.sampling import (
         Frame,
         NoProfile,

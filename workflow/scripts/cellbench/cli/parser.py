@@ -7,9 +7,10 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
-from cellbench import __version__
+from cellbench import WORKFLOW_ROOT, __version__
 from cellbench.cli.cells import check, launch, retire, status
 from cellbench.config.arguments import add_config_options
+from cellbench.config.layers import project_mark
 from cellbench.config.settings import expand_home, read_share
 from cellbench.core.errors import say
 from cellbench.meters.clock_lock import restore_abandoned_clocks
@@ -19,6 +20,7 @@ from cellbench.storage.mirror import results_argument
 _Run = Callable[[argparse.Namespace], None]
 _FOLDER: dict[str, Any] = {"type": results_argument, "metavar": "RESULTS"}
 _ANYWHERE = "only the checks that need no GPU, data or backend"
+_AFTER_INIT = "Run cellbench init DIR. In that folder, this help lists more."
 
 
 def _share(text: str) -> float:
@@ -49,23 +51,20 @@ def _parser() -> argparse.ArgumentParser:
     commands = parser.add_subparsers(
         required=True, metavar="COMMAND", prog="cellbench", help=argparse.SUPPRESS
     )
-    topics: dict[str, list[str]] = {}
-    lines = topics["To set up a run, and look after it"] = []
+    topics: dict[str, list[argparse.ArgumentParser]] = {}
+    listed = topics["To set up a run, and look after it"] = []
 
     def add(run: _Run, example: str) -> argparse.ArgumentParser:
-        name = f"  {run.__name__:<10}"
-        lines.append(
-            textwrap.fill(run.__doc__ or "", 80, initial_indent=name, subsequent_indent=" " * 12)
-        )
         command = commands.add_parser(
             run.__name__,
             description=run.__doc__,
             epilog=f"example: cellbench {run.__name__} {example}",
         )
         command.set_defaults(run=run)
+        listed.append(command)
         return command
 
-    summary = "Make a project folder, in which snakemake --cores 1 runs the main job."
+    summary = "Make a project folder, with presets and examples to measure."
     flag = add(_late("init:init", summary), "my-benchmarks").add_argument
     flag("folder", type=expand_home, metavar="DIR", help="none of its files is replaced")
 
@@ -81,7 +80,7 @@ def _parser() -> argparse.ArgumentParser:
     flag("--dry-run", action="store_true", help="print what would be made")
     flag("--retry", action="store_true", help="even after a failed bootstrap, or over unsent cells")
 
-    lines = topics["To read results"] = []
+    listed = topics["To read results"] = []
     summary = "Describe a cell, or a folder of results, in words."
     flag = add(_late("show:show", summary), "results").add_argument
     flag("written", type=results_argument, metavar="PATH", help="a cell's file, or a folder")
@@ -111,16 +110,31 @@ def _parser() -> argparse.ArgumentParser:
     flag("--format", dest="form", required=True, choices=formats)
 
     for name, suite in registry().suites.items():
-        lines = topics.setdefault(suite.topic or f"For {name}", [])
-        lines += [f"  {suite.usage}"] if suite.usage else []
+        listed = topics.setdefault(suite.topic or f"For {name}", [])
         try:
             if suite.add_commands:
                 suite.add_commands(add)
         except Exception as error:
             say(f"Warning: {describe_fault(name, error)}.")
-    in_order = sorted(topics.items(), key=lambda topic: not topic[0].endswith("?"))
-    parser.description = "\n\n".join("\n".join([title, *own]) for title, own in in_order if own)
+    parser.description = _describe(topics)
     return parser
+
+
+def _describe(topics: dict[str, list[argparse.ArgumentParser]]) -> str:
+    """What takes a config is of use only where `snakemake` runs: in a clone, or a project."""
+    has_workflow = project_mark().is_file() or WORKFLOW_ROOT.samefile(".")
+    usages = {suite.topic: suite.usage for suite in registry().suites.values() if suite.usage}
+    parts = []
+    for topic in sorted(topics, key=lambda topic: not topic.endswith("?")):
+        lines = []
+        if topic in usages:
+            lines.append(f"  {usages[topic]}" if has_workflow else f"  {_AFTER_INIT}")
+        for command in topics[topic]:
+            if has_workflow or command.get_default("configfile") is None:
+                text = f"  {command.prog.split()[-1]:<9} {command.description or ''}"
+                lines.append(textwrap.fill(text, 80, subsequent_indent=" " * 12))
+        parts += ["\n".join([topic, *lines])] if lines else []
+    return "\n\n".join(parts)
 
 
 def run_command() -> None:

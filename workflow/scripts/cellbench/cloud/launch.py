@@ -147,7 +147,7 @@ def _requirements(request: Request) -> list[str]:
         extra if names_plugin else for_device(extra, family.device_kind)
         for family, cells in request.by_family().items()
         for cell in cells
-        for extra in (family.environment(cell.implementation), family.data_extra)
+        for extra in (family.environment(cell.implementation), *family.data_extras)
     }
     needs = [
         text

@@ -1,9 +1,10 @@
 """Merges the defaults, the user's files and --config, and knows where each value came from."""
 
 import functools
+import json
 import os
 import re
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
@@ -20,6 +21,7 @@ PROJECT_MARK = Path(".cellbench")
 PROJECT_FILE = Path("config", "config.yaml")
 # A short command's config file is among its results, so it has masks. This holds its true text.
 UNMASKED_VARIABLE = "CELLBENCH_UNMASKED_CONFIG"
+FLAGS_VARIABLE = "CELLBENCH_FLAGS"  # of a short command, by the keys that they stand for
 
 
 def project_mark(folder: Path = Path()) -> Path:
@@ -31,6 +33,7 @@ def project_mark(folder: Path = Path()) -> Path:
 @dataclass(frozen=True)
 class Layers:
     documents: tuple[Document, ...]
+    flags: dict[str, str] = field(default_factory=dict, compare=False)
 
     @classmethod
     def read(cls, arguments: ConfigArguments, of_suites: Json) -> "Layers":
@@ -47,7 +50,7 @@ class Layers:
                 parse_yaml(unmasked, str(path)) if unmasked else read_config_file(path)
             )
         documents += map(_parse_override, arguments.overrides)
-        layers = cls(tuple(documents))
+        layers = cls(tuple(documents), json.loads(os.environ.pop(FLAGS_VARIABLE, "{}")))
         if mask := MARKED.search(str(layers.merged())):
             origin = next(one.origin for one in documents if mask[0] in str(one.content))
             raise BadInput(f"{origin}: {mask[0]} stands for a secret. Put that in its place.")
@@ -56,7 +59,9 @@ class Layers:
 
     @staticmethod
     def overridden(content: Json, overrides: list[str]) -> Json:
-        return functools.reduce(_merge, (_parse_override(t).content for t in overrides), content)
+        """By a short command's --set."""
+        above = (_parse_override(text, "--set").content for text in overrides)
+        return functools.reduce(_merge, above, content)
 
     def merged(self) -> Json:
         merged: Json = functools.reduce(_merge, (layer.content for layer in self.documents), {})
@@ -70,9 +75,11 @@ class Layers:
         return keys in self._giver(keys).quoted
 
     def locate(self, keys: KeyPath) -> str:
-        """The file, line and key that gave a value, as the start of an error message."""
-        names = (key for key in keys if isinstance(key, str))
-        return f"{self._giver(keys).place(keys)}: {'.'.join(names)}"
+        """The flag, or the file, line and key, that gave a value. It starts an error message."""
+        name = ".".join(key for key in keys if isinstance(key, str))
+        if typed := [key for key in self.flags if f"{name}.".startswith(f"{key}.")]:
+            return self.flags[max(typed, key=len)]
+        return f"{self._giver(keys).place(keys)}: {name}"
 
     def _giver(self, keys: KeyPath) -> Document:
         """Of the layers that reach equally far down the keys, the last one set the value."""
@@ -87,12 +94,12 @@ def read_config_file(path: Path) -> Document:
     return document
 
 
-def _parse_override(text: str) -> Document:
+def _parse_override(text: str, flag: str = "--config") -> Document:
     key, equals, value = text.partition("=")
     if not equals:
-        raise BadInput(f"--config {text}: write KEY=VALUE, as in --config device=cpu.")
+        raise BadInput(f"{flag} {text}: write KEY=VALUE, as in {flag} device=cpu.")
     is_yaml = value.lstrip().startswith(("{", "[", '"', "'"))
-    content = parse_yaml(value, f"--config {key}").content if is_yaml else value or None
+    content = parse_yaml(value, f"{flag} {key}").content if is_yaml else value or None
     # Snakemake takes no key that starts with a digit, so _3d stands for 3d.
     return Document("--config", {re.sub(r"^_(?=\d)", "", key): content})
 

@@ -140,11 +140,16 @@ def hide_scheduler(*, keeps_jobs: bool) -> None:
 
 @_nicety()
 def hide_frame() -> None:
-    """A short command's user has not typed `snakemake`, and its jobs have said what failed."""
+    """It prints the profile's name before it reads it. And the jobs have said what failed."""
+    from snakemake import cli
     from snakemake.logging import logger
 
-    hidden = ("Using workflow specific profile", "At least one job did not complete")
-    logger.addFilter(lambda record: not any(text in str(record.msg) for text in hidden))
+    def print_unless_profile(*texts: object, **options: Any) -> None:
+        if "workflow specific profile" not in str(texts):
+            print(*texts, **options)
+
+    cli.print = print_unless_profile
+    logger.addFilter(lambda record: "At least one job did not complete" not in str(record.msg))
 
 
 class _QuietScheduler(logging.Filter):

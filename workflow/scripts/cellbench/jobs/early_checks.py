@@ -12,19 +12,16 @@ from cellbench.config.arguments import add_config_options
 from cellbench.config.layers import read_config_file
 from cellbench.core.cell import Cell
 from cellbench.core.errors import BadInput, CellbenchError, escape_unprintable_output, exit_on_error
-from cellbench.jobs.adapter import CommandLine, command_line, hide_frame
+from cellbench.jobs.adapter import CommandLine, command_line
 from cellbench.jobs.cache_home import lend_cache_home
 from cellbench.jobs.withdrawal import withdraw_earlier_verdict
 from cellbench.plan.invocation import TARGETS
-from cellbench.plan.short_way import users_folder
 from cellbench.storage.writable import why_unwritable
 
 
 def before_snakefile() -> None:
     with exit_on_error():
         escape_unprintable_output()
-        if users_folder() != Path():
-            hide_frame()
         asked = read_command_line()
         if asks_for_a_verdict(asked) and asked.folder.is_dir():
             files = [file.absolute() for file in asked.config.files]

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 
 from cellbench.core.cell import Cell
-from cellbench.core.errors import CellbenchError, indented_list, say
+from cellbench.core.errors import Unconfirmed, indented_list, say
 from cellbench.plan.invocation import Invocation
 from cellbench.plan.request import Request
 from cellbench.plan.run_folder import RunFolder
@@ -29,7 +29,7 @@ def step(run: RunFolder, name: str) -> Iterator[tuple[Invocation, Request]]:
     finally:
         has_failed = is_last and list_failures(request, asked.to_measure(request))
     if has_failed:
-        sys.exit(CellbenchError.exit_status)
+        sys.exit(Unconfirmed.exit_status)
     for cell in request.named if is_last else ():
         print(store.path(cell))
 

@@ -61,7 +61,7 @@ class Family(ABC):
         self.config_problems: list[str] = []  # those that leave the rest of the matrix usable
         self.contest = name  # the rows of families with one such name do the same work
         self.excluded: dict[str, str] = {}  # as its data set says, once that is prepared
-        self.data_extra = ""  # the extra that reads its files, if it needs one
+        self.data_extras: list[str] = []  # those that prepare its files
         self.view: dict[str, float] = {}  # settings that change only how its results are shown
         # Those of the view that another family measures: key → FAMILY/IMPLEMENTATION/RECIPE.
         self.measured_view: dict[str, str] = {}

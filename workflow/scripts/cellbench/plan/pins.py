@@ -1,6 +1,6 @@
 """Whether the lock files agree with each other and with the project."""
 
-import tomllib
+import itertools
 from pathlib import Path
 
 import yaml
@@ -8,7 +8,7 @@ from packaging.requirements import Requirement
 from packaging.utils import canonicalize_name
 from packaging.version import Version
 
-from cellbench.storage.extras import environment_pins
+from cellbench.storage.extras import environment_pins, read_requirements
 
 
 def lock_file_problems(root: Path) -> list[str]:
@@ -21,19 +21,16 @@ def lock_file_problems(root: Path) -> list[str]:
             canonicalize_name(pin.name): Version(str(pin.specifier).removeprefix("=="))
             for pin in map(Requirement, filter(None, lines))
         }
-        project = tomllib.loads((root / "pyproject.toml").read_text("utf-8"))["project"]
-        wanted = {"pyproject.toml": project["dependencies"]}
-        for extra in project["optional-dependencies"].values():
-            wanted["pyproject.toml"] += extra
+        wanted = {"pyproject.toml": [*itertools.chain(*read_requirements(root).values())]}
         for file in sorted(root.glob("envs/*.yaml")):
             wanted[f"envs/{file.name}"] = environment_pins(file)
-        requirements = {file: [*map(Requirement, texts)] for file, texts in wanted.items()}
+        needs = {file: [*map(Requirement, texts)] for file, texts in wanted.items()}
     except (OSError, ValueError, LookupError, TypeError, yaml.YAMLError) as error:
         return [f"the lock files in {root} cannot be read ({error}). Restore them from git."]
     return [
         f"{constraints} does not pin a version that fits '{requirement}' in {file}. "
         "Make them agree."
-        for file, listed in requirements.items()
+        for file, listed in needs.items()
         for requirement in dict.fromkeys(listed)
         if not _agrees(requirement, pins.get(canonicalize_name(requirement.name)), file)
     ]

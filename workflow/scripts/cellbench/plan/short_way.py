@@ -4,16 +4,17 @@ Snakemake then works inside the results folder, so that it leaves nothing in the
 """
 
 import argparse
+import json
 import os
 import signal
 import subprocess
 import sys
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from cellbench import WORKFLOW_ROOT
-from cellbench.core.errors import BadInput, CellbenchError
+from cellbench.core.errors import BadInput, CellbenchError, say
 from cellbench.core.secrets import learn_from, masked
 from cellbench.core.spec import Json
 from cellbench.plan import lifeline
@@ -49,21 +50,25 @@ def run_short_way(
     options: argparse.Namespace,
     target: str = "all",
     closing: Callable[[], list[str]] = list,
+    flags: Mapping[str, str] | None = None,
 ) -> None:
     """`options` has those of `add_short_options`. It exits as the run's last job did.
 
-    Its last lines are those of `closing`, and the path of the page.
+    Its last lines are those of `closing`, and the path of the page. `flags` has what the user
+    typed for each key of the config, such as `{"family.seeds": "--seeds"}`, so that errors name it.
     """
     # Late: every job imports this module.
     import yaml
 
-    from cellbench.config.layers import UNMASKED_VARIABLE, Layers
+    from cellbench.config.layers import FLAGS_VARIABLE, UNMASKED_VARIABLE, Layers
     from cellbench.config.shared import as_store
 
     lifeline.end_on_sigterm()
     results = results_folder(name, options.results)
     device = {"device": options.device} if options.device else {}
     config = Layers.overridden({"on_stale": "retire", **config, **device}, options.set)
+    typed = {"device": "--device", **(flags or {})}
+    typed |= {key: f"--set {key}" for key in _keys_in(Layers.overridden({}, options.set))}
     file, logs = results / "config.yaml", results / "logs"
     with file_lock(logs / "command.lock", "another command in this results folder"):
         if file.exists() and not file.read_bytes().startswith(_HEAD.encode()):
@@ -76,16 +81,24 @@ def run_short_way(
             for one in (config, masked(config, is_marked=True))
         )
         replace_file(file, shown.encode())
-        unmasked = {} if shown == text else {UNMASKED_VARIABLE: text}
+        variables = {FLAGS_VARIABLE: json.dumps(typed)}
+        variables |= {} if shown == text else {UNMASKED_VARIABLE: text}
         (made := logs / _PAGE_MARK).unlink(missing_ok=True)
         # The store is relative only where Snakemake cannot take the whole path.
         folder = logs if as_store(str(results)).root.is_absolute() else Path()
         with lifeline.held(logs / f"lifeline-{os.getpid()}"):
-            status = _run_workflow(file, target, folder, unmasked)
+            status = _run_workflow(file, target, folder, variables)
         if made.exists():
             print(*closing(), f"Report: {results / 'report.html'}", sep="\n")
     if status:
         sys.exit(status)
+
+
+def _keys_in(content: Json) -> Iterator[str]:
+    """Those of its values, joined by dots."""
+    for key, value in content.items():
+        inner = [*_keys_in(value)] if isinstance(value, dict) else []
+        yield from [f"{key}.{rest}" for rest in inner] or [key]
 
 
 def results_folder(name: str, given: str | None) -> Path:
@@ -112,16 +125,8 @@ def results_folder(name: str, given: str | None) -> Path:
 def _run_workflow(config: Path, target: str, folder: Path, variables: dict[str, str]) -> int:
     status = config.parent / "logs" / "status"
     status.unlink(missing_ok=True)
-    command = [
-        sys.executable,
-        "-P",
-        "-m",
-        "snakemake",
-        "-s",
-        str(WORKFLOW_ROOT / "Snakefile"),
-        target,
-    ]
-    command += ["--cores", "1", "--profile", "none"]
+    command = [sys.executable, "-P", "-m", "cellbench.jobs.unframed_snakemake", target]
+    command += ["-s", str(WORKFLOW_ROOT / "Snakefile"), "--cores", "1", "--profile", "none"]
     command += ["--workflow-profile", str(WORKFLOW_ROOT / "profiles" / "default")]
     env = {
         **os.environ,
@@ -143,6 +148,7 @@ def _run_workflow(config: Path, target: str, folder: Path, variables: dict[str, 
                 workflow.wait(_INTERRUPT_SECONDS)
             workflow.terminate()
             workflow.wait()
+            say("cellbench: stopped. The same command goes on from the cells that are stored.")
             raise
         finally:
             signal.signal(signal.SIGTERM, earlier)

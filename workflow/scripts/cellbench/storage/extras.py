@@ -13,9 +13,17 @@ from cellbench.core.errors import BadInput
 
 @functools.cache
 def requirements() -> dict[str, list[str]]:
-    """By extra. Those of cellbench itself are under the empty name."""
-    project = tomllib.loads((WORKFLOW_ROOT / "pyproject.toml").read_text("utf-8"))["project"]
-    return {"": project["dependencies"], **project["optional-dependencies"]}
+    return read_requirements(WORKFLOW_ROOT)
+
+
+def read_requirements(root: Path) -> dict[str, list[str]]:
+    """By extra, without the extras that it brings. cellbench's own are under the empty name."""
+    project = tomllib.loads((root / "pyproject.toml").read_text("utf-8"))["project"]
+    listed = {"": project["dependencies"], **project["optional-dependencies"]}
+    return {
+        extra: [text for text in texts if not text.startswith("cellbench[")]
+        for extra, texts in listed.items()
+    }
 
 
 def for_device(extra: str, device_kind: str) -> str:

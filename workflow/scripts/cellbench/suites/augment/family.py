@@ -47,7 +47,7 @@ class AugmentFamily(Family):
         super().__init__(name, settings, config, device_kind)
         self._kind = kind = base_name(name)
         self._modality = MODALITIES[kind]
-        self.data_extra = kind if self._modality.readers else ""
+        self.data_extras = [*dict.fromkeys(["rgb", kind])]
         if isinstance(settings.model_rate, str):
             self.measured_view = {"model_rate": f"training/step/{settings.model_rate}"}
         elif settings.model_rate:
@@ -103,16 +103,19 @@ class AugmentFamily(Family):
         )
 
     def prepare(self) -> Dataset:
+        self._need_data_extras()
         # Imported late: listing cells and replotting need no image library.
         from cellbench.suites.augment.data.prepare import prepare_files
 
-        for module in self._modality.readers:
-            need_extra(self._kind, module, f"the family {self._kind}")
         if missing := self._modality.missing_parts():
             raise BadInput(
                 f"the family {self._kind} is not runnable: it lacks {', '.join(missing)}."
             )
         return prepare_files(self._kind, self.settings, self.config.shared, self.place)
+
+    def _need_data_extras(self) -> None:
+        for module in ("skimage", "simplejpeg", *self._modality.readers):
+            need_extra(self._kind, module, f"the family {self._kind}", *self.data_extras)
 
     def work(self, cell: Cell) -> Json:
         stages = self._recipes[cell.recipe].stages

@@ -1,6 +1,7 @@
 """What `rgb` has beyond the other families: decoders, storage formats and cold reads."""
 
 import functools
+import os
 import re
 from collections.abc import Sequence
 from dataclasses import asdict, replace
@@ -60,6 +61,7 @@ class RgbFamily(AugmentFamily):
         return super().why_unsupported(implementation, recipe)
 
     def prepare(self) -> Dataset:
+        self._need_data_extras()
         from cellbench.suites.augment.data.prepare import prepare_files
 
         settings, memo = self.settings, self.config.memo
@@ -151,6 +153,9 @@ class RgbFamily(AugmentFamily):
 
     def host_problems(self, cells: Sequence[Cell], dataset: Dataset | None) -> list[str]:
         problems = super().host_problems(cells, dataset)
+        if self._is_cold and not hasattr(os, "posix_fadvise"):
+            place = self.place("page_cache")
+            problems.append(f"{place}: only Linux can drop files from the page cache. Use warm.")
         if self._is_cold and cells and dataset:
             needed = self.settings.window().total_batches * max(cell.batch for cell in cells)
             stream = self._stream(dataset.manifest)

@@ -31,7 +31,7 @@ def _starter() -> tuple[str, str]:
     lines = "rgb:\n  data: sample  # or a folder of your own images\n"
     if installed:
         return f"{lines}  implementations: [{', '.join(installed)}]\n", ""
-    command = install_command(sys.executable, "torchvision")
+    command = install_command(sys.executable, "torchvision", "rgb")
     return lines, f"No image library is installed. To measure one, list it there after: {command}"
 
 

@@ -15,17 +15,28 @@ from cellbench.suites.custom.commits.repository import WORKING_TREE, Repository
 _BUDGET_SECONDS = 900
 # Processes differ by more than a longer cell would remove, so the time goes to more seeds.
 _SHORT_CELLS = {"warmup_seconds": 0.015, "warmup_steps": 1, "steps": 2}
+_FLAGS = {
+    "implementations.before": "BASE",
+    "implementations.after": "HEAD",
+    "custom.suites": "--bench",
+    "custom.recipes": "--bench or --command",
+    "custom.select": "-k",
+    "custom.requirements": "--with",
+    "custom.python": "--python",
+    "custom.groups": "--group",
+    "compare.tolerance": "--tolerance",
+    "compare.accepted": "--accept",
+    "compare.budget_seconds": "--budget",
+    "history": "--history",
+}
 
 
 def add_commands(add: AddCommand) -> None:
-    for run, example, names in (
-        (against, "main", ("BASE", "HEAD")),
-        (bisect, "v1.4 HEAD", ("GOOD", "BAD")),
-    ):
+    for run, example in ((against, "main"), (bisect, "v1.4 HEAD")):
         parser = add(run, example)
         flag = parser.add_argument
-        flag("before", metavar=names[0], help="a branch, tag or commit")
-        flag("after", metavar=names[1], nargs="?", help="by default the working tree")
+        flag("before", metavar="BASE", help="a branch, tag or commit")
+        flag("after", metavar="HEAD", nargs="?", help="by default the working tree")
         flag(
             "--bench",
             nargs="+",
@@ -88,7 +99,7 @@ def against(options: argparse.Namespace) -> None:
         own = [file, lock_of(file), Path(options.results or file).absolute()]
         label += "+changes" if is_working and repository.is_dirty(own) else ""
         config |= {"history": str(file), "history_label": label}
-    run_short_way("against", config, options, "gate")
+    run_short_way("against", config, options, "gate", flags=_FLAGS)
 
 
 def bisect(options: argparse.Namespace) -> None:
@@ -97,7 +108,11 @@ def bisect(options: argparse.Namespace) -> None:
     config["custom"]["bisect"] = "faster" if options.faster else True
     file = results_folder("bisect", options.results) / "bisect.json"
     file.unlink(missing_ok=True)  # an earlier answer must not outlive a run that stops early
-    run_short_way("bisect", config, options, "gate", lambda: [f"Commits: {file}"] * file.exists())
+
+    def closing() -> list[str]:
+        return [f"Commits: {file}"] * file.exists()
+
+    run_short_way("bisect", config, options, "gate", closing, _FLAGS)
 
 
 def _sides(repository: Repository, before: str, after: str | None) -> dict[str, str]:

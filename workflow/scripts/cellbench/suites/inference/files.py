@@ -8,7 +8,7 @@ import re
 from pathlib import Path
 from typing import Any
 
-from cellbench.suite import BadInput, Json
+from cellbench.suite import BadInput, Json, need_extra
 from cellbench.suites.inference.settings import FOLDER, GGUF, ModelRecipe, Source
 
 _SAFE_WEIGHTS = ("model*.safetensors", "model.safetensors.index.json")
@@ -25,6 +25,11 @@ _OF_THE_PROCESSOR = (
     *("tokenizer*.json", "vocab.*", "merges.txt", "*.model", "*_tokens*.json"),
     *("generation_config.json", "chat_template.jinja"),
 )
+
+
+def need_hub(source: Source, *more_extras: str) -> None:
+    if source.repository:
+        need_extra("hub", "huggingface_hub", "a model on the hub", *more_extras)
 
 
 def find_model(source: Source, recipe: ModelRecipe, place: str, *, refreshes: bool = False) -> Path:

@@ -4,7 +4,7 @@ import argparse
 import re
 from pathlib import PurePath
 
-from cellbench.suite import AddCommand, BadInput, add_short_options, need_extra, run_short_way
+from cellbench.suite import AddCommand, BadInput, add_short_options, run_short_way
 from cellbench.suites.inference import files
 from cellbench.suites.inference.generation.engine_table import ENGINES
 from cellbench.suites.inference.runtime_table import RUNTIMES
@@ -40,6 +40,8 @@ def add_commands(add: AddCommand) -> None:
     flag("--threads", type=int, metavar="N", help="the fastest physical cores unless given")
     flag("--trust-remote-code", action="store_true", help="run the code in the model's folder")
     flag("--allow-pickle", action="store_true", help="load pickled weights, which can run code")
+    budget = f"for added seeds; {_BUDGET_SECONDS} unless given"
+    flag("--budget", default=_BUDGET_SECONDS, metavar="SECONDS", help=budget)
     add_short_options(parser)
     flag = parser.add_argument_group("for a model that generates text").add_argument
     flag("--gguf", nargs="+", action="extend", metavar="FILE", help="each is a further row")
@@ -59,14 +61,22 @@ def infer(options: argparse.Namespace) -> None:
     for other, (of_recipe, of_section) in _OWN_FLAGS.items():
         if other != family and (keys := given.keys() & {*of_recipe, *of_section}):
             kind = "generates text" if family == "generation" else "generates no text"
-            flag = "--" + min(keys).replace("_", "-")
+            flag = _flag_of(min(keys))
             raise BadInput(f"{options.model} {kind}, so it takes no {flag}. See: infer --help")
     of_recipe, of_section = _OWN_FLAGS[family]
     recipe = {key: given[key] for key in (*_OF_A_RECIPE, *of_recipe) if key in given}
     section = {key: given[key] for key in (*_OF_A_SECTION, *of_section) if key in given}
-    section["recipes"] = {name_of(options.model): recipe}
-    config = {"families": [family], family: section, "budget_seconds": _BUDGET_SECONDS}
-    run_short_way("infer", config, options, "gate")
+    section["recipes"] = {(name := name_of(options.model)): recipe}
+    flags = {f"{family}.{key}": _flag_of(key) for key in (*_OF_A_SECTION, *of_section)}
+    flags |= {f"{family}.recipes.{name}.{key}": _flag_of(key) for key in recipe}
+    flags |= {f"{family}.recipes": "MODEL", "budget_seconds": "--budget"}
+    config = {"families": [family], family: section, "budget_seconds": options.budget}
+    run_short_way("infer", config, options, "gate", flags=flags)
+
+
+def _flag_of(key: str) -> str:
+    others = {"model": "MODEL", "implementations": "--runtimes"}
+    return others.get(key) or f"--{key.replace('_', '-')}"
 
 
 def _family_of(model: str) -> str:
@@ -76,8 +86,7 @@ def _family_of(model: str) -> str:
         return "inference"
     if source.kind != FOLDER:
         return "generation" if source.kind == GGUF else "inference"
-    if source.repository:
-        need_extra("hub", "huggingface_hub", "a model on the hub")
+    files.need_hub(source)
     if not (config := files.find_config(source, recipe, "MODEL")):
         files.find_model(source, recipe, "MODEL")  # which says what is wrong
     return "generation" if files.generates(config) else "inference"

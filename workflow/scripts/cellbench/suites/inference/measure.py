@@ -14,13 +14,13 @@ from cellbench.suite import (
     TailPlan,
     clock,
     in_fresh_process,
+    peak_resident_mib,
     time_latencies,
 )
 from cellbench.suites.inference.agreement import as_gate, compare
 from cellbench.suites.inference.batches import Batches
 from cellbench.suites.inference.examples import read_checks, read_reference_answers
 from cellbench.suites.inference.readings import count_loss, read_answers
-from cellbench.suites.inference.resident import peak_resident_mib
 from cellbench.suites.inference.runtime_table import RUNTIMES
 from cellbench.suites.inference.runtimes.interface import Runtime, Setup, runtime_class
 from cellbench.suites.inference.samples import Array, Arrays

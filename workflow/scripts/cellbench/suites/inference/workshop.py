@@ -1,5 +1,6 @@
 """Finds one model, and runs the tools that make things of it in the cache."""
 
+import functools
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -15,7 +16,6 @@ from cellbench.suite import (
     Tool,
     available_mib,
     digest,
-    need_extra,
     usable_cores,
 )
 from cellbench.suites.inference import files
@@ -37,8 +37,7 @@ class Workshop:
         self._locks: dict[str, threading.Lock] = {}
 
     def find(self, *, refreshes: bool) -> Path:
-        if self._source.repository:
-            need_extra("hub", "huggingface_hub", "a model on the hub", *self._extras)
+        files.need_hub(self._source, *self._extras)
         return files.find_model(self._source, self._recipe, self._place, refreshes=refreshes)
 
     def tool(self, name: str, program: Program) -> Tool:
@@ -53,13 +52,18 @@ class Workshop:
         tool: Tool = tools[key]
         return tool
 
+    @functools.cached_property
+    def _room(self) -> Room:
+        """All the models of a run share it."""
+        cores = len(usable_cores()) if self._family.device_kind == "cpu" else 1
+        room: Room = self._family.config.memo.setdefault("room", Room(cores, available_mib()))
+        return room
+
     def _make_once(self, tool: Tool, title: str, request: Json, need_mib: float) -> Made:
         key = digest([tool.identity, request])
-        cores = len(usable_cores()) if self._family.device_kind == "cpu" else 1
-        room = self._family.config.memo.setdefault("room", Room(cores, available_mib()))
         with self._locks.setdefault(key, threading.Lock()):
             if key not in self._made:
-                with room.taken(need_mib):
+                with self._room.taken(need_mib):
                     self._made[key] = tool.make(title and f"{self._name}: {title}", request)
         return self._made[key]
 

@@ -59,7 +59,7 @@ class ModelFamily(SearchingFamily):
         self.recipes = self._with_searches([recipe for recipe in chosen if recipe in TIMED])
         self.recipes += filter(study_of, chosen)
         if any(study_of(recipe) == "quality" for recipe in chosen):
-            self.data_extra = "bleu" if self.kind == "transformer" else ""
+            self.data_extras = ["bleu"] if self.kind == "transformer" else []
 
     @property
     def _searchable(self) -> list[str]:

@@ -14,6 +14,9 @@ from cellbench.suite import (
     split_function,
 )
 
+_FLAGS = {"training.recipes": "COMMAND", "training.allow_write": "--allow-write"}
+_FLAGS |= {"training.unguarded": "--unguarded", "training.tune_seconds": "--budget"}
+
 
 def add_commands(add: AddCommand) -> None:
     parser = add(feed, "--tune -- python train.py --batch-size 64")
@@ -33,6 +36,7 @@ def add_commands(add: AddCommand) -> None:
         help="a file or folder that the script may really change",
     )
     flag("--unguarded", action="store_true", help="let the script change any file")
+    flag("--budget", metavar="SECONDS", help="for the trials of --tune; 300 unless given")
     add_short_options(parser)
     flag("words", nargs=argparse.REMAINDER, metavar="-- COMMAND", help="or FILE.py:FUNCTION")
 
@@ -48,7 +52,8 @@ def feed(options: argparse.Namespace) -> None:
         recipe |= {"loader": options.loader} if options.loader else {}
     section = {"recipes": {_name_of(words): recipe}, "tune": options.tune}
     section |= {"allow_write": options.allow_write, "unguarded": options.unguarded}
-    run_short_way("feed", {"families": ["training"], "training": section}, options)
+    section |= {"tune_seconds": options.budget} if options.budget else {}
+    run_short_way("feed", {"families": ["training"], "training": section}, options, flags=_FLAGS)
 
 
 def _as_command(words: list[str]) -> str:

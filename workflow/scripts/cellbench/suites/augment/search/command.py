@@ -2,10 +2,11 @@
 
 import argparse
 import os
+import sys
 from pathlib import Path
 
 from cellbench.config.settings import expand_home
-from cellbench.core.errors import BadInput, CellbenchError
+from cellbench.core.errors import BadInput, Unconfirmed
 from cellbench.core.spec import Json
 from cellbench.meters.cores import core_count
 from cellbench.plan.short_way import add_short_options, results_folder, run_short_way
@@ -16,6 +17,8 @@ from cellbench.suites.augment.data.listing import classes_of, list_images, refus
 from cellbench.suites.augment.libraries import LIBRARIES
 
 _MOST_FIRST_WORKERS, _MOST_NAMED = 8, 3
+_FLAGS = {"rgb.data": "FOLDER", "rgb.recipes": "--recipe", "rgb.consumer": "--model"}
+_FLAGS |= {"rgb.batch": "--batch", "rgb.size": "--image-size"}
 
 
 def add_commands(add: AddCommand) -> None:
@@ -25,8 +28,8 @@ def add_commands(add: AddCommand) -> None:
     flag("--recipe", nargs="+", metavar="NAME", help="an antialiased crop and a flip unless given")
     flag("--model", metavar="NAME", help="train it on each batch: torchvision's, or timm:NAME")
     flag("--code", type=expand_home, metavar="FILE", help="write the winner's loader there")
-    flag("--batch", type=int, default=32, metavar="N", help="32 unless given")
-    flag("--size", default=224, metavar="N", help="the side of a sample; 224 unless given")
+    flag("--batch", nargs="+", type=int, default=[32], metavar="N", help="32 unless given")
+    flag("--image-size", "--size", default=224, metavar="N", help="224 unless given")
     add_short_options(parser)
 
 
@@ -34,7 +37,7 @@ def images(options: argparse.Namespace) -> None:
     """Find the fastest way to load your images for training, and write its code."""
     recipes, cores = options.recipe or ["CropAndFlip"], max(1, int(core_count()))
     if options.code:
-        _need_new(options.code, len(recipes))
+        _need_new(options.code, len(recipes) * len(options.batch))
         _need_one_split(expand_home(options.folder))
     section = {
         "data": str(expand_home(options.folder).absolute()),
@@ -42,7 +45,7 @@ def images(options: argparse.Namespace) -> None:
         "implementations": [name for name, one in LIBRARIES.items() if one.is_printed],
         "recipes": recipes,
         "workers": min(cores, _MOST_FIRST_WORKERS),
-        **{"batch": options.batch, "size": options.size},
+        **{"batch": options.batch, "size": options.image_size},
         **({"consumer": options.model, "consumer_threads": cores} if options.model else {}),
     }
     store, has_answer = Store(results_folder("images", options.results)), []
@@ -62,9 +65,10 @@ def images(options: argparse.Namespace) -> None:
         source = winners[0].records[0].provenance["reading"]["source"]
         return [f"Its code is in {options.code}. {_describe_labels(source)}"]
 
-    run_short_way("images", {"families": ["rgb"], "rgb": section}, options, closing=closing)
+    config = {"families": ["rgb"], "rgb": section}
+    run_short_way("images", config, options, closing=closing, flags=_FLAGS)
     if not any(has_answer):
-        raise CellbenchError("no way to load the images was confirmed. The lines above say why.")
+        sys.exit(Unconfirmed.exit_status)  # its answer has said why
 
 
 def _describe_labels(source: Json) -> str:
@@ -89,9 +93,9 @@ def _need_one_split(folder: Path) -> None:
         raise BadInput(f"--code: {error}.") from None
 
 
-def _need_new(file: Path, recipe_count: int) -> None:
-    if recipe_count > 1:
-        raise BadInput("--code holds one recipe. Name one with --recipe.")
+def _need_new(file: Path, search_count: int) -> None:
+    if search_count > 1:
+        raise BadInput("--code holds one recipe and one batch size. Name only one of each.")
     if os.path.lexists(file):
         raise BadInput(f"--code {file}: it exists, and nothing is overwritten. Name a new file.")
     if why := why_unwritable(file.absolute().parent):

@@ -57,7 +57,7 @@ class SearchingRgbFamily(RgbFamily):
     def cells(self) -> list[Cell]:
         if not self.explores:
             return super().cells()
-        need_extra("torchvision", "torchvision", "a search", "pillow", "simplejpeg")
+        need_extra("torchvision", "torchvision", "a search", "pillow", "rgb")
         for recipe in (recipe for recipe in self.recipes if not self._space(recipe).libraries):
             whys = "; ".join(dict.fromkeys(self._left_out(recipe).values()))
             raise BadInput(f"{self.place('recipes')}: no library here can run {recipe}: {whys}.")

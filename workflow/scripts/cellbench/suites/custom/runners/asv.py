@@ -17,6 +17,7 @@ from typing import Any
 from cellbench.core.spec import Json, digest
 from cellbench.suites.custom.runners.step import Benchmark, Measure, Skipped
 from cellbench.worker.channel import CellFailed, describe_error
+from cellbench.worker.resident import peak_resident_mib
 
 _CACHE = Path("cache.pickle")
 _LOOSE_FILES = "loose_benchmarks"  # the package of a folder that is none
@@ -123,5 +124,4 @@ def _load_package(name: str, folder: Path) -> None:
 
 def _peak_memory() -> Json:
     """The kernel's own high mark, which no short peak escapes."""
-    status = Path("/proc/self/status").read_text()
-    return {"peak_host_memory": int(status.partition("VmHWM:")[2].split()[0]) / 1024}
+    return {"peak_host_memory": peak_resident_mib()}

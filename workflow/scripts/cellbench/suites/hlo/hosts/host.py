@@ -6,6 +6,7 @@ import traceback
 from contextlib import suppress
 
 from cellbench.core.spec import Json
+from cellbench.meters.cores import choose_cores
 from cellbench.suites.hlo.hosts.pulse import Pulse
 from cellbench.worker.channel import CellFailed, describe_error
 from cellbench.worker.step_times import StepTimes
@@ -16,10 +17,10 @@ _PACE_SECONDS = 0.15
 def serve() -> None:
     pulse = Pulse()
     assignment = pulse.order()
-    if assignment["cores"]:
-        with suppress(AttributeError):  # which only Linux has
-            os.sched_setaffinity(0, assignment["cores"])
     try:
+        if count := assignment["core_count"]:
+            with suppress(AttributeError):  # which only Linux has
+                os.sched_setaffinity(0, assignment["cores"] or choose_cores(count))
         _work(assignment, pulse)
     except BaseException as error:
         traceback.print_exc()

@@ -21,6 +21,7 @@ def main(assignment: Json, reporter: Reporter) -> Json:
                     **assignment,
                     **asdict(place),
                     "env": None,
+                    "core_count": len(assignment["cores"] or ()),
                     "rank": rank,
                     "coordinator": coordinator,
                 }

@@ -24,7 +24,7 @@ class Place:
     address: str  # the only one on which it listens
     command: list[str]
     env: dict[str, str]
-    cores: list[int] | None
+    cores: list[int] | None  # None on another node, which numbers its own in its own way
     first_device: int = 0
 
 
@@ -85,7 +85,7 @@ def _on_nodes(assignment: Json, command: list[str], env: dict[str, str]) -> list
         step.append(f"--gpus-per-node={assignment['devices']}")
     for at, (name, address) in enumerate(zip(others, addresses, strict=True), 1):
         words = [*step, f"--nodelist={name}", *command]
-        places.append(Place(f"host {at} ({name})", address, words, remote, assignment["cores"]))
+        places.append(Place(f"host {at} ({name})", address, words, remote, None))
     return places
 
 

@@ -16,7 +16,6 @@ from cellbench.suite import (
     available_mib,
     digest,
     install_command,
-    need_extra,
 )
 from cellbench.suites.inference import files
 from cellbench.suites.inference.generation.engine_table import (
@@ -78,8 +77,7 @@ class GenerationBuilds(Workshop):
 
     def find(self, *, refreshes: bool) -> Path:
         if self.has_folder and refreshes:  # before its weights are fetched
-            if self._source.repository:
-                need_extra("hub", "huggingface_hub", "a model on the hub", *self._extras)
+            files.need_hub(self._source, *self._extras)
             with self._as_bad_input():
                 _need_a_decoder(files.find_config(self._source, self._recipe, self._place))
         for name in self._recipe.gguf:
@@ -226,8 +224,7 @@ class GenerationBuilds(Workshop):
                 raise CellFailed(str(error)) from None
             if source.kind != GGUF:
                 raise CellFailed("its name does not end in .gguf; name a GGUF file")
-        if source.repository:
-            need_extra("hub", "huggingface_hub", "a model on the hub", *self._extras)
+        files.need_hub(source, *self._extras)
         recipe = GenerationRecipe(model=name)
         return files.find_model(source, recipe, self._place, refreshes=refreshes)
 

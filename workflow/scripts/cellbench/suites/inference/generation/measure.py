@@ -7,10 +7,18 @@ import statistics
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from cellbench.suite import CellFailed, Json, Reporter, StepPlan, clock, percentile_ms, time_steps
+from cellbench.suite import (
+    CellFailed,
+    Json,
+    Reporter,
+    StepPlan,
+    clock,
+    peak_resident_mib,
+    percentile_ms,
+    time_steps,
+)
 from cellbench.suites.inference.generation.engines.interface import Engine, engine_class
 from cellbench.suites.inference.generation.tools import TEXT_FILE
-from cellbench.suites.inference.resident import peak_resident_mib
 
 
 @dataclass

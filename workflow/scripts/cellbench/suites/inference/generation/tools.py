@@ -7,11 +7,18 @@ import runpy
 import sys
 from pathlib import Path
 
-from cellbench.suite import CellFailed, Json, Reporter, digest, first_sentence, hash_file
+from cellbench.suite import (
+    CellFailed,
+    Json,
+    Reporter,
+    digest,
+    first_sentence,
+    hash_file,
+    peak_resident_mib,
+)
 from cellbench.suites.inference.generation import convert, divergence
 from cellbench.suites.inference.generation.engines.interface import engine_class
 from cellbench.suites.inference.generation.prompts import read_prompts
-from cellbench.suites.inference.resident import peak_resident_mib
 from cellbench.suites.inference.samples import Array
 
 PASSAGES_FILE, TEXT_FILE, LOGITS_FILE = "passages.json", "text.json", "logits.f16"
