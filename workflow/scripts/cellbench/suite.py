@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from cellbench import PACKAGE_ROOT
+    from cellbench.analysis.comparison import Comparison
     from cellbench.analysis.family import FamilyAnalysis
     from cellbench.analysis.intervals import mean_ratio
     from cellbench.analysis.ranking import Contest
@@ -57,10 +58,11 @@ if TYPE_CHECKING:
     from cellbench.plan.family import Dataset, Family
     from cellbench.plan.short_way import add_short_options, run_short_way
     from cellbench.plan.suites import AddCommand, Suite
-    from cellbench.report.answers import Answer, describe_lead
+    from cellbench.report.answers import Answer, describe_lead, list_some
     from cellbench.report.drawing import Plot, Styles
     from cellbench.report.part import Report
     from cellbench.report.speedscope import as_speedscope
+    from cellbench.report.take import Take
     from cellbench.report.trade_off import Point, draw_trade_off
     from cellbench.storage.atomic import encode_json
     from cellbench.storage.extras import install_command, need_extra

@@ -67,6 +67,15 @@ class Comparison:
     def speeds(self) -> dict[tuple[str, str, int], Speeds]:
         return {key: speeds_by_seed(records) for key, records in self.seeds.items()}
 
+    def seeds_of(self, row: Json) -> list[int]:
+        """Of a row of its summary."""
+        return self._seeds_by_label[row["implementation_label"], row["recipe_label"], row["batch"]]
+
+    @functools.cached_property
+    def _seeds_by_label(self) -> dict[object, list[int]]:
+        groups = self.cells.groupby(["implementation_label", "recipe_label", "batch"])["seed"]
+        return {key: [*seeds] for key, seeds in groups}
+
     def record(self, implementation_label: str, recipe_label: str) -> Record:
         """One of a row's cells. They all have the same spec."""
         return self._records_by_row[implementation_label, recipe_label]

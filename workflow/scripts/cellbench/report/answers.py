@@ -1,7 +1,7 @@
 """A family's answer in a sentence, with how sure it is."""
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 
 from cellbench.analysis.family import FamilyAnalysis
@@ -12,6 +12,7 @@ from cellbench.core.metrics import METRICS, describe_quantity
 from cellbench.core.spec import Json
 from cellbench.core.verdict import Check
 from cellbench.report.rows import as_rows, describe_capacity, describe_ends
+from cellbench.report.take import Take
 from cellbench.report.verdict import describe_suspects
 
 # The first of these that a pair has gives its sentence.
@@ -22,6 +23,7 @@ _PAIR_WORDS = {
     "accepted": "is accepted against",
     "improvement": "is better than",
 }
+_MOST_LISTED = 4
 
 
 @dataclass(frozen=True)
@@ -32,6 +34,14 @@ class Answer:
     remarks: Sequence[str] = ()
     cells: Json | None = None  # a row of the summary, or the part of one that it is about
     is_prominent: bool = False  # among many, only the first and such ones after it are unfolded
+    takes: Sequence[Take] = ()
+
+
+def list_some(names: Iterable[str]) -> str:
+    *others, last = [*dict.fromkeys(names)] or [""]
+    if len(others) > _MOST_LISTED:
+        others, last = others[:_MOST_LISTED], f"{len(others) + 1 - _MOST_LISTED} more"
+    return f"{', '.join(others)} and {last}" if others else last
 
 
 def describe_ratio(ratio: Ratio) -> str:
@@ -120,6 +130,10 @@ def _answer(contest: Contest, family: str) -> Answer:
         spread = f"{row['seeds']} seeds gave {least} to {most}" if row["seeds"] > 1 else "one seed"
         verb = "takes" if metric == "wall_time" else "runs at"
         sentence = f"{contest.leaders[0]} {verb} {figure} ({spread})."
+        cells |= {
+            "implementation": contest.leaders[0],
+            "seeds": [*contest.speeds[contest.leaders[0]]],
+        }
     return Answer(subject, sentence, contest.is_diagnostic, cells=cells)
 
 
@@ -152,7 +166,9 @@ def _pair_answer(pair: str, checks: list[Check]) -> Answer:
     is_diagnostic = any(check.reasons for check in checks)
     if not (outcome := next((name for name in _PAIR_WORDS if name in outcomes), None)):
         passed = len({c.benchmark for c in checks if c.outcome in ("same", "passed") and c.figures})
-        sentence = f"{candidate} passes against {baseline} on {passed} of {count} benchmark(s)."
+        sentence = (
+            f"{candidate} passes against {baseline} on {passed} of {count} compared benchmark(s)."
+        )
         return Answer("", sentence, is_diagnostic)
     own = [check for check in checks if check.outcome == outcome]
     furthest = max(own, key=lambda check: abs(math.log(check.figures.get("ratio") or 1)))
@@ -161,6 +177,6 @@ def _pair_answer(pair: str, checks: list[Check]) -> Answer:
     name = first.benchmark.split("/", 2)[2].removesuffix("/batch1")
     sentence = (
         f"{candidate} {_PAIR_WORDS[outcome]} {baseline} on {len({c.benchmark for c in own})} of "
-        f"{count} benchmark(s). {name}, {first.name}: {first.detail.removesuffix('.')}."
+        f"{count} compared benchmark(s). {name}, {first.name}: {first.detail.removesuffix('.')}."
     )
     return Answer("", sentence, is_diagnostic, describe_suspects(first)[:1])

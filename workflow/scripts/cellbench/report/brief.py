@@ -1,5 +1,7 @@
 """The verdict on two commits, in a screen: a sentence, and a line for what changed or is open."""
 
+import re
+import shlex
 from collections import Counter
 from dataclasses import dataclass
 from typing import NamedTuple
@@ -7,6 +9,7 @@ from typing import NamedTuple
 from cellbench.core.metrics import FLOORS, describe_change
 from cellbench.core.verdict import COMMITS, CULPRIT, OWN_BENCHMARK, Check, Verdict
 from cellbench.report.printable import printable
+from cellbench.report.take import Take
 
 _ROUTINE = ("same", "passed", "not assessed")
 # For one benchmark, and for several.
@@ -27,9 +30,23 @@ _MOST_LINES, _MOST_ALIKE, _WIDEST_NAME = 20, 3, 60
 class Line(NamedTuple):
     outcome: str
     name: str
-    change: str  # with its metric
-    figures: str  # before and after
     remark: str
+    metric: str = ""  # empty if it has no figures
+    ratio: float | None = None
+    before: float | None = None
+    after: float | None = None
+    unit: str = ""
+
+    @property
+    def change(self) -> str:
+        return "grows" if self.metric in FLOORS else f"{self.ratio - 1:+.1%}" if self.ratio else ""
+
+    @property
+    def figures(self) -> tuple[str, str]:
+        """The change with its metric, and the values before and after."""
+        if not self.metric:
+            return "", ""
+        return f"{self.metric}: {self.change}", describe_change(self.before, self.after, self.unit)
 
 
 @dataclass(frozen=True)
@@ -39,15 +56,16 @@ class Brief:
     lines: list[Line]
     notes: list[str]
     others: list[Line]
+    takes: list[Take]
 
     def as_text(self) -> str:
-        shown, measured = self.lines[:_MOST_LINES], [one for one in self.lines if one.change]
+        shown = self.lines[:_MOST_LINES]
         outcome = max((len(one.outcome) + 1 for one in shown), default=0)
         name = min(_WIDEST_NAME, max((len(one.name) for one in shown), default=0))
-        change, figures = (max((len(one[at]) for one in measured), default=0) for at in (2, 3))
+        change, figures = (max((len(one.figures[at]) for one in shown), default=0) for at in (0, 1))
         rows = [
             f"{one.outcome + ':':{outcome}} {one.name:{name}}  "
-            + (f"{one.change:{change}}  {one.figures:{figures}}  " if one.change else "")
+            + (f"{one.figures[0]:{change}}  {one.figures[1]:{figures}}  " if one.metric else "")
             + one.remark
             for one in shown
         ]
@@ -80,7 +98,24 @@ def brief_of(verdict: Verdict) -> Brief | None:
         _grouped([*map(_line, notable)]),
         [*_notes(verdict.checks), *pair.figures["remarks"]],
         [_line(timed.get(name, benchmarks[name][0]), "passed") for name in quiet],
+        _takes(verdict.checks, pair),
     )
+
+
+def _takes(checks: list[Check], pair: Check) -> list[Take]:
+    if culprits := [check.figures.get("commit") for check in checks if check.name == CULPRIT]:
+        found = " ".join(dict.fromkeys(commit[:12] for commit in culprits if commit))
+        return [Take("To see what it changed:", f"git show {found}")] if found else []
+    if not (slower := dict.fromkeys(c.title for c in checks if c.outcome == "regression")):
+        return []
+    commits = (re.match(r"[0-9a-f]{12}", pair.figures[side]) for side in ("before", "after"))
+    ends = " ".join(commit[0] if commit else "." for commit in commits)
+    return [
+        Take("To find the commit, with any flags that you gave:", f"cellbench bisect {ends}"),
+        Take(
+            "If the loss is worth it, add this to the command:", shlex.join(["--accept", *slower])
+        ),
+    ]
 
 
 def _is_news(check: Check, worst: Check) -> bool:
@@ -100,22 +135,21 @@ def _sentence(result: str, worst: list[Check]) -> str:
 def _line(check: Check, outcome: str = "") -> Line:
     name, figures = check.title or "all", check.figures
     if "ratio" not in figures:
-        return Line(outcome or check.outcome, name, "", "", check.detail)
-    change = "grows" if check.name in FLOORS else f"{figures['ratio'] - 1:+.1%}"
+        return Line(outcome or check.outcome, name, check.detail)
     remark = f"after {figures['seeds']} seed(s)"
     if figures.get("low"):
         remark = f"{figures['low'] - 1:+.1%} to {figures['high'] - 1:+.1%}"
     if check.suspects:
         remark = "in {function} ({file}:{line})".format_map(check.suspects[0])
-    values = describe_change(figures["baseline"], figures["value"], figures["unit"])
-    return Line(outcome or check.outcome, name, f"{check.name}: {change}", values, remark)
+    values = (figures[key] for key in ("ratio", "baseline", "value", "unit"))
+    return Line(outcome or check.outcome, name, remark, check.name, *values)
 
 
 def _grouped(lines: list[Line]) -> list[Line]:
     """Many with one reason, as when a file does not import, stand as one."""
     groups: dict[object, list[Line]] = {}
     for line in lines:
-        groups.setdefault(line if line.change else line._replace(name=""), []).append(line)
+        groups.setdefault(line if line.metric else line._replace(name=""), []).append(line)
     return [
         line
         for own in groups.values()

@@ -10,7 +10,7 @@ from cellbench.analysis.history import find_trends, read_history
 from cellbench.core.errors import BadInput, say
 from cellbench.core.metrics import describe_figure, describe_quantity, pooled_metrics
 from cellbench.core.spec import Json
-from cellbench.report import account, cell_index, rows, verdict
+from cellbench.report import account, cell_index, heading, rows, verdict
 from cellbench.report.answers import Answer, describe_ratio, pair_answers
 from cellbench.report.doubts import Doubts
 from cellbench.report.drawing import Styles, assign_styles, on_page
@@ -47,6 +47,7 @@ def write_report(analyses: list[FamilyAnalysis], store: Store, history: Path | N
         say(f"Warning: the report has no trends: {trends['problem']}")
     page = _template().render(
         analyses=analyses,
+        check_cells=cell_index.links_to_checks(one.results for one in analyses),
         answers=_answers(analyses, alone),
         doubts=Doubts.of(analyses),
         alone=[analysis.results.name for analysis in alone],
@@ -107,12 +108,12 @@ def _template() -> jinja2.Template:
         rows=rows.as_rows,
         speed=describe_ratio,
         cells=cell_index.link_to_cells,
-        benchmark_cells=cell_index.link_to_benchmark,
     )
     environment.tests["failed_gate"] = lambda reason: " gate failed: " in reason
     environment.globals.update(
         account=account,
         flame_graphs=flame_graphs,
+        heading=heading,
         index_cells=cell_index.index_cells,
         pooled_metrics=pooled_metrics,
         report_of=report_of,

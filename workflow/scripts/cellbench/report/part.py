@@ -12,7 +12,7 @@ from cellbench.analysis.results import FamilyResults
 from cellbench.analysis.summary import distinct_phrases
 from cellbench.core.record import Record
 from cellbench.report import rows
-from cellbench.report.answers import Answer, usual_answers
+from cellbench.report.answers import Answer, list_some, usual_answers
 
 if TYPE_CHECKING:  # matplotlib takes a second to import
     from cellbench.report.drawing import Plot, Styles
@@ -27,6 +27,14 @@ class Report(Analyst):
     template: ClassVar[Path] = Path(__file__).with_name("templates") / "usual.html"
     samples_are_alike: ClassVar[bool] = False  # so that recipes' throughputs share a plot's axis
     shows_each_cell: ClassVar[bool] = False  # in `cellbench show` of a folder
+
+    def title(self, analysis: FamilyAnalysis) -> str:
+        """What was measured. It heads the page, or the family's part of it."""
+        results = analysis.results
+        rows = analysis.coverage[analysis.coverage["state"] != "unsupported"]
+        pairs = (name.replace("..", " → ") for name in rows["implementation"] if ".." in name)
+        work = f"{results.name} on {results.data}" if self.names_data else list_some(rows["recipe"])
+        return ": ".join(filter(None, [work, list_some(pairs)])) or results.name
 
     def is_shown_alone(self, analysis: FamilyAnalysis) -> bool:
         """Or else only in the overview, with no words, plots or details of its own."""
@@ -46,8 +54,7 @@ class Report(Analyst):
 
     def describe_doubts(self, analysis: FamilyAnalysis) -> list[str]:
         """The terminal's lines on why the latest cells are diagnostic."""
-        reasons = filter(None, map(rows.count_reasons, analysis.latest))
-        return [f"  Diagnostic: {text}." for text in reasons]
+        return [f"  {line}" for one in analysis.latest for line in rows.describe_doubts(one)]
 
     def overview(self, analyses: list[FamilyAnalysis]) -> list[str]:
         """The terminal's lines on all its families together."""
@@ -105,6 +112,5 @@ def _describe_rows(analysis: FamilyAnalysis, comparison: Comparison) -> list[str
     ]
     failed = distinct_phrases(comparison.cells["reasons"]).split(" | ")
     lines += [reason for reason in failed if reason.startswith(_TOLD_IN_FULL)][:_MOST_LINES]
-    if reasons := rows.count_reasons(comparison):
-        lines.append(f"Diagnostic: {reasons}.")
+    lines += rows.describe_doubts(comparison)
     return [comparison.title, *(f"  {line}" for line in lines)]

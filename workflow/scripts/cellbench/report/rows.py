@@ -185,6 +185,11 @@ def describe_imprecision(analysis: FamilyAnalysis, comparison: Comparison) -> li
     ]
 
 
+def describe_doubts(comparison: Comparison) -> list[str]:
+    reasons = count_reasons(comparison)
+    return [f"Diagnostic figures have a reason for doubt: {reasons}."] if reasons else []
+
+
 def count_reasons(comparison: Comparison) -> str:
     """Why cells are diagnostic, by kind: the text up to each reason's colon."""
     kinds = Counter(

@@ -60,7 +60,7 @@ def describe_suspects(check: Check) -> list[str]:
 def describe_verdict(verdict: Verdict) -> str:
     """Gates that passed are only counted, and what was not run is listed by its reason."""
     if brief := brief_of(verdict):
-        return "\n".join([brief.as_text(), *why_diagnostic(verdict)])
+        return "\n".join([brief.as_text(), *remarks_on(verdict)])
     checks = verdict.worst_first
     shown = [check for check in checks if check.outcome not in _ROUTINE or check.figures]
     if len(shown) > _MOST_LINES:  # the files have them all
@@ -79,16 +79,36 @@ def describe_verdict(verdict: Verdict) -> str:
         f"not assessed: {name}, for {len(whys)} row(s): {whys[0]}{', …' * (len({*whys}) > 1)}"
         for name, whys in unassessed.items()
     ]
-    return "\n".join([*lines, headline(verdict), *why_diagnostic(verdict)])
+    return "\n".join([*lines, headline(verdict), *remarks_on(verdict)])
 
 
 def headline(verdict: Verdict) -> str:
     """A benchmark counts once, by its worst check."""
-    worst = {check.benchmark: check.outcome for check in reversed(verdict.worst_first)}
-    found = Counter(worst.values())
-    counts = {outcome: found[outcome] for outcome in OUTCOMES if found[outcome]}
-    tally = ", ".join(f"{count} {outcome}" for outcome, count in counts.items())
-    return f"{verdict.result.capitalize()}: {tally or 'there was nothing to check'}."
+    checks = (check for check in reversed(verdict.worst_first) if check.outcome != "note")
+    kinds: dict[str, Counter[str]] = {}
+    for name, outcome in {check.benchmark: check.outcome for check in checks}.items():
+        kind = "compared benchmark" if ".." in name else "checked row"
+        kinds.setdefault(kind, Counter())[outcome] += 1
+    tallies = (
+        f"of {found.total()} {kind}{'s' * (found.total() > 1)}, "
+        + ", ".join(f"{found[outcome]} {outcome}" for outcome in OUTCOMES if found[outcome])
+        for kind, found in sorted(kinds.items(), reverse=True)
+    )
+    return f"{verdict.result.capitalize()}: {'; '.join(tallies) or 'there was nothing to check'}."
+
+
+def what_would_decide(verdict: Verdict) -> list[str]:
+    if verdict.result != UNCONFIRMED:
+        return []
+    is_open = {bool(c.figures.get("is_open")) for c in verdict.checks if c.outcome == UNCONFIRMED}
+    remedies = {
+        True: "More seeds would decide what is open: the same command adds to the stored ones. "
+        "A quieter machine or a wider tolerance decides sooner.",
+        False: "What could not be judged has its cause beside it. Mend that, or leave it out of "
+        "the run, and run the same command again.",
+    }
+    nothing = "Nothing was judged. A verdict takes a gate, a baseline or a pair."
+    return [text for key, text in remedies.items() if key in is_open] or [nothing]
 
 
 def causes(verdict: Verdict, told: Collection[Check] = ()) -> list[str]:
@@ -107,14 +127,16 @@ def causes(verdict: Verdict, told: Collection[Check] = ()) -> list[str]:
     return lines
 
 
-def why_diagnostic(verdict: Verdict) -> list[str]:
+def remarks_on(verdict: Verdict) -> list[str]:
     kinds = {reason.partition(": ")[0] for check in verdict.checks for reason in check.reasons}
-    return [f"It draws on diagnostic cells: {', '.join(sorted(kinds))}."] if kinds else []
+    doubt = f"It draws on diagnostic cells, with a reason for doubt: {', '.join(sorted(kinds))}."
+    return what_would_decide(verdict) + [doubt] * bool(kinds)
 
 
-def _brief_markdown(brief: Brief, doubts: list[str]) -> str:
+def _brief_markdown(brief: Brief, remarks: list[str]) -> str:
     def table(lines: list[Line]) -> list[str]:
-        rows = (f"| {' | '.join(map(_as_text, line))} |" for line in lines)
+        cells = ((one.outcome, one.name, *one.figures, one.remark) for one in lines)
+        rows = (f"| {' | '.join(map(_as_text, own))} |" for own in cells)
         head = "| Outcome | Benchmark | Change | Before → after | Suspect, or interval |"
         return ["", head, "|---|---|---|---|---|", *rows]
 
@@ -122,7 +144,7 @@ def _brief_markdown(brief: Brief, doubts: list[str]) -> str:
     lines = [f"### cellbench. {first}", *(f"\n{text}" for text in rest), ""]
     lines += [f"- {side.capitalize()}: {_as_text(text)}" for side, text in brief.sides.items()]
     lines += table(brief.lines[:_MOST_LINES]) if brief.lines else []
-    lines += [f"\n{_as_text(text)}" for text in (*brief.notes, *doubts)]
+    lines += [f"\n{_as_text(text)}" for text in (*brief.notes, *remarks)]
     if folded := [*brief.lines[_MOST_LINES:], *brief.others]:
         summary = f"<details><summary>{len(folded)} more</summary>"
         lines += ["", summary, *table(folded), "", "</details>"]
@@ -131,7 +153,7 @@ def _brief_markdown(brief: Brief, doubts: list[str]) -> str:
 
 def _markdown(verdict: Verdict) -> str:
     if brief := brief_of(verdict):
-        return _brief_markdown(brief, why_diagnostic(verdict))
+        return _brief_markdown(brief, remarks_on(verdict))
 
     def table(checks: list[Check]) -> list[str]:
         rows = [
@@ -150,7 +172,7 @@ def _markdown(verdict: Verdict) -> str:
     notable = [check for check in checks if check.outcome not in _ROUTINE]
     routine = [check for check in checks if check.outcome in _ROUTINE]
     lines = [f"### cellbench. {headline(verdict)}"]
-    lines += [f"\n{_as_text(line)}" for line in why_diagnostic(verdict)]
+    lines += [f"\n{_as_text(line)}" for line in remarks_on(verdict)]
     lines += table(notable) if notable else []
     if routine:
         summary = f"<details><summary>{len(routine)} more</summary>"

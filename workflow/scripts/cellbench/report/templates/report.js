@@ -1,8 +1,7 @@
-// Sorting, filtering, and links to cells. The page is whole without it.
+// Sorting, filtering, copying, and links to cells. The page is whole without it.
 "use strict";
 const FEWEST_FILTERED_ROWS = 10;
 const CELLS_LINK = "#cells=";
-const MS_IN_A_UNIT = { ns: 1e-6, "µs": 1e-3 };
 const collator = new Intl.Collator("en", { numeric: true });
 const bodyRows = (table) => [...table.rows].slice(1);
 
@@ -10,9 +9,9 @@ function sortBy(table, heading) {
   const sign = heading.ariaSort === "ascending" ? -1 : 1;
   const isNumeric = heading.classList.contains("number");
   const keyed = bodyRows(table).map((row) => {
-    const text = row.cells[heading.cellIndex].textContent.trim();
-    const size = MS_IN_A_UNIT[text.split(" ")[1]] ?? 1;
-    return { row, text, value: parseFloat(text.replaceAll(",", "")) * size };
+    const cell = row.cells[heading.cellIndex];
+    const text = cell.textContent.trim();
+    return { row, text, value: parseFloat(cell.dataset.value ?? text.replaceAll(",", "")) };
   });
   // A missing reading is no zero, so it goes last in both directions.
   const byValue = (a, b) => isNaN(a.value) - isNaN(b.value) || sign * (a.value - b.value) || 0;
@@ -23,7 +22,7 @@ function sortBy(table, heading) {
 }
 
 function makeSortable(table) {
-  for (const heading of table.rows[0].cells) {
+  for (const heading of [...table.rows[0].cells].filter((one) => one.textContent)) {
     const button = document.createElement("button");
     button.append(...heading.childNodes);
     button.onclick = () => sortBy(table, heading);
@@ -60,7 +59,7 @@ function addFilter(table, rows) {
     texts ??= rows.map((row) => visibleText(row).trim() + state(row));
     const patterns = input.value.split(/\s+/).map(asPattern);
     rows.forEach((row, at) => (row.hidden = !patterns.every((one) => one.test(texts[at]))));
-    count.value = `${rows.filter((row) => !row.hidden).length} of ${rows.length}`;
+    count.value = `${rows.filter((row) => !row.hidden).length} of ${rows.length} ${table.closest("#cells") ? "cells" : "rows"}`;
   };
 }
 
@@ -103,11 +102,38 @@ for (const plot of document.querySelectorAll(".plot")) {
   plot.prepend(button);
 }
 
+for (const code of document.querySelectorAll("pre.command")) {
+  const button = Object.assign(document.createElement("button"), { className: "copy", textContent: "Copy" });
+  button.onclick = async () => {
+    try {
+      await navigator.clipboard.writeText(code.textContent);
+      button.textContent = "Copied";
+    } catch { // as when the page is served without https
+      getSelection().selectAllChildren(code);
+      button.textContent = document.execCommand("copy") ? "Copied" : "Selected";
+    }
+  };
+  code.before(button);
+}
+
+// On a phone each row becomes a card, in which a figure stands after its heading.
+function makeCards(table) {
+  const headings = [...table.rows[0].cells].map((cell) => cell.textContent);
+  for (const cell of table.querySelectorAll("td:not(:first-child, .prose, :has(.swatch))")) {
+    if (cell.textContent.trim()) cell.dataset.label = headings[cell.cellIndex];
+  }
+  table.classList.add("cards");
+}
+document.querySelectorAll("table.cards").forEach(makeCards);
+
 const sizes = new ResizeObserver((entries) => {
   const boxes = entries.map(({ target }) => target.closest(".scroll"));
   requestAnimationFrame(() => {
     const overflows = boxes.map((box) => box.scrollWidth > box.clientWidth + 1);
-    boxes.forEach((box, at) => box.classList.toggle("overflows", overflows[at]));
+    boxes.forEach((box, at) => {
+      box.classList.toggle("overflows", overflows[at]);
+      if (overflows[at]) box.querySelectorAll("table:not(.cards, .outputs)").forEach(makeCards);
+    });
   });
 });
 for (const part of document.querySelectorAll(".scroll, .scroll > table")) sizes.observe(part);

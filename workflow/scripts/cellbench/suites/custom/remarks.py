@@ -27,11 +27,13 @@ def on_commits(pair: Cell, commits: Json, found: Catalogue) -> list[Check]:
 def on_bisection(pair: Cell, file: Path, outcome: str, found: Catalogue) -> list[Check]:
     stored, checks = json.loads(file.read_bytes()) if file.exists() else {}, []
     for recipe, one in found.benchmarks.items():
-        answer = stored.get(row := benchmark_name(replace(pair, recipe=recipe)), {}).get("answer")
+        finding = stored.get(row := benchmark_name(replace(pair, recipe=recipe)), {})
+        answer, figures = finding.get("answer"), {"commit": finding.get("commit")}
         if found.judge_unpaired(*_names(pair), recipe) == outcome:
             answer = "no commit is looked for, as one side is too slow to be measured."
         if answer:
-            checks.append(Check(row, CULPRIT, "note", f"{one.get('title', recipe)}: {answer}"))
+            detail = f"{one.get('title', recipe)}: {answer}"
+            checks.append(Check(row, CULPRIT, "note", detail, [], figures))
     nothing = f"No {outcome} is confirmed, so no commit is looked for."
     return checks or [Check(f"{pair.family}/{pair.implementation}", CULPRIT, "note", nothing)]
 

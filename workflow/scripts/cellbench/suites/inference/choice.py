@@ -65,6 +65,7 @@ class Choice:
     limit_ms: float
 
     limited: ClassVar[str] = "p95"
+    calling: ClassVar[str] = "Its inputs are NumPy arrays by name. "
     legend: ClassVar[str] = (
         "p95 is the time within which 95 of 100 batches are answered. "
         "Start is the time from a new process to its first answer."
@@ -86,6 +87,11 @@ class Choice:
     @property
     def title(self) -> str:
         return self.recipe
+
+    @property
+    def subject(self) -> str:
+        """The model and its input."""
+        return f"Serving {self.recipe}, on {self._timed_on}"
 
     @property
     def is_disputed(self) -> bool:
@@ -112,6 +118,10 @@ class Choice:
     @property
     def inputs(self) -> str:
         """What was timed, in a sentence."""
+        return f"Timed on {self._timed_on}."
+
+    @property
+    def _timed_on(self) -> str:
         record = self.rows[0].record
         shapes: dict[str, list[str]] = {}
         for name, one in record.spec.work.get("inputs", {}).items():
@@ -119,7 +129,7 @@ class Choice:
             shapes.setdefault(f"{one['type']} {shape}", []).append(name)
         parts = "; ".join(f"{' and '.join(names)}, {kind}" for kind, names in shapes.items())
         words = record.provenance.get("timed_on", "inputs of an unrecorded shape")
-        return f"Timed on {words}{': ' * bool(parts)}{parts}."
+        return f"{words}{': ' * bool(parts)}{parts}"
 
     @functools.cached_property
     def candidates(self) -> list[Row]:

@@ -22,7 +22,9 @@ def conclude(
     for choice in (one for one in choices(analysis) if one.recipe in recipes):
         name = f"{analysis.results.name}/{choice.recipe}"
         if choice.limit_ms and any(row.may_win for row in choice.rows):
-            checks.append(Check(name, "latency", _OUTCOMES[choice.fit], choice.describe_fit()))
+            figures = {"is_open": True} if choice.fit == UNDECIDED else {}
+            outcome = _OUTCOMES[choice.fit]
+            checks.append(Check(name, "latency", outcome, choice.describe_fit(), [], figures))
         if choice.is_disputed or not (choice.candidates and choice.recipe in unsaved):
             continue
         folder = unsaved.pop(choice.recipe)

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterator
+from dataclasses import replace
 from pathlib import Path
 
 from cellbench.suite import (
@@ -14,8 +15,10 @@ from cellbench.suite import (
     Record,
     Report,
     Styles,
+    Take,
     describe_figure,
     draw_trade_off,
+    list_some,
 )
 from cellbench.suites.inference.bounds import BEYOND, WITHIN
 from cellbench.suites.inference.choice import Choice, Row
@@ -60,7 +63,14 @@ class InferenceReport(Report):
         return doubts
 
     def answers(self, analysis: FamilyAnalysis) -> list[Answer]:
-        return [answer for choice in choices(analysis) for answer in choice.answers]
+        found = []
+        for choice in choices(analysis):
+            takes = [_how_to_serve(choice, row) for row in choice.served]
+            found += [replace(one, takes=takes) for one in choice.answers[:1]] + choice.answers[1:]
+        return found
+
+    def title(self, analysis: FamilyAnalysis) -> str:
+        return list_some(choice.subject for choice in choices(analysis)) or super().title(analysis)
 
     def columns(self, choice: Choice) -> list[str]:
         """Those in which a row has a reading."""
@@ -109,7 +119,7 @@ class InferenceReport(Report):
             for one in choice.answers:
                 lines += [f"{one.subject}: {one.sentence}", *(f"  {line}" for line in one.remarks)]
             lines += [f"  {line}" for line in (*self._table(choice), *self.remarks(choice))]
-        return lines
+        return lines + self.describe_doubts(analysis)
 
     def plots(self, analysis: FamilyAnalysis, styles: Styles, folder: Path) -> list[Plot]:
         for earlier in (*folder.glob(f"{_PLOT}_*"), *folder.glob(f"{FRONTS_PLOT}_*")):
@@ -137,6 +147,15 @@ class InferenceReport(Report):
             "  ".join([name.ljust(first), *map(str.rjust, figures, widths), words])
             for (name, *figures), words in zip(grid, answers, strict=True)
         ]
+
+
+def _how_to_serve(choice: Choice, row: Row) -> Take:
+    caveat = f", which {row.lossy_by}" if row.lossy_by else ""
+    return Take(
+        f"To serve {choice.title} with {row.label}{caveat}. {choice.calling}These paths may lie in "
+        "a cache; --save DIR copies the winner out, with a script.",
+        "\n".join(row.record.provenance["usage"]),
+    )
 
 
 def _draw(choice: Choice, styles: Styles, folder: Path) -> Plot | None:

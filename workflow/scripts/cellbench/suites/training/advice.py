@@ -57,6 +57,18 @@ class Tuning:
             found |= {"compile_seconds": seconds, "payback_seconds": seconds / (1 - 1 / gain.ratio)}
         return found | {"lines": self._lines()}
 
+    @property
+    def confirmations(self) -> list[tuple[str, float, Record]]:
+        return [(f"Seed {a.cell.seed}", speed(a) / speed(b), a) for a, b in self.pairs]
+
+    @property
+    def tried(self) -> list[tuple[str, float, Record]]:
+        ratios = ((one, speed(one) / speed(self.plain)) for one in self.trials)
+        return [
+            (one.cell.implementation + ", refused" * bool(objection(one, self.trials)), ratio, one)
+            for one, ratio in ratios
+        ]
+
     def describe(self) -> list[str]:
         """The last sentence leads to the lines, if there are any."""
         if not can_tune(self.plain):
@@ -79,8 +91,10 @@ class Tuning:
                 f"Nothing is shown to help: the best of {tried} ran {figures}, which may be noise."
             ]
         sizes = [
-            f"{abs(mib):,.0f} MiB {'more' if mib >= 0 else 'less'} {name}"
-            for key, name in zip(_MEMORIES, ("memory", "of the GPU's"), strict=True)
+            f"{abs(mib):,.0f} MiB {'more' if mib > 0 else 'less'} {name}"
+            if abs(mib) >= 1
+            else f"no more {name}"
+            for key, name in zip(_MEMORIES, ("memory", "GPU memory"), strict=True)
             if (mib := advice[key]) is not None
         ]
         memory = f"They take {' and '.join(sizes)}" if sizes else "Their memory is missing"

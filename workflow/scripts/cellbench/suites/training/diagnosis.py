@@ -1,5 +1,7 @@
 """What a recipe's rows say together: what limits its training, why, and what helps."""
 
+import re
+import shlex
 import statistics
 from collections import Counter
 from dataclasses import dataclass
@@ -47,6 +49,24 @@ class Diagnosis:
     @property
     def first(self) -> Record:
         return self.rows[TOGETHER][0]
+
+    @property
+    def script(self) -> str:
+        recipe = self.first.spec.work["recipe"]
+        return str(recipe.get("command") or recipe["function"])
+
+    @property
+    def pasted_script(self) -> str:
+        """After `feed --`, where the user's shell must not take a part of it for itself."""
+        return shlex.quote(self.script) if re.search(r"[;&|<>()\n]", self.script) else self.script
+
+    @property
+    def rated_rows(self) -> list[str]:
+        return [row for row in ROWS if self.rate(row)]
+
+    @property
+    def top_rate(self) -> float:
+        return max(map(self.rate, ROWS))
 
     @property
     def records(self) -> list[Record]:

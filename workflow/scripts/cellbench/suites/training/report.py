@@ -1,8 +1,18 @@
 """The training suite's part of the report: the answer in words, and a sample's time as one bar."""
 
+import base64
 from pathlib import Path
 
-from cellbench.suite import Answer, FamilyAnalysis, Report, as_speedscope, encode_json
+from cellbench.suite import (
+    Answer,
+    Comparison,
+    FamilyAnalysis,
+    Report,
+    Take,
+    as_speedscope,
+    encode_json,
+    list_some,
+)
 from cellbench.suites.training import words
 from cellbench.suites.training.diagnosis import Diagnosis, diagnose
 
@@ -17,11 +27,23 @@ class TrainingReport(Report):
     def profile_name(self, found: Diagnosis) -> str:
         return f"{found.name}.speedscope.json"
 
+    def profile_address(self, found: Diagnosis) -> str:
+        """Within the page, which may be mailed alone."""
+        return f"data:application/json;base64,{base64.b64encode(_profile(found)).decode()}"
+
+    def undiagnosed(self, analysis: FamilyAnalysis, comparison: Comparison) -> Comparison:
+        """The rows that no answer shows."""
+        diagnoses = self.diagnoses(analysis)
+        trials = (trial for one in diagnoses if one.tuning for trial in one.tuning.trials)
+        shown = (*(record for one in diagnoses for record in one.records), *trials)
+        return comparison.with_rows(comparison.rows - {record.cell.row for record in shown})
+
+    def title(self, analysis: FamilyAnalysis) -> str:
+        scripts = list_some(one.script for one in self.diagnoses(analysis))
+        return f"Training with {scripts or super().title(analysis)}"
+
     def answers(self, analysis: FamilyAnalysis) -> list[Answer]:
-        return [
-            Answer(one.name, f"{words.headline(one)} {words.cause(one)}", one.is_diagnostic)
-            for one in self.diagnoses(analysis)
-        ]
+        return [*map(_answer, self.diagnoses(analysis))]
 
     def describe(self, analysis: FamilyAnalysis) -> list[str]:
         if not (diagnoses := self.diagnoses(analysis)):
@@ -36,12 +58,22 @@ class TrainingReport(Report):
 
     def files(self, analysis: FamilyAnalysis) -> dict[str, bytes]:
         diagnoses = self.diagnoses(analysis)
-        profiles = {
-            self.profile_name(found): as_speedscope({found.name: found.stacks})
-            for found in diagnoses
-            if found.stacks
-        }
+        profiles = {self.profile_name(one): _profile(one) for one in diagnoses if one.stacks}
         return {
             "feed.json": encode_json({one.name: one.to_json() for one in diagnoses}),
             **profiles,
         }
+
+
+def _profile(found: Diagnosis) -> bytes:
+    return as_speedscope({found.name: found.stacks})
+
+
+def _answer(found: Diagnosis) -> Answer:
+    sentence, takes = f"{words.headline(found)} {words.cause(found)}", []
+    outcome = words.next_step(found)[-1:]
+    if lines := words.code_to_paste(found):
+        takes = [Take(outcome.pop(), "\n".join(lines))]
+    elif outcome and not found.tuning:
+        takes = [Take(outcome.pop(), f"cellbench feed --tune -- {found.pasted_script}")]
+    return Answer(found.name, " ".join([sentence, *outcome]), found.is_diagnostic, takes=takes)

@@ -10,6 +10,7 @@ from cellbench.suites.training.trials import can_tune
 _MOST_STAGES = 6
 _LEAST_SHARE = 0.01
 _MOST_RANKS = 8
+ROW_WORDS = {TOGETHER: "Together", STEP: "The model alone", LOADER: "The loader alone"}
 
 
 def headline(found: Diagnosis) -> str:
@@ -110,6 +111,12 @@ def _starts(found: Diagnosis) -> str:
     if not found.median(TOGETHER, "epoch_throughput"):
         return f"{text}. An epoch's length is not known, so that is in no rate."
     return f"{text}, {found.start_share:.0%} of the epoch."
+
+
+def missing_memory(found: Diagnosis) -> list[str]:
+    names = ("peak_host_memory", *["peak_gpu_memory"] * (found.first.spec.work["device"] == "cuda"))
+    whys = (r.metrics.get(name, {}).get("missing") for r in found.records for name in names)
+    return [f"Missing memory: {why}." for why in dict.fromkeys(whys) if why]
 
 
 def whose_time(found: Diagnosis) -> str:

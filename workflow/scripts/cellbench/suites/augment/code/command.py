@@ -19,7 +19,7 @@ def add_commands(add: AddCommand) -> None:
 
 def code(options: argparse.Namespace) -> None:
     """Print the Python that loads your images as a measured row does."""
-    from cellbench.suites.augment.code.writer import why_no_code, write_code
+    from cellbench.suites.augment.code.writer import seeds_like, why_no_code, write_code
 
     given: Path = options.cell
     files = [given] if given.is_file() else sorted(given.glob("seed*/batch*.json"))
@@ -29,11 +29,11 @@ def code(options: argparse.Namespace) -> None:
         record = read_record(files[0])
     except DamagedRecord as error:
         raise BadInput(f"{files[0]} is not a whole cell: {error}. Give a cell's file.") from None
-    seeds = {record.cell.seed: record}
+    stored = []
     for file in sorted(files[0].absolute().parents[1].glob(f"seed*/{files[0].name}")):
         with suppress(DamagedRecord):
-            if (other := read_record(file)).spec == record.spec:
-                seeds.setdefault(other.cell.seed, other)
+            stored.append(read_record(file))
     if why := why_no_code(record):
         raise BadInput(f"{files[0]}: {why}. Give a cell of a built-in rgb row.")
-    print(write_code([*seeds.values()]).encode("ascii", "backslashreplace").decode(), end="")
+    text = write_code(seeds_like(record, stored))
+    print(text.encode("ascii", "backslashreplace").decode(), end="")

@@ -1,7 +1,7 @@
 """Writes a cell's pipeline as a file of its own, from the very functions that were measured."""
 
 import shlex
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from pathlib import Path
 
@@ -45,6 +45,12 @@ def why_no_code(record: Record) -> str | None:
     if library.revision != record.spec.subject.get("revision"):
         return "it was measured with other code than this cellbench has"
     return None
+
+
+def seeds_like(record: Record, stored: Iterable[Record]) -> list[Record]:
+    """Of its row and batch, with its spec. It comes first."""
+    own = (one for one in stored if replace(one.cell, seed=record.cell.seed) == record.cell)
+    return [record, *(one for one in own if one.spec == record.spec and one.cell != record.cell)]
 
 
 def write_code(seeds: Sequence[Record]) -> str:

@@ -11,12 +11,13 @@ from cellbench.analysis import ranking
 from cellbench.analysis.family import FamilyAnalysis
 from cellbench.core.record import Record
 from cellbench.core.spec import Json
-from cellbench.report.answers import Answer
+from cellbench.report.answers import Answer, list_some
 from cellbench.report.part import Report
-from cellbench.suites.augment.code.writer import code_command, why_no_code, write_code
+from cellbench.report.take import Take
+from cellbench.suites.augment.code.writer import code_command, seeds_like, why_no_code, write_code
 from cellbench.suites.augment.report import swept, swept_words, words, workers
 from cellbench.suites.augment.report.swept import SweptContest
-from cellbench.suites.augment.search.report import searches
+from cellbench.suites.augment.search.report import Found, searches
 from cellbench.suites.augment.shares import FED_SHARE
 
 if TYPE_CHECKING:  # matplotlib takes a second to import
@@ -31,20 +32,22 @@ class PipelineReport(Report):
     template = Path(__file__).with_name("pipelines.html")
     ranking, words, workers = ranking, words, workers  # for the template
     swept, swept_words, searches = swept, swept_words, staticmethod(searches)
-    write_code = staticmethod(write_code)
 
-    def code_of(self, analysis: FamilyAnalysis, record: Record, rows: int) -> str:
-        """Among many rows, only the command that prints it."""
-        if why_no_code(record):
-            return ""
-        if rows > _MOST_WITH_CODE:
-            return code_command(analysis.results.store, record)
-        row = (
-            one
-            for one in analysis.results.records
-            if replace(one.cell, seed=record.cell.seed) == record.cell
-        )
-        return write_code([one for one in row if one.spec == record.spec])
+    def title(self, analysis: FamilyAnalysis) -> str:
+        data = (record.provenance["data"] for record in analysis.results.latest)
+        return f"Loading {list_some(data) or analysis.results.data or analysis.results.name}"
+
+    def codes(self, families: list[FamilyAnalysis], records: list[Record]) -> list[Take]:
+        """For each of these cells' rows. Among many, only the command that prints it."""
+        results, found = {one.results.name: one.results for one in families}, []
+        for record in (record for record in records if not why_no_code(record)):
+            own, cell = results[record.cell.family], record.cell
+            name = " ".join(filter(None, [cell.family.partition("@")[2], cell.implementation]))
+            if len(records) > _MOST_WITH_CODE:
+                found.append(Take(f"{name} for {cell.recipe}:", code_command(own.store, record)))
+            else:
+                found.append(_loader_of(name, seeds_like(record, own.records)))
+        return found
 
     def is_shown_alone(self, analysis: FamilyAnalysis) -> bool:
         return not (swept.is_swept(analysis) or searches(analysis))
@@ -87,6 +90,16 @@ class PipelineReport(Report):
         found = []
         for comparison in analysis.latest:
             own = words.answers(analysis, comparison)
+            leaders = {
+                contest.recipe: comparison.record(contest.leaders[0], contest.recipe)
+                for contest in analysis.contests[comparison.name]
+            }
+            own = [
+                replace(one, takes=self.codes([analysis], [leaders[one.subject]]))
+                if one.is_prominent and one.subject in leaders
+                else one
+                for one in own
+            ]
             if len(own) > 1:
                 wins = words.describe_wins(analysis, comparison)
                 own.insert(0, Answer("", wins, any(one.is_diagnostic for one in own)))
@@ -98,19 +111,22 @@ class PipelineReport(Report):
 
     def overview_answers(self, analyses: list[FamilyAnalysis]) -> dict[str, list[Answer]]:
         own = ((one.results.name, searches(one)) for one in analyses)
-        found = {name: [one.answer for one in listed] for name, listed in own if listed}
-        for name, contest, _ in self.sweeps(analyses):
+        found = {name: [*map(_with_code, listed)] for name, listed in own if listed}
+        for name, contest, families in self.sweeps(analyses):
             cell, rows = contest.first.cell, (member.row for member in contest.members.values())
             is_diagnostic = any(row["status"] != "valid" for row in rows)
-            answer = Answer(
-                f"{cell.recipe}, batch {cell.batch}", swept_words.sentence(contest), is_diagnostic
-            )
+            subject, sentence = f"{cell.recipe}, batch {cell.batch}", swept_words.sentence(contest)
+            takes = self.codes(families, [contest.members[contest.leaders[0]].record])
+            answer = Answer(subject, sentence, is_diagnostic, takes=takes)
             found.setdefault(f"{name}-sweep", []).append(answer)
         advice = workers.advise_workers(analyses)
         for one in sorted(advice, key=lambda one: -max(one.throughputs.values())):
             subject = f"{one.implementation}, {one.recipe}"
             sentence = f"Of the numbers of workers, {one.words}."
-            found.setdefault("workers", []).append(Answer(subject, sentence, one.is_diagnostic))
+            count = next(iter(one.feeding), one.fewest)
+            takes = [Take(f"For {subject}:", f"DataLoader(..., num_workers={count})")]
+            answer = Answer(subject, sentence, one.is_diagnostic, takes=takes)
+            found.setdefault("workers", []).append(answer)
         return found
 
     def describe(self, analysis: FamilyAnalysis) -> list[str]:
@@ -150,6 +166,17 @@ class PipelineReport(Report):
             (folder / earlier).unlink(missing_ok=True)
         advice = workers.advise_workers(analyses)
         return [draw_workers(advice, styles, folder)] if advice else []
+
+
+def _loader_of(name: str, seeds: list[Record]) -> Take:
+    caption = f"The loader of {name} for {seeds[0].cell.recipe}. Save it as loader.py:"
+    return Take(caption, write_code(seeds))
+
+
+def _with_code(found: Found) -> Answer:
+    if not (winner := found.winner) or why_no_code(winner.records[0]):
+        return found.answer
+    return replace(found.answer, takes=[_loader_of(winner.way.words, winner.records)])
 
 
 def _same_order(group: list[Record]) -> Json:

@@ -6,7 +6,7 @@ from cellbench.analysis.intervals import mean_ratio
 from cellbench.analysis.ranking import Contest, overall, shared_by_all
 from cellbench.core.cell import base_name
 from cellbench.report.answers import Answer, describe_lead, tally
-from cellbench.report.rows import count_reasons, describe_imprecision, describe_unbroken
+from cellbench.report.rows import describe_doubts, describe_imprecision, describe_unbroken
 from cellbench.suites.augment.catalog import builtin_recipes
 from cellbench.suites.augment.modalities import MODALITIES
 from cellbench.suites.augment.shares import FED_SHARE, describe_share, is_fed, shares_of
@@ -152,10 +152,8 @@ def describe_ranking(analysis: FamilyAnalysis, comparison: Comparison) -> list[s
             f"  {place.ratio:.2f}×  {'diagnostic' if place.is_diagnostic else 'valid'}"
             + (f"; work not shown to be the same in {place.not_same}" if place.not_same else "")
         )
-    lines += [f"  {remark}" for remark in closing_remarks(analysis, comparison)]
-    if reasons := count_reasons(comparison):
-        lines.append(f"  Diagnostic: {reasons}.")
-    return lines
+    remarks = [*closing_remarks(analysis, comparison), *describe_doubts(comparison)]
+    return lines + [f"  {remark}" for remark in remarks]
 
 
 def describe_recipes(shared: list[Contest]) -> str:

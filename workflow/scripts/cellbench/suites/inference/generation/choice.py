@@ -73,7 +73,7 @@ class GenerationRow(Row):
 
 @dataclass(frozen=True)
 class GenerationChoice(Choice):
-    limited = "first token"
+    limited, calling = "first token", ""
     legend = (
         "Tokens/s and token ms are those after the first token, and p95 is the time within which "
         "95 of 100 tokens follow the one before. Bits are for each weight on disk. Divergence is "
@@ -103,6 +103,10 @@ class GenerationChoice(Choice):
     @property
     def title(self) -> str:
         return f"{self.order[0]}, {self.order[1]:,} prompt tokens"
+
+    @property
+    def subject(self) -> str:
+        return f"Generating with {self.order[0]} from {self.order[1]:,} prompt tokens"
 
     @property
     def inputs(self) -> str:
