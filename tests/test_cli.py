@@ -10,6 +10,7 @@ from cellbench.report.verdict import write_verdict
 from cellbench.storage.latest_request import LatestRequest, write_latest_request
 from cellbench.storage.mirror import push
 from cellbench.storage.store import Store
+from support.project import BIN
 from support.records import make_record
 
 
@@ -30,7 +31,7 @@ def test_a_pass_does_not_cover_cells_that_came_after_it(project):
 def test_a_pass_holds_on_another_machine(project, storage, tmp_path):
     pass_gate(store := Store(tmp_path / "elsewhere", "gs://bench/run"))
     push(store)
-    assert "Pass: 1 passed" in project.cellbench("gate", "gs://bench/run")
+    assert "Pass: of 1 checked row, 1 passed" in project.cellbench("gate", "gs://bench/run")
 
 
 def test_a_path_may_climb(project):
@@ -53,4 +54,23 @@ def test_help_leads_with_the_readmes_questions_and_lists_every_command(project):
     choices = re.findall(
         r"'(\w+)'", project.cellbench("nothing", status=2).partition("choose from")[2]
     )
-    assert len(choices) > 10 and all(f"\n  {name} " in printed for name in choices)
+    hidden = {name for name in choices if f"\n  {name} " not in printed}
+    assert hidden == {"check", "status", "retire", "launch", "baseline"}
+    assert "snakemake" not in printed
+    project.cellbench("init", ".")
+    printed = project.cellbench("--help")
+    assert "snakemake" in printed and all(f"\n  {name} " in printed for name in choices)
+
+
+@pytest.mark.heavy
+@pytest.mark.parametrize(
+    ("words", "start"),
+    [
+        (["images", ".", "--image-size", "x"], "--image-size: 'x' will not do"),
+        (["infer", "m.onnx", "--latency", "3"], "--latency: '3' will not do"),
+        (["feed", "--set", "training={second: 1}", "--", "true"], "--set training.second: unkn"),
+    ],
+)
+def test_a_short_commands_error_names_what_was_typed_and_nothing_else(project, words, start):
+    [line] = project.run([BIN / "cellbench", *words], 2).splitlines()
+    assert line.startswith(f"cellbench: {start}")

@@ -3,7 +3,7 @@ import sys
 
 import pytest
 
-from support.jobs import write
+from support.jobs import measure, write
 from support.on_gpu import measured, request_of, value_of
 from support.training import own_python, trial  # noqa: F401
 
@@ -56,3 +56,13 @@ def test_each_remedy_keeps_the_losses():
         losses = trial(f"{name}-{remedy}").samples["losses"]
         assert losses == pytest.approx(plain.samples["losses"], rel=0.02)
     assert len(plain.samples["remedies"]) == 4
+
+
+def test_the_models_memory_is_not_given_as_the_loaders():
+    write(
+        "my.yaml",
+        json.dumps({"device": "cuda", "families": "training", "training": settings("train.py 0")}),
+    )
+    rows = {one.cell.implementation: one for one in measure().records}
+    assert value_of(rows["together"], "peak_gpu_memory") > 0
+    assert "served other rows" in rows["loader"].metrics["peak_gpu_memory"]["missing"]

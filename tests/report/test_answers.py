@@ -81,7 +81,7 @@ def test_an_implementation_lists_the_libraries_of_all_its_recipes(page_of):
 
     records = rows("custom", {("a", "X"): 10, ("a", "Y"): 10})
     page = page_of(*(importing(one, f"lib{one.cell.recipe}") for one in records))
-    assert "a libX 1.0, libY 1.0" in page and "geometric mean" not in page
+    assert "a : libX 1.0, libY 1.0" in page and "geometric mean" not in page
 
 
 def test_a_study_is_not_sent_back_to_be_measured_again(page_of):
@@ -94,10 +94,10 @@ def test_a_study_is_not_sent_back_to_be_measured_again(page_of):
 @pytest.mark.parametrize(
     ("view", "words", "first"),
     [
-        ({"latency_ms": 7}, "onnxruntime_int8 at batch 1 fits", "onnxruntime_int8, at batch 1"),
-        ({"latency_ms": 50}, "onnxruntime_int8 at batch 8 fits", "onnxruntime_int8, at batch 8"),
-        ({"latency_ms": 20, "max_loss": 0.002}, "onnxruntime at batch 1 fits", "onnxruntime,"),
-        ({"latency_ms": 7, "max_loss": 0.002}, "No row fits", "onnxruntime,"),
+        ({"latency_ms": 7}, "onnxruntime_int8 at batch 1 fits", "onnxruntime_int8 at batch 1"),
+        ({"latency_ms": 50}, "onnxruntime_int8 at batch 8 fits", "onnxruntime_int8 at batch 8"),
+        ({"latency_ms": 20, "max_loss": 0.002}, "onnxruntime at batch 1 fits", "onnxruntime at"),
+        ({"latency_ms": 7, "max_loss": 0.002}, "No row fits", "onnxruntime at"),
     ],
 )
 def test_the_lines_to_serve_with_are_those_of_a_row_that_fits(
@@ -106,4 +106,4 @@ def test_the_lines_to_serve_with_are_those_of_a_row_that_fits(
     write_latest_request(Store(tmp_path), "inference", LatestRequest(view=view))
     page = page_of(*inference())  # the p95 is 12 ms with no loss, and 6 ms quantised
     assert words in capsys.readouterr().out
-    assert page.partition("How to serve")[2].partition("With ")[2].startswith(first)
+    assert page.partition("To serve net with ")[2].startswith(first)

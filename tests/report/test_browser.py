@@ -65,7 +65,7 @@ def figures_lead_to_their_cells(browser):
         browser.execute_script("arguments[0].scrollIntoView({block: 'center'})", link)
         ActionChains(browser, duration=0).click(link).perform()
         WebDriverWait(browser, 30, 0.05).until(
-            lambda _: index.find_element("tag name", "output").text == f"{count} of 1368"
+            lambda _: index.find_element("tag name", "output").text == f"{count} of 1368 cells"
         )
         return browser.execute_script(SHOWN, index)
 
@@ -75,7 +75,7 @@ def figures_lead_to_their_cells(browser):
     found = follow(browser.find_element("css selector", marker), 3)
     path = "rgb/pillow_cpu/Recipe40/seed138/batch32.json"
     assert found[1][:2] == [path, "valid"]
-    assert found[1][3] == f"snakemake --cores 1 results/{path} --configfile my.yaml"
+    assert found[1][4] == f"snakemake --cores 1 results/{path} --configfile my.yaml"
     [missing] = follow(browser.find_element("link text", "1 missing"), 1)
     assert missing[:3] == [str(MISSING.path), "missing", ""]
 

@@ -76,11 +76,13 @@ def test_the_first_screen_gives_each_familys_answer_and_why_the_verdict_fails(pa
     assert all(map(page.is_on_screen, [*findings, *page.all(".lead .verdict")]))
     lead = page.text(".lead")
     assert (
-        "new is better than old on 1 of 1 benchmark(s). parse, wall_time: -63.6% (5 seeds" in lead
+        "new is better than old on 1 of 1 compared benchmark(s). parse, wall_time: -63.6% (5 seeds"
+        in lead
     )
     assert "Training runs at 51% of what the model could do (" in lead
     assert re.search(
-        r"Fail: 4 failed.* dense: variation failed for \S+: throughput varies by", lead
+        r"Fail: of 4 checked rows, 4 failed.* dense: variation failed for \S+: throughput varies by",
+        lead,
     )
     assert "rgb is not complete: 1 failed, 2 missing" in lead
 
@@ -175,8 +177,7 @@ def test_on_a_phone_no_reason_change_or_plot_lies_out_of_sight(page):
     assert page.run("return document.documentElement.scrollWidth") == 390
     speed = page.all("#family-dense td:nth-child(4)")[0]  # cut short, it would read as another
     assert "," in speed.text and page.run(BOX, speed)[2] <= 380
-    wide = [b for b in page.all(".scroll") if page.run("return arguments[0].scrollWidth > 400", b)]
-    page.until(lambda: wide and all("overflows" in box.get_attribute("class") for box in wide))
+    page.until(lambda: all(box.get_property("scrollWidth") <= 390 for box in page.all(".scroll")))
     page.follow(page.all(".enlarge")[0])
     assert page.run(BOX, page.all(".plot > div")[0])[2] > 700
 

@@ -36,7 +36,10 @@ def test_a_pairs_answer_quotes_the_speed_of_the_benchmark_that_moved_most():
         for (name, metric), ratio in ratios.items()
     ]
     [answer] = pair_answers(SimpleNamespace(comparisons=checks))
-    assert answer.sentence == "b is worse than a on 2 of 2 benchmark(s). big, wall_time: 1.9×."
+    assert (
+        answer.sentence
+        == "b is worse than a on 2 of 2 compared benchmark(s). big, wall_time: 1.9×."
+    )
 
 
 def test_the_page_and_the_terminal_answer_the_question(tmp_path, capsys):
@@ -102,10 +105,13 @@ def test_a_verdict_leads_the_page_only_until_the_results_change(tmp_path):
         store.add(record)
     checks = [Check("rgb/a/Flip/batch32", "shape", "passed", "fine")]
     write_verdict(Verdict(checks, fingerprint=store.fingerprint()), store.verdict_path)
-    assert published(tmp_path).count("Pass: 1 passed.") == 2
+    assert published(tmp_path).count("Pass: of 1 checked row, 1 passed.") == 2
     store.retire([records[0].cell])
     page = published(tmp_path)
-    assert page.count("Pass: 1 passed.") == 1 and "not given on the results as they are" in page
+    assert (
+        page.count("Pass: of 1 checked row, 1 passed.") == 1
+        and "not given on the results as they are" in page
+    )
     withdraw_verdict(store)
     page = (tmp_path / "report.html").read_text()
     assert "Pass: " not in page and "Coverage of rgb" in page

@@ -1,3 +1,4 @@
+import re
 from dataclasses import replace
 from pathlib import Path
 from xml.etree import ElementTree
@@ -20,7 +21,7 @@ def test_people_read_nanoseconds_and_tables_keep_milliseconds(capsys):
     publish(store)
     show(store.path(record.cell))
     printed, page = capsys.readouterr().out, Path("results/report.html").read_text()
-    for text in (printed, page):
+    for text in (printed, re.sub(r"<[^>]*>", " ", page)):
         assert "wall ns" in text and "43–43" in text and "43 ns" in text and "e-05" not in text
     plot = ElementTree.parse("results/custom/plots/wall_time_all.svg").getroot()
     assert {"ns (less is better)", "43"} <= set(map(str.strip, plot.itertext()))

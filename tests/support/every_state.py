@@ -104,6 +104,7 @@ def inference():
         provenance = {"caveat": caveat, "served": "/cache/model.onnx", "usage": [f"load({name!r})"]}
         for batch in (1, 8):
             readings = {"wall_time": 1e3 * batch / rate, "wall_time_p95": 1.2e3 * batch / rate}
+            readings |= {"resident_memory": 973.0, "peak_host_memory": 441.0}
             for seed in SEEDS:
                 yield record(
                     "inference",
@@ -120,12 +121,18 @@ def inference():
                 )
 
 
+def with_packages(made):
+    libraries = {f"package{at}": "1.0" for at in range(20)} | {made.cell.implementation: "2.0"}
+    subject = made.spec.subject | {"libraries": libraries}
+    return replace(made, spec=replace(made.spec, subject=subject))
+
+
 def write_every_state(folder):
     """Its store, and its history."""
     store = Store(folder / "results")
     for family in ("custom", "hlo"):
         shutil.copytree(RELEASED / family, store.root / family)
-    for one in (*pipelines(), *engines(), *training(), *inference()):
+    for one in (*pipelines(), *engines(), *training(), *map(with_packages, inference())):
         store.add(one)
     cells = [[seed, 32] for seed in SEEDS]
     rows = [Row(name, recipe, cells, None) for name in "ab" for recipe in ("Flip", "Blur", "Mine")]

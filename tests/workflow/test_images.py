@@ -28,7 +28,7 @@ assert loader.classes == ["cat", "dog"] and "OMP_NUM_THREADS" not in __import__(
 
 def images(project, *flags, status=0):
     settings = {"implementations": ["pillow_cpu", "dali_gpu"], "seeds": [1, 2], "workers": 1}
-    words = ["my photos", "--batch=2", "--size=32", "--device=cpu", *flags]
+    words = ["my photos", "--batch=2", "--image-size=32", "--device=cpu", *flags]
     return project.run(
         [BIN / "cellbench", "images", *words, f"--set=rgb={json.dumps(settings)}"], status
     )

@@ -113,7 +113,10 @@ def test_each_engine_converts_a_language_model_itself(project):
     rows = ["llama_cpp_f16", "llama_cpp_q8_0", "ort_genai_fp32", "ort_genai_int8"]
     flags = ["--runtimes", *rows, "transformers_fp32", "--max-loss=0.1", "--save=out"]
     output = generate(project, save_folder(project.root / "tiny"), *flags)
-    assert "Pass: 5 passed, 1 note" in output and output.count("quantised; loss within") == 2
+    assert (
+        "Pass: of 5 checked rows, 5 passed" in output
+        and output.count("quantised; loss within") == 2
+    )
     assert "agrees" in serve(project, "out").stdout
 
 

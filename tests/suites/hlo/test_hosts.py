@@ -1,10 +1,12 @@
 """Several hosts on this machine, through real jax.distributed."""
 
+import os
 import time
 from contextlib import chdir
 
 import pytest
 
+from cellbench.suites.hlo.hosts import host, places
 from cellbench.suites.hlo.hosts.merging import stragglers
 from support import hosts
 from support.jobs import configure, measure, request, write
@@ -100,3 +102,18 @@ def test_a_pair_compares_the_outputs_of_its_sides():
         "passed",
         "failed",
     ]
+
+
+def test_another_node_chooses_its_own_cores(monkeypatch):
+    """The first node has core 4095, which this one lacks."""
+    monkeypatch.setattr(places, "job_nodes", lambda: ["one", "two"])
+    monkeypatch.setattr(places, "_address_of", lambda node: "127.0.0.1")
+    monkeypatch.setenv("SLURMD_NODENAME", "one")
+    assignment = {"hosts_on": "slurm", "hosts": 2, "device": "cpu", "cores": [4095]}
+    first, second = places.find_places(assignment)
+    assert first.cores == [4095]
+    pinned = []
+    monkeypatch.setattr(os, "sched_getaffinity", lambda pid: {6, 7})
+    monkeypatch.setattr(os, "sched_setaffinity", lambda pid, cores: pinned.append(cores))
+    host.pin(second.cores, count=1)
+    assert pinned == [[6]]

@@ -17,47 +17,16 @@ from cellbench.analysis.summary import summarise
 from cellbench.core.cell import Cell
 from cellbench.core.errors import BadInput
 from cellbench.report.rows import tabulate
-from cellbench.storage.latest_request import LatestRequest, Row, write_latest_request
+from cellbench.storage.latest_request import LatestRequest, write_latest_request
 from cellbench.storage.store import Store
-from cellbench.suites.training import tuning, words
+from cellbench.suite import PACKAGE_ROOT, Frame
+from cellbench.suites.training import stages, tuning, words
 from cellbench.suites.training.command import keeping_search_path, read_command
-from cellbench.suites.training.diagnosis import diagnose
 from cellbench.suites.training.remedies import REMEDIES
 from cellbench.suites.training.rows import ROWS, name_of, settings_in
 from cellbench.suites.training.trials import loss_gap
 from support import jobs
-from support.records import make_record
-
-PLAIN = settings_in("workers0-prefetch2-threads1")
-
-
-def record(row, rate, seed=1, *, wait=0.0, busy=0.0, settings=PLAIN, gates=None, counts="samples"):
-    samples = {"busy_cores": busy, "own_loading_cores": 0, "launch_seconds": 5}
-    memory = 300 + 20 * settings["num_workers"]
-    made = make_record(
-        row,
-        "mine",
-        seed,
-        rate,
-        family="training",
-        batch=1,
-        memory=memory,
-        samples=samples,
-        readings={"loader_wait": wait},
-    )
-    loader = {"label": "loader 1", "settings": settings, "changes_by_epoch": False}
-    provenance = made.provenance | {"loader": loader, "counts": counts}
-    return replace(made, gates=gates or {}, provenance=provenance)
-
-
-def diagnosis(records, view=(), folder="results"):
-    store = Store(Path(folder))
-    for one in records:
-        store.add(one)
-    rows = [Row(row, "mine", [[1, 1]], None) for row in ROWS]
-    write_latest_request(store, "training", LatestRequest(rows, view=dict(view)))
-    [found] = diagnose(load_family(store, "training"))
-    return found
+from support.trials import PLAIN, diagnosis, record, tuned, waiting
 
 
 @pytest.mark.parametrize(
@@ -103,31 +72,6 @@ def test_a_table_says_what_each_recipes_rate_counts():
     for row in ROWS:
         store.add(record(row, 100))
     assert heading() == "samples/s (nano: steps/s)"
-
-
-def tuned(rate_of, folder="results", seconds=300, gate_of=lambda _: None, loss_of=None):
-    """The model can do 400 samples/s."""
-    records = {}
-
-    def measure(cell):
-        settings = settings_in(cell.implementation) or PLAIN
-        rate = 400 if cell.implementation == "step" else rate_of(settings)
-        own = {"wait": max(0, 100 - rate / 4), "settings": settings, "gates": gate_of(settings)}
-        made = record(cell.implementation, rate, cell.seed, **own)
-        made.samples.update(remedies=[*REMEDIES] if loss_of else [], models=["Net"])
-        made.samples.update(losses=[1] + [loss_of(settings) if loss_of else 1] * 4)
-        made.samples.update(settling_seconds=30 * ("compile" in settings))
-        return records.setdefault(cell, made)
-
-    tuning.tune(
-        Cell("training", "together", "mine", 1, 1), [1], tuning.Limits(2, 9999, seconds), measure
-    )
-    return diagnosis(records.values(), {"tune": 1}, folder), records
-
-
-def waiting(settings):
-    workers = settings["num_workers"]
-    return min(400, 100 * workers) if workers else 80
 
 
 def test_the_search_finds_enough_workers_and_confirms_them_on_fresh_seeds():
@@ -269,3 +213,11 @@ def test_a_model_rate_brings_its_recipe_into_the_matrix():
     jobs.write("my.yaml", json.dumps({**config, "rgb": {"model_rate": "mien"}}))
     with pytest.raises(BadInput, match=r"rgb\.model_rate: give a number.*Did you mean mine"):
         jobs.request()
+
+
+def test_no_stage_is_named_after_cellbenchs_own_hooks():
+    own = [Frame(name, f"{PACKAGE_ROOT}/hooks.py", 1, 1) for name in ("Drain.draw", "hooked")]
+    waits = Frame("_MultiProcessingDataLoaderIter._next_data", "/x/site-packages/d.py", 1, 1)
+    users = Frame("read_row", "/home/me/train.py", 1, 1)
+    found = stages.loading_stacks({(*own, waits): 3, (*own, users): 1, (*own,): 5})
+    assert stages.shares(found) == {"starting and awaiting workers": 0.75, "read_row": 0.25}

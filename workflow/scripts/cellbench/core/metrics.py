@@ -125,9 +125,14 @@ def describe_precisely(value: float, unit: str, digits: int = 6) -> str:
     return f"{value / size:.{digits}g} {shown}"
 
 
-def describe_change(before: float | None, after: float | None, unit: str) -> str:
-    """`43 → 86 ns`, or `900 µs → 1.8 ms`. A small change gets the digits that show it."""
+def describe_both(before: float | None, after: float | None, unit: str) -> tuple[str, str]:
+    """A small change gets the digits that show it."""
     digits = 4 if before and after and 0 < abs(after / before - 1) < _SMALL_CHANGE else 3
-    old, new = (describe_quantity(value, unit, digits) for value in (before, after))
+    return describe_quantity(before, unit, digits), describe_quantity(after, unit, digits)
+
+
+def describe_change(before: float | None, after: float | None, unit: str) -> str:
+    """`43 → 86 ns`, or `900 µs → 1.8 ms`."""
+    old, new = describe_both(before, after, unit)
     shown, _ = fitting_unit([after], unit)
     return f"{old if new == 'missing' else old.removesuffix(f' {shown}')} → {new}"

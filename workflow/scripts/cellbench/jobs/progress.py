@@ -36,7 +36,7 @@ def say_of_cell(progress: str, task: Task, outcome: str) -> None:
         say(f"[{progress}] {task.cell}: {outcome}")
     elif time.monotonic() >= _quiet_until[0]:
         _quiet_until[0] = time.monotonic() + _QUIET_SECONDS
-        say(f"[{progress}]")
+        say(f"[{progress}]" + " profiling what is slower" * bool(task.demands.aside))
 
 
 def seconds_by_cell(run: RunFolder) -> dict[str, float]:

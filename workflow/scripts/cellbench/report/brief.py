@@ -6,7 +6,7 @@ from collections import Counter
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from cellbench.core.metrics import FLOORS, describe_change
+from cellbench.core.metrics import FLOORS, describe_both, describe_change
 from cellbench.core.verdict import COMMITS, CULPRIT, OWN_BENCHMARK, Check, Verdict
 from cellbench.report.printable import printable
 from cellbench.report.take import Take
@@ -40,6 +40,10 @@ class Line(NamedTuple):
     @property
     def change(self) -> str:
         return "grows" if self.metric in FLOORS else f"{self.ratio - 1:+.1%}" if self.ratio else ""
+
+    @property
+    def values(self) -> tuple[str, str]:
+        return describe_both(self.before, self.after, self.unit) if self.metric else ("", "")
 
     @property
     def figures(self) -> tuple[str, str]:

@@ -16,6 +16,7 @@ from cellbench.storage.store import Store
 _JUNIT_TAGS = {FAIL: "failure", UNCONFIRMED: "error", None: "skipped"}
 _ROUTINE = ("passed", "not assessed", "not run")
 _MOST_LINES = 24
+_WITHDRAWN = b'<p class="unconfirmed">There is no verdict: a later run has not reached its own.</p>'
 _NOT_IN_XML = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ud800-\udfff\ufffe\uffff]")
 
 
@@ -42,7 +43,8 @@ def withdraw_verdict(store: Store) -> None:
     """In the files, and on the page."""
     withdraw(store.verdict_path)
     if (page := store.root / "report.html").is_file():
-        replace_file(page, re.sub(rb"(?s)<!--verdict-->.*?<!--/verdict-->", b"", page.read_bytes()))
+        rest = re.sub(rb"(?s)<!--verdict-->.*?<!--/verdict-->", b"", page.read_bytes())
+        replace_file(page, rest.replace(b"<!--withdrawal-->", _WITHDRAWN))
 
 
 def describe_check(check: Check) -> str:

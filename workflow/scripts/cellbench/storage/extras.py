@@ -33,7 +33,10 @@ def for_device(extra: str, device_kind: str) -> str:
 
 def install_command(python: str, *extras: str) -> str:
     """It names the libraries, as no index has cellbench."""
-    needs = (text for extra in extras for text in needs_of(extra))
+    from packaging.markers import Marker  # late: a measuring job needs none
+
+    listed = (text.partition(";") for extra in extras for text in needs_of(extra))
+    needs = (need for need, _, marker in listed if not marker or Marker(marker).evaluate())
     return shlex.join([python, "-m", "pip", "install", *dict.fromkeys(needs)])
 
 

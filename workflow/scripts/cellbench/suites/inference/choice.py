@@ -89,9 +89,9 @@ class Choice:
         return self.recipe
 
     @property
-    def subject(self) -> str:
+    def subject(self) -> tuple[str, str]:
         """The model and its input."""
-        return f"Serving {self.recipe}, on {self._timed_on}"
+        return f"Serving {self.recipe}", self._timed_on
 
     @property
     def is_disputed(self) -> bool:

@@ -70,7 +70,11 @@ class InferenceReport(Report):
         return found
 
     def title(self, analysis: FamilyAnalysis) -> str:
-        return list_some(choice.subject for choice in choices(analysis)) or super().title(analysis)
+        inputs: dict[str, list[str]] = {}
+        for model, its_input in (choice.subject for choice in choices(analysis)):
+            inputs.setdefault(model, []).append(its_input)
+        models = (f"{model}, on {list_some(own)}" for model, own in inputs.items())
+        return "; ".join(models) or super().title(analysis)
 
     def columns(self, choice: Choice) -> list[str]:
         """Those in which a row has a reading."""

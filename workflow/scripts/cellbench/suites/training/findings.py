@@ -10,6 +10,7 @@ from cellbench.suites.training.stretches import Round, Stretch
 from cellbench.suites.training.tally import BATCHES, SAMPLES, Use
 
 _NO_LOADER = "no DataLoader feeds its steps"
+_SHARED_START = "its start also served other rows; ask for this one alone"
 _LATE_SHARE, _LATE_SHARE_OF_EACH_ROUND = 0.1, 0.03
 _MOST_AHEAD_MIB = 16  # that leave a peak of memory about as it is
 
@@ -62,7 +63,9 @@ def _shared(timings: Timings, assignment: Json, *, is_shared: bool) -> Json:
     metrics, reasons = {}, []
     is_ahead = max(one["ahead_bytes"] for one in timings.conclusions) > _MOST_AHEAD_MIB * 2**20
     if is_shared and (is_ahead or assignment["row"] != TOGETHER):
-        metrics["peak_host_memory"] = "its start also served other rows; ask for this one alone"
+        metrics["peak_host_memory"] = _SHARED_START
+    if is_shared and assignment["row"] != TOGETHER and assignment["device"] == "cuda":
+        metrics |= dict.fromkeys(("peak_gpu_memory", "peak_device_memory_over_idle"), _SHARED_START)
     if is_shared or assignment["row"] != TOGETHER or real.between_seconds or timings.spare_steps:
         metrics["energy"] = "the window also holds steps that are not this row's"
     if assignment["device"] == "cuda" and not (end["uses_gpu"] or assignment["build"]):

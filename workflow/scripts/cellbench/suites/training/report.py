@@ -75,5 +75,10 @@ def _answer(found: Diagnosis) -> Answer:
     if lines := words.code_to_paste(found):
         takes = [Take(outcome.pop(), "\n".join(lines))]
     elif outcome and not found.tuning:
-        takes = [Take(outcome.pop(), f"cellbench feed --tune -- {found.pasted_script}")]
+        takes = [
+            Take(
+                f"{outcome.pop()} Keep any other flags.",
+                f"cellbench feed --tune -- {found.pasted_script}",
+            )
+        ]
     return Answer(found.name, " ".join([sentence, *outcome]), found.is_diagnostic, takes=takes)

@@ -11,6 +11,7 @@ from collections import Counter
 from cellbench.suite import PACKAGE_ROOT, Frame, Stacks
 
 READING, DECODING, COLLATION, COPY = "reading", "decoding", "collation", "copy to the device"
+WORKERS, _WITH_WORKERS = "starting and awaiting workers", "_MultiProcessingDataLoaderIter"
 _FETCHER = "torch/utils/data/_utils/fetch.py"
 _DECODERS = re.compile(
     r"PIL/(ImageFile|\w+ImagePlugin)\.py|torchvision/io/|/(torchcodec|imageio|simplejpeg|av|decord"
@@ -46,8 +47,11 @@ def loading_stacks(stacks: Stacks) -> Stacks:
             for at, frame in enumerate(stack)
             if (frame.file.endswith(_FETCHER) if has_fetcher else frame.function == "Drain.draw")
         ]
-        if starts and (own := stack[starts[0] + (not has_fetcher) :]):
-            found[(Frame(" > ".join(_stages_of(own)), "", 0, 0), *own)] += count
+        below = stack[starts[0] :] if starts else ()
+        if own := tuple(frame for frame in below if not frame.file.startswith(str(PACKAGE_ROOT))):
+            has_workers = any(frame.function.startswith(_WITH_WORKERS) for frame in own)
+            names = [WORKERS] if has_workers and not has_fetcher else _stages_of(own)
+            found[(Frame(" > ".join(names), "", 0, 0), *own)] += count
     return dict(found)
 
 

@@ -62,8 +62,9 @@ def _why_it_is_late(found: Diagnosis) -> str:
     return "its workers do not keep up"
 
 
-def details(found: Diagnosis) -> list[str]:
-    return [*_ranks(found), *_rates(found), _starts(found)]
+def details(found: Diagnosis, *, with_rates: bool = True) -> list[str]:
+    shows_rates = with_rates or len(found.rated_rows) < len(ROW_WORDS)  # they say why one lacks
+    return [*_ranks(found), *_rates(found) * shows_rates, _starts(found)]
 
 
 def _rate(found: Diagnosis, row: str) -> str:

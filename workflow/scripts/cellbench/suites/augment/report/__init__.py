@@ -174,9 +174,10 @@ def _loader_of(name: str, seeds: list[Record]) -> Take:
 
 
 def _with_code(found: Found) -> Answer:
-    if not (winner := found.winner) or why_no_code(winner.records[0]):
-        return found.answer
-    return replace(found.answer, takes=[_loader_of(winner.way.words, winner.records)])
+    answer, winner = found.answer, found.winner
+    if not winner or why_no_code(winner.records[0]):
+        return answer
+    return replace(answer, takes=[_loader_of(winner.way.words, winner.records), *answer.takes])
 
 
 def _same_order(group: list[Record]) -> Json:

@@ -29,7 +29,7 @@ def add_commands(add: AddCommand) -> None:
     flag("--model", metavar="NAME", help="train it on each batch: torchvision's, or timm:NAME")
     flag("--code", type=expand_home, metavar="FILE", help="write the winner's loader there")
     flag("--batch", nargs="+", type=int, default=[32], metavar="N", help="32 unless given")
-    flag("--image-size", "--size", default=224, metavar="N", help="224 unless given")
+    flag("--image-size", default=224, metavar="N", help="224 unless given")
     add_short_options(parser)
 
 

@@ -13,6 +13,7 @@ from cellbench.core.metrics import describe_figure
 from cellbench.core.record import Record, describe_failed_gates
 from cellbench.core.spec import Json
 from cellbench.report.answers import Answer, describe_ratio
+from cellbench.report.take import Take
 from cellbench.suites.augment.code.writer import code_command
 from cellbench.suites.augment.formats.table import FILES
 from cellbench.suites.augment.search.family import SEARCH_FILE
@@ -111,14 +112,16 @@ class Found:
         if why := self.stored["left_out"].get(YARDSTICK):
             remarks.append(f"It has no yardstick, as {why}.")
         if absent := ", ".join(self.stored["absent"]):
-            remarks.append(f"Not installed, and might win: {absent}. {self.stored['install']}")
+            remarks.append(f"Not installed, and might win: {absent}.")
         is_diagnostic = any(record.reasons for one in (winner, *final) for record in one.records)
-        return Answer(subject, f"{words}.", is_diagnostic, [*remarks, *self._faults])
+        takes = [Take("To install the others:", self.stored["install"])] if absent else []
+        return Answer(subject, f"{words}.", is_diagnostic, [*remarks, *self._faults], takes=takes)
 
     @property
     def lines(self) -> list[str]:
         answer = self.answer
         lines = [f"{answer.subject}: {answer.sentence}", *(f"  {one}" for one in answer.remarks)]
+        lines += [f"  {take.caption} {take.code}" for take in answer.takes]
         if answer.is_diagnostic:
             reasons = (why for one in self.stages[FINAL] for r in one.records for why in r.reasons)
             lines.append(f"  The figures are diagnostic, and may be off: {next(reasons)}.")

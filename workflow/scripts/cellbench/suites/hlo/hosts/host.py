@@ -18,14 +18,18 @@ def serve() -> None:
     pulse = Pulse()
     assignment = pulse.order()
     try:
-        if count := assignment["core_count"]:
-            with suppress(AttributeError):  # which only Linux has
-                os.sched_setaffinity(0, assignment["cores"] or choose_cores(count))
+        pin(assignment["cores"], assignment["core_count"])
         _work(assignment, pulse)
     except BaseException as error:
         traceback.print_exc()
         pulse.send(error=str(error) if isinstance(error, CellFailed) else describe_error(error))
     pulse.order()  # until the launcher ends it, since its exit would fail the others
+
+
+def pin(cores: list[int] | None, count: int) -> None:
+    if count:
+        with suppress(AttributeError):  # which only Linux has
+            os.sched_setaffinity(0, cores or choose_cores(count))
 
 
 def _work(assignment: Json, pulse: Pulse) -> None:

@@ -105,8 +105,8 @@ class GenerationChoice(Choice):
         return f"{self.order[0]}, {self.order[1]:,} prompt tokens"
 
     @property
-    def subject(self) -> str:
-        return f"Generating with {self.order[0]} from {self.order[1]:,} prompt tokens"
+    def subject(self) -> tuple[str, str]:
+        return f"Generating with {self.order[0]}", f"{self.order[1]:,} prompt tokens"
 
     @property
     def inputs(self) -> str:

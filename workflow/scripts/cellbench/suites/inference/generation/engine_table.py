@@ -25,6 +25,7 @@ TRANSFORMERS = Traits(
     "transformers_engine",
     "transformers",
     ["torch", "transformers"],
+    "import transformers\n"
     "model = transformers.AutoModelForCausalLM.from_pretrained({path!r}, dtype={dtype!r})",
     "fp32",
 )
@@ -41,7 +42,7 @@ ORT_GENAI = Traits(
     "ort_engine",
     "ort-genai",
     ["onnxruntime_genai", "onnxruntime"],
-    "model = onnxruntime_genai.Model({path!r})",
+    "import onnxruntime_genai\nmodel = onnxruntime_genai.Model({path!r})",
     "fp32",
     why_not_on_cuda="cellbench builds its models for the CPU",
 )
