@@ -6,8 +6,8 @@ PYTEST := $(BIN)/pytest --numprocesses 2 --maxschedchunk 1 --quiet
 DEFAULT_BACKENDS := pillow,torchvision,kornia
 READERS := torchcodec,opencv,simplejpeg,pyvips,webdataset,parquet,litdata
 ALL_EXTRAS := $(DEFAULT_BACKENDS),$(READERS),dali,albumentationsx,monai,torchio,9ch,video,volume,jax,export,onnxruntime,openvino,transformers,llama-cpp,ort-genai,hub,bleu,uv,cloud,dev
-# What has never run on a GPU comes first.
-PARTS := pairs guard training inference meters kornia windows xla dali modalities images engines
+# Those that take seconds come first.
+PARTS := pairs meters xla windows guard kornia dali modalities training inference images engines
 GPU_LOG := results-gpu-tests/log.txt
 
 install = echo "Installing into $(VENV), which takes minutes the first time: $(1)" && \

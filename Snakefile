@@ -1,4 +1,4 @@
-# cellbench: prepare, build → validate → measure → compare → plot. See docs/architecture.md.
+# cellbench: prepare, build → validate → measure → compare → plot. See docs/contributing.md.
 
 import sys
 from pathlib import Path

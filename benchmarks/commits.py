@@ -1,4 +1,4 @@
-"""`cellbench bisect` and `against` on generated repositories. See docs/against.md.
+"""`cellbench bisect` and `against` on generated repositories.
 
 .venv/bin/python benchmarks/commits.py bisect|extension|others|short RUNS
 """

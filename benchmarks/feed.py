@@ -1,4 +1,4 @@
-"""How well `cellbench feed` does on scripts of known cost. See docs/training.md.
+"""How well `cellbench feed` does on scripts of known cost.
 
 .venv/bin/python benchmarks/feed.py rates|ranks|gain|no_gain
 """

@@ -1,4 +1,4 @@
-"""The cost of packing. See docs/formats.md.
+"""The cost of packing.
 
 .venv/bin/python benchmarks/formats.py packing
 """

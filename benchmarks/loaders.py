@@ -1,4 +1,4 @@
-"""Holds image rows against plain loops. See docs/images.md and docs/formats.md.
+"""Holds image rows against plain loops.
 
 .venv/bin/python benchmarks/loaders.py code FOLDER     a printed file ÷ its cell's pipeline
 .venv/bin/python benchmarks/loaders.py share FOLDER    a cell's share, and a hand-written loop's

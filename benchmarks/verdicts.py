@@ -1,4 +1,4 @@
-"""How soon `cellbench against` decides, and how often rightly. See docs/against.md.
+"""How soon `cellbench against` decides, and how often rightly.
 
 python benchmarks/verdicts.py hundred RUNS asv|pytest [EVERY]   steps from 100 ns to 10 ms
 python benchmarks/verdicts.py harmless RUNS                     every other run beside a busy loop

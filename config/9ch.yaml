@@ -1,4 +1,4 @@
-# Multi-band images on every library that has them, after make install-all. See docs/modalities.md.
+# Multi-band images on every library that has them, after make install-all. See docs/reference.md.
 
 results: results-9ch
 families: [9ch]

@@ -1,5 +1,5 @@
 # The two example functions; the torch module runs eager and compiled.
-# See docs/functions.md.
+# See docs/against.md.
 
 results: results-custom
 families: [custom]

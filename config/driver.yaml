@@ -1,4 +1,4 @@
-# The example C++ driver beside torch. See docs/engines.md.
+# The example C++ driver beside torch. See docs/models.md.
 
 results: results-driver
 families: [dense]

@@ -1,4 +1,4 @@
-# The whole RGB matrix, for publication, on one NVIDIA L4 with 16 cores. See docs/production.md.
+# The whole RGB matrix, for publication, on one NVIDIA L4 with 16 cores. See docs/reference.md.
 
 results: results-rgb-l4
 device: cuda

@@ -1,5 +1,5 @@
 # The startup, deployment and quality studies on the stand-in data, with small models for quality.
-# See docs/studies.md.
+# See docs/models.md.
 
 results: results-studies
 families: [dense, cnn, transformer, lstm]

@@ -1,4 +1,4 @@
-# Each loader feeds ResNet-50, on one NVIDIA L4 with 16 cores. See docs/production.md.
+# Each loader feeds ResNet-50, on one NVIDIA L4 with 16 cores. See docs/reference.md.
 
 results: results-train-resnet50-l4
 device: cuda

@@ -1,4 +1,4 @@
-# Clips on every library that has them, after make install-all. See docs/modalities.md.
+# Clips on every library that has them, after make install-all. See docs/reference.md.
 
 results: results-video
 families: [video]

@@ -1,4 +1,4 @@
-# Volumes on every library that has them, after make install-all. See docs/modalities.md.
+# Volumes on every library that has them, after make install-all. See docs/reference.md.
 
 results: results-volume
 families: [volume]

@@ -1,4 +1,4 @@
-"""Parses and sorts version numbers with `packaging`. docs/comparing.md compares two releases."""
+"""Parses and sorts version numbers with `packaging`. docs/against.md compares two releases."""
 
 import random
 

@@ -2,6 +2,8 @@
 
 import ast
 import re
+import subprocess
+import sys
 
 import pytest
 import yaml
@@ -77,18 +79,26 @@ def test_a_suite_needs_only_the_public_interface(suite):
         assert [n for n in names if n.startswith("cellbench") and not n.startswith(own)] == []
 
 
-def test_every_config_key_is_documented():
+def test_the_generated_tables_are_current_and_explain_every_key():
+    code = "import update; print(update.write_tables(), end='')"  # other tests add suites
+    tables = subprocess.check_output(
+        [sys.executable, "-Bc", code], cwd=WORKFLOW_ROOT / "docs"
+    ).decode()
+    assert tables == (WORKFLOW_ROOT / "docs" / "tables.md").read_text(), "run docs/update.py"
     defaults = yaml.safe_load((WORKFLOW_ROOT / "config" / "config.yaml").read_text())
-    documented = set(re.findall(r"`(\w+)`", (WORKFLOW_ROOT / "docs" / "reference.md").read_text()))
-    assert {
-        *defaults,
-        *registry().defaults,
-        *(key for own in registry().defaults.values() for key in own),
-    } <= documented
+    sections = [defaults, defaults.pop("cloud"), *registry().defaults.values()]
+    explained = set(re.findall(r"(?m)^\| `(\w+)` \| .+ \| \S.* \|$", tables))
+    assert {key for own in sections for key in own} <= explained
+
+
+def test_the_manual_stays_short():
+    pages = [WORKFLOW_ROOT / "README.md", *WORKFLOW_ROOT.glob("docs/*.md")]
+    written = (page.read_text().split() for page in pages if page.name != "tables.md")
+    assert sum(map(len, written)) <= 18_000
 
 
 def test_links_between_docs_lead_somewhere():
-    for page in [*WORKFLOW_ROOT.glob("*.md"), *WORKFLOW_ROOT.glob("docs/*.md")]:
+    for page in [*WORKFLOW_ROOT.glob("*.md"), *WORKFLOW_ROOT.glob("[!.]*/*.md")]:
         for file, anchor in re.findall(r"\]\((?!https?:)([^)#]*)#?([^)]*)\)", page.read_text()):
             target = page.parent / file if file else page
             assert target.exists(), (page, file)

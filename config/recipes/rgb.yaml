@@ -1,6 +1,18 @@
 # Each recipe is a chain of operations, to which Normalize and ToTensor are added on the device.
-# docs/recipes.md gives the meaning of each operation. The first use of an operation here sets its
+# docs/tables.md gives the meaning of each operation. The first use of an operation here sets its
 # defaults for your own recipes.
+#
+# They are those of the Albumentations team's benchmark. These differ, so that libraries agree:
+#   Resize, RandomResizedCrop   No antialiasing: the libraries' defaults differ by up to 6 levels.
+#   Affine                      One fixed matrix: libraries drew the angle, or dropped the shear.
+#   Brightness, Contrast, Saturation, Sharpen   Pillow's formulas, at a fixed factor.
+#   Solarize, Posterize, JpegCompression        Fixed: Kornia draws from a single number.
+#   Blur                        5×5: Pillow's radius 5 is 11×11.
+#   Erasing                     AlbumentationsX gets only the ratios at which the largest area fits.
+#   Elastic                     About 0.74 pixels of displacement, which AlbumentationsX can match.
+#   UnsharpMask                 A sigma, not a drawn kernel: Pillow has no kernel size.
+#   ColorJiggle                 The ColorJitter operation: Kornia's own has other formulas.
+#   Every crop                  A small image is centred on black.
 
 Resize:
   - Resize: {antialias: false, interpolation: bilinear}

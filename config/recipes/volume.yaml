@@ -1,4 +1,4 @@
-# The recipes of the volume family, in the form of rgb.yaml. docs/modalities.md gives their meaning.
+# The recipes of the volume family, in the form of rgb.yaml. docs/tables.md gives their meaning.
 
 RandomCrop96: [RandomCrop]
 Resize:

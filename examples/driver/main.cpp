@@ -1,4 +1,4 @@
-// A driver for the dense family, on the CPU in float32. docs/engines.md gives the protocol.
+// A driver for the dense family, on the CPU in float32. docs/reference.md gives the protocol.
 
 #include <chrono>
 #include <cstdio>

@@ -1,4 +1,4 @@
-// The example's side of the startup, deployment and quality studies. docs/studies.md gives both protocols.
+// The example's side of the startup, deployment and quality studies. docs/reference.md gives both protocols.
 #pragma once
 
 #include <cfloat>

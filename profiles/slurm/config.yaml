@@ -1,4 +1,4 @@
-# snakemake --profile profiles/slurm --config device=cuda. See docs/cluster.md.
+# snakemake --profile profiles/slurm --config device=cuda. See docs/reference.md.
 executor: slurm
 jobs: 20
 local-cores: 1

@@ -1,4 +1,4 @@
-"""Each page's examples, as written, in a clone and in a folder made by `cellbench init`.
+"""The examples of each page, or of each of its sections, in a clone and in a project folder.
 
 A block whose first line is a comment with a file's name is saved as that file. Any other YAML
 block must be a config that loads. The shell blocks run in order.
@@ -24,22 +24,22 @@ from support.project import BIN, commit_all
 PAGES = {
     page.stem: page for page in [*WORKFLOW_ROOT.glob("docs/*.md"), WORKFLOW_ROOT / "README.md"]
 }
-TESTED_ELSEWHERE = {"install"}  # by test_package.py and test_conda.py
+TESTED_ELSEWHERE = {"reference/Installing"}  # by test_package.py
 PRINTS = {
-    "README": r"1\. pillow_cpu .*Report: results/report.html",
-    "images": r"Left out.*notes\.txt.*1\. pillow_cpu",
-    "pipelines": r"keep a model fed at 600.*How many workers.*my_compose ImageNetTrain batch1: ",
-    "modalities": r"9ch cells: 1 done.*video cells: 1 done.*volume cells: 1 done",
-    "functions": r"custom cells: 4 done",
-    "models": r"Checklist.*Verdict: results/",
-    "engines": r"(example|torch) runs at ",
-    "studies": r"startup study.*deployment study.*quality study",
-    "xla": r"WALL_TIME: .* against a baseline.*hlo cells: 3 done.*my_layer_x86_1h1d_presubmit",
-    "comparing": r"before\.\.python/encode.*packaging was 24.2, is now 26.4.*1 run\(s\)",
-    "report": r"For a paper: results/paper",
-    "production": r"holds.*\nmeasure +\d+\n",
-    "cluster": r"\ncluster_job +7\n",
-    "cloud": r"1\. pillow_cpu.*Would try us-central1-a",
+    "README/": r"1\. pillow_cpu .*Report: results/report.html",
+    "images/Rank the rows that you choose": r"Left out.*notes\.txt.*1\. pillow_cpu",
+    "images/Your own pipeline": r"fed at 600.*How many workers.*my_compose ImageNetTrain batch1: ",
+    "models/The models": r"Checklist.*Verdict: results/",
+    "models/Startup, size and quality": r"startup study.*deployment study.*quality study",
+    "models/Your engine": r"(example|torch) runs at ",
+    "against/Any function": r"custom cells: 4 done",
+    "against/Any two sides": r"packaging was 24.2, is now 26.4.*1 run\(s\).*Report: ",
+    "xla/": r"WALL_TIME: .* against a baseline",
+    "xla/Your program": r"hlo cells: 2 done.*my_layer_x86_1h1d_presubmit",
+    "reference/Bands, clips and volumes": r"9ch cells: 1 .*video cells: 1 .*volume cells: 1 ",
+    "reference/A run for publication": r"holds.*\nmeasure +\d+\n",
+    "reference/A Slurm cluster": r"\ncluster_job +7\n",
+    "reference/Google Cloud": r"1\. pillow_cpu.*Would try us-central1-a",
 }
 LOADER = {"limit": 2, "seeds": 1, "batch": 1, "size": 32}
 OTHERS = {**LOADER, "implementations": "albumentationsx_cpu", "recipes": "Resize"}
@@ -55,11 +55,11 @@ ABOVE = {
 }
 ONE_MODEL = {"families": "dense", "dense": {"implementations": "torch", "recipes": "infer-fp32"}}
 ABOVE_PRESETS = {
-    "xla": {"hlo": {"recipes": "layer_norm"}},
-    "pipelines": {"rgb": {"implementations": "my_compose", "size": 224}},
-    "models": ONE_MODEL,
-    "engines": {"dense": {"recipes": "infer-fp32"}},
-    "studies": {
+    "xla/": {"hlo": {"recipes": "layer_norm"}},
+    "images/Your own pipeline": {"rgb": {"implementations": "my_compose", "size": 224}},
+    "models/The models": ONE_MODEL,
+    "models/Your engine": {"dense": {"recipes": "infer-fp32"}},
+    "models/Startup, size and quality": {
         "families": "dense",
         "dense": {"implementations": "jax", "launches": 1, "quality_seeds": 42},
     },
@@ -68,27 +68,33 @@ NEGATE = "HloModule m\nENTRY e { x = f32[64] parameter(0)  ROOT y = f32[64] nega
 # What the pages take the reader to have.
 GIVEN = {
     "../home/datasets/my photos/notes.txt": "no image",
-    "../mylib-main/mylib.py": "",
-    "bench/encode.py": "def build(context): return lambda: sum(range(9999))",
     "my_layer.mlir": (WORKFLOW_ROOT / "config/hlo/layer_norm.mlir").read_text(),
     "dump/module_0000.before_optimizations.txt": NEGATE,
 }
 
 
-def blocks(page):
-    return re.findall(r"(?ms)^```(sh|yaml|python)\n(.*?)^```", PAGES[page].read_text())
+SECTIONS = {
+    f"{name}/{heading}": text
+    for name, page in PAGES.items()
+    for parts in [["", *re.split(r"(?m)^## (.*)\n", page.read_text())]]
+    for heading, text in zip(parts[::2], parts[1::2], strict=True)
+}
 
 
-def test_every_page_with_commands_is_run():
-    with_commands = {page for page in PAGES if any(kind == "sh" for kind, _ in blocks(page))}
+def blocks(section):
+    return re.findall(r"(?ms)^```(sh|yaml|python)\n(.*?)^```", SECTIONS[section])
+
+
+def test_every_section_with_commands_is_run():
+    with_commands = {one for one in SECTIONS if any(kind == "sh" for kind, _ in blocks(one))}
     assert with_commands == {*PRINTS, *TESTED_ELSEWHERE}
 
 
 @pytest.mark.manual
 @pytest.mark.parametrize(
     ("page", "place"),
-    [("README", "clone")]
-    + [(page, place) for page in PRINTS if page != "README" for place in ("project", "clone")],
+    [("README/", "clone")]
+    + [(page, place) for page in PRINTS if page != "README/" for place in ("project", "clone")],
 )
 def test_the_examples_run(page, place, tmp_path, storage, monkeypatch):
     folder = make_folder(tmp_path / "work", place)

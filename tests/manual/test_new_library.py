@@ -1,4 +1,4 @@
-"""The steps of "Adding a library" in docs/development.md, in a copy of the workflow."""
+"""The steps of adding an image library in docs/contributing.md, in a copy of the workflow."""
 
 import shutil
 import sys

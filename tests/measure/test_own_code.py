@@ -87,6 +87,7 @@ def test_a_source_that_has_no_effect_is_refused(monkeypatch, folder, place):
     assert [check.outcome for check in found.checks] == ["unconfirmed"]
 
 
+@pytest.mark.slow
 def test_subprocesses_that_both_import_the_working_folder_are_refused():
     write("mylib/__init__.py", "")
     write("mylib/__main__.py", "")

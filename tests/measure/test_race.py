@@ -146,6 +146,7 @@ def test_a_missing_cell_joins_its_stored_race_through_a_yardstick():
     assert speed_of(again).in_its_race == speed_of(again).measured * schedule_of(again)["scale"]
 
 
+@pytest.mark.slow
 @pytest.mark.heavy
 def test_loaders_are_forked_take_turns_and_one_asked_for_alone_gets_a_yardstick(project):
     project.write(
@@ -180,6 +181,7 @@ def test_loaders_are_forked_take_turns_and_one_asked_for_alone_gets_a_yardstick(
     assert {**project.cells(), paths[1]: before[paths[1]]} == before
 
 
+@pytest.mark.slow
 @pytest.mark.heavy
 def test_a_users_loader_records_its_own_longer_turns(project):
     project.write(
@@ -206,6 +208,7 @@ def test_a_users_loader_records_its_own_longer_turns(project):
     assert schedule["turn_seconds"] >= 64 * 0.002
 
 
+@pytest.mark.slow
 @pytest.mark.heavy
 def test_precision_adds_seeds_until_the_intervals_are_narrow_enough(project):
     os.chdir(project.root)
@@ -226,6 +229,7 @@ def test_precision_adds_seeds_until_the_intervals_are_narrow_enough(project):
     assert f"{len(before)} stored cell(s) cannot be used" in project.snakemake(ok=False)
 
 
+@pytest.mark.slow
 @pytest.mark.heavy
 def test_a_ranking_adds_seeds_until_its_leader_is_decided_unless_they_are_listed(project):
     project.write(
@@ -261,6 +265,7 @@ def test_a_ranking_adds_seeds_until_its_leader_is_decided_unless_they_are_listed
     assert len(project.cells()) == 3 * 5
 
 
+@pytest.mark.slow
 @pytest.mark.heavy
 def test_kill_9_leaves_no_stopped_process_and_a_pause_enters_no_figure(project):
     def members():

@@ -91,7 +91,7 @@ def test_a_broken_suite_costs_only_its_own_family(plug_in, code, cause):
 
 
 def test_every_public_name_exists_and_is_in_the_manual():
-    page = (WORKFLOW_ROOT / "docs" / "suites.md").read_text()
+    page = (WORKFLOW_ROOT / "docs" / "tables.md").read_text()
     for name in cellbench.suite.__all__:
         assert getattr(cellbench.suite, name) and f"`{name}`" in page, name
 
@@ -115,6 +115,7 @@ SUITE = Suite({"odd": Odd}, None)
 """
 
 
+@pytest.mark.slow
 @pytest.mark.heavy
 @pytest.mark.parametrize("method", ["prepare", "assignment"])
 def test_a_suite_that_raises_during_a_run_costs_only_its_own_family(project, plug_in, method):

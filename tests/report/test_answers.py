@@ -81,7 +81,7 @@ def test_an_implementation_lists_the_libraries_of_all_its_recipes(page_of):
 
     records = rows("custom", {("a", "X"): 10, ("a", "Y"): 10})
     page = page_of(*(importing(one, f"lib{one.cell.recipe}") for one in records))
-    assert "a : libX 1.0, libY 1.0" in page and "geometric mean" not in page
+    assert "a: libX 1.0, libY 1.0" in page and "geometric mean" not in page
 
 
 def test_a_study_is_not_sent_back_to_be_measured_again(page_of):

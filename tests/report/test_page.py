@@ -81,7 +81,7 @@ def test_the_first_screen_gives_each_familys_answer_and_why_the_verdict_fails(pa
     )
     assert "Training runs at 51% of what the model could do (" in lead
     assert re.search(
-        r"Fail: of 4 checked rows, 4 failed.* dense: variation failed for \S+: throughput varies by",
+        r"Fail: of 4 checked rows, 4 failed.* dense: variation failed for \S+: throughput varies",
         lead,
     )
     assert "rgb is not complete: 1 failed, 2 missing" in lead

@@ -46,6 +46,7 @@ def least_ms():
     return 1e3 * min(map(float, Path("seconds").read_text().split()))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "step", ["drops", "drops_the_rest", "returns_its_input", "(rest, drops_the_rest)"]
 )
@@ -62,6 +63,7 @@ def test_so_is_one_that_spans_two_devices(monkeypatch):
     assert jobs.measure().record.metrics["wall_time"]["value"] > least_ms() / 2
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("file", "text"),
     [
@@ -75,6 +77,7 @@ def test_so_is_a_benchmark_of_pytest_or_asv(file, text):
     assert jobs.measure().record.metrics["wall_time"]["value"] > least_ms() / 2
 
 
+@pytest.mark.slow
 def test_no_work_is_left_to_the_other_side_of_a_pair():
     jobs.write("bench.py", f"{WORK}build = lambda context: drops_the_rest")
     jobs.configure_pair({}, turn_seconds=0.001)

@@ -95,6 +95,7 @@ def test_a_slower_working_tree_is_explained_and_the_repository_is_only_read(proj
     assert repository.git("status", "--porcelain") == "M src/mylib/__init__.py"
 
 
+@pytest.mark.slow
 def test_a_killed_bisection_resumes_and_passes_over_a_commit_that_does_not_import(
     project, repository
 ):
@@ -127,6 +128,7 @@ def test_a_killed_bisection_resumes_and_passes_over_a_commit_that_does_not_impor
     assert stored[0].read_bytes() == content and repository.fingerprint() == before
 
 
+@pytest.mark.slow
 def test_a_speed_up_is_found_and_leads_every_answer(project, repository):
     slow = repository.commit({**ASV, "mylib.py": library(repeats=9)})
     gain = repository.commit({"mylib.py": library()}, "Count once")
@@ -139,6 +141,7 @@ def test_a_speed_up_is_found_and_leads_every_answer(project, repository):
     assert page.index(answer) < page.index("Pass:")
 
 
+@pytest.mark.slow
 def test_an_accepted_regression_passes_is_shown_and_enters_the_history(project, repository):
     base = repository.commit({**ASV, "mylib.py": library()}, "The start")
     head = repository.commit({"mylib.py": library(repeats=9)}, "Count more")
@@ -152,6 +155,7 @@ def test_an_accepted_regression_passes_is_shown_and_enters_the_history(project, 
     assert history.query("metric == 'wall_time'")["value"].median() > 1.5
 
 
+@pytest.mark.slow
 def test_a_leak_and_a_slow_import_are_regressions(project, repository):
     repository.commit({**ASV, "pyproject.toml": PROJECT, "mylib/__init__.py": library()})
     leak = "import time\ntime.sleep(0.1)\nkept = []\n"
@@ -178,6 +182,7 @@ def test_a_leak_and_a_slow_import_are_regressions(project, repository):
     )
 
 
+@pytest.mark.slow
 def test_one_ref_means_where_the_branch_left_it_and_two_are_taken_as_given(project, repository):
     base = repository.commit({"answer.txt": "42"}, "The start")
     repository.commit({"answer.txt": "43"})
@@ -198,6 +203,7 @@ def test_a_candidate_that_is_cut_off_has_regressed_though_no_cell_is_measured(pr
     assert check["outcome"] == "regression" and "takes over 2 s" in check["detail"]
 
 
+@pytest.mark.slow
 def test_same_output_fails_a_command_that_prints_something_else(project, repository):
     repository.commit({"answer.txt": "42"})
     repository.write({"answer.txt": "43"})

@@ -30,6 +30,7 @@ def test_a_gate_that_stops_early_leaves_no_earlier_pass(project, config, words, 
     assert read_verdict(project.root / "out" / "verdict.json").result == "unconfirmed"
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", ["{v1}", "<v1>"])
 def test_a_run_needs_no_home_no_utf_8_and_no_plain_name_for_its_folder(tmp_path, name):
     project = Project(tmp_path / name)

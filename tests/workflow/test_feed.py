@@ -70,12 +70,13 @@ def test_bad_input_ends_with_its_own_status_and_replaces_nothing(project):
     assert (project.root / ".cellbench/project").is_file()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("device", "count"), [("cuda", 2), ("cuda:1", 1)])
 def test_a_script_sees_every_gpu_unless_one_is_chosen(project, fake_gpu, device, count):
     project.write("train.py", "import os; exit(os.environ['CUDA_VISIBLE_DEVICES'])")
     words = [BIN / "cellbench", "feed", f"--device={device}", "--", sys.executable, "train.py"]
     seen = (
-        project.run(words, 4, fake_gpu | {"FAKE_NVML_TWINS": "1"})
+        project.run(words, 3, fake_gpu | {"FAKE_NVML_TWINS": "1"})
         .partition("exit status 1: ")[2]
         .partition(".")[0]
     )

@@ -43,6 +43,7 @@ def serve(project, folder):
     return subprocess.run(command, capture_output=True, text=True, cwd="/", env=quiet)
 
 
+@pytest.mark.slow
 def test_a_quantised_row_wins_only_within_the_limit_on_real_inputs(project):
     weights = save_onnx(str(project.root / "m.onnx"))
     x = np.random.default_rng(1).standard_normal((3000, 64))

@@ -77,6 +77,7 @@ def test_the_jobs_end_with_snakemake(project, halfway, sent):
     assert halfway.returncode != 0 and project.status()["missing"] == CELLS[1:]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("sent", [signal.SIGINT, signal.SIGTERM, signal.SIGKILL])
 def test_a_short_command_that_is_adding_seeds_ends_when_it_is_told_to(project, tmp_path, sent):
     waits = FUNCTION.replace('"events"', repr(str(events := tmp_path / "events")))
@@ -100,6 +101,7 @@ def test_a_second_run_waits_and_measures_nothing_twice(project, halfway):
     assert (project.root / "events").read_text() == "1\n2\n"
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("sent", [signal.SIGTSTP, signal.SIGSTOP])
 def test_a_peak_that_falls_into_a_pause_is_not_lost(project, sent):
     configure(project, [1])

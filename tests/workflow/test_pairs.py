@@ -57,6 +57,7 @@ def verdict(project):
     return {(check["benchmark"], check["name"]): check for check in checks}
 
 
+@pytest.mark.slow
 def test_a_slower_tree_is_a_regression_and_a_benchmark_that_it_adds_is_new(project):
     project.write("bench.py", BENCH)
     project.write("mylib.py", "SECONDS = 0.02\ndef new_function(): pass")

@@ -63,6 +63,7 @@ def configure_function(project, code, seeds, **shared):
     return [f"results/custom/python/mine/seed{seed}/batch1.json" for seed in seeds]
 
 
+@pytest.mark.slow
 def test_a_run_measures_only_what_is_missing_and_in_order_whatever_cores_says(project):
     kept, *lost = configure_function(project, "def build(_): return lambda: None", [4, 2, 3, 1])
     project.measure()
@@ -79,6 +80,7 @@ def test_a_run_measures_only_what_is_missing_and_in_order_whatever_cores_says(pr
     assert [path for path, cell in project.cells().items() if cell == complete[path]] == [kept]
 
 
+@pytest.mark.slow
 def test_code_that_raises_crashes_or_hangs_costs_its_own_cell(project):
     faults = """
         import ctypes, time

@@ -55,6 +55,7 @@ def test_snakemake_stores_none_and_another_token_makes_a_cell_stale(project):
     assert len(project.status()["stale"]) == 3
 
 
+@pytest.mark.slow
 def test_feed_stores_none_and_its_script_gets_the_real_one(project):
     script = f"""
         import os, sys, time, torch

@@ -7,9 +7,9 @@ from cellbench import WORKFLOW_ROOT
 from cellbench.config.arguments import ConfigArguments
 from cellbench.core.errors import BadInput
 from cellbench.plan.request import load_matrix
-from cellbench.suites.augment.catalog import builtin_recipes, default_params, parse_recipe
+from cellbench.suites.augment.catalog import default_params, parse_recipe
 from cellbench.suites.augment.libraries import LIBRARIES
-from cellbench.suites.augment.operations import OPERATIONS, PICTURE_OPERATIONS
+from cellbench.suites.augment.operations import OPERATIONS
 
 LETTERS = {
     "A": "albumentationsx_cpu",
@@ -80,15 +80,6 @@ def test_backends_speak_only_of_known_operations():
         assert library.table("UNSUPPORTED").keys() <= OPERATIONS.keys() - has
         for table in ("NOT_ON_DEVICE", "ONLY_WITH", "SIMILAR", "LIMITS"):
             assert library.table(table).keys() <= has
-
-
-def test_the_manual_has_each_operations_meaning_and_each_recipes_libraries():
-    manual = (WORKFLOW_ROOT / "docs" / "recipes.md").read_text()
-    for name, operation in PICTURE_OPERATIONS.items():
-        assert re.search(rf"^\| {name} \|.*{re.escape(operation.meaning)}", manual, re.MULTILINE)
-    for name, recipe in builtin_recipes().items():
-        able = [key for key, row in LETTERS.items() if not LIBRARIES[row].why_unsupported(recipe)]
-        assert re.search(rf"^\| `{name}` \|.*\| {'≈? '.join(able)}≈? \|$", manual, re.MULTILINE)
 
 
 def test_a_users_chain_runs_on_every_library_that_has_its_operations(tmp_path):

@@ -66,6 +66,7 @@ def test_a_stock_model_is_fed_and_the_answer_gives_each_rows_share():
     assert len(records) == 2 and answer.sentence.startswith("squeezenet1_1 ")
 
 
+@pytest.mark.slow
 def test_an_edit_to_the_model_makes_its_cells_stale():
     configure()
     jobs.measure()

@@ -95,6 +95,7 @@ def test_formats_and_decoders_are_ranked_in_one_heat(capsys):
     assert len(run_printed(records[-1])["labels"]) == 12
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("data", ["shards", "a.parquet"])
 def test_the_users_own_shards_are_streamed_with_their_labels(data):
     write_tar("shards/0.tar", range(5))
@@ -146,6 +147,7 @@ def test_parquet_shards_are_not_merged():
     assert len(list(itertools.groupby(run_printed(record)["labels"]))) == 3
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("format_name", ["webdataset", "parquet"])
 def test_labels_that_are_no_numbers_are_never_taken_for_a_class(format_name):
     write_members("shards/0.tar", {"0.jpg": jpeg(0), "0.json": b'{"label": "ants"}'})
@@ -153,6 +155,7 @@ def test_labels_that_are_no_numbers_are_never_taken_for_a_class(format_name):
     assert run_printed(jobs.measure().record)["labels"].tolist() == [-1]
 
 
+@pytest.mark.slow
 def test_members_with_more_dots_are_streamed_with_their_labels():
     members = {"a.b.jpg": jpeg(1), "a.b.cls": b"1", "2.v1.5.JPG": jpeg(2), "2.cls": b"2"}
     write_members("shards/a.tar", members | {"__meta__/x.json": b"{}", "./._a.jpg": b""})
@@ -205,6 +208,7 @@ def test_bytes_that_came_from_memory_are_an_objection():
     assert "not verified" in judge_cold([None] * 3, 100, 80)[1][0]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("implementation", "decoder"),
     [

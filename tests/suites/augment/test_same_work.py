@@ -217,6 +217,7 @@ TODAYS = [
 ]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("implementation", [name for name in LIBRARIES if name.endswith("_cpu")])
 def test_todays_operations_pass_on_every_library_that_has_them(implementation):
     recipes = [replace(chain(*stages), name=f"R{at}") for at, stages in enumerate(TODAYS)]

@@ -119,6 +119,7 @@ def test_asvs_config_gives_the_suites_folder_and_libraries_but_no_name_of_condas
     assert "sub.Sub.time_it('3')" in outcomes(repository, suites="speed")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("is_shallow", [False, True])
 def test_a_build_finds_its_version_and_its_data_through_git(repository, is_shallow):
     settings = """

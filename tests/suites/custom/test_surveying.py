@@ -39,6 +39,7 @@ def library(helper, seconds):
     """
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("file", "code"),
     [

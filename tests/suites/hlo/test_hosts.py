@@ -35,6 +35,7 @@ def test_a_straggler_is_named_and_not_the_host_that_waits_for_it(change, named):
     assert stragglers([{**host, "name": "a"}, {**host, "name": "b", **change}]) == named
 
 
+@pytest.mark.slow
 @pytest.mark.heavy
 def test_real_collectives_give_the_values_of_one_device_and_listen_on_loopback(project):
     hosts.configure(project, hosts.PROGRAMS, hosts="local")
@@ -47,6 +48,7 @@ def test_real_collectives_give_the_values_of_one_device_and_listen_on_loopback(p
     assert {ip.removeprefix("::ffff:") for own in addresses for ip in own} == {"127.0.0.1"}
 
 
+@pytest.mark.slow
 @pytest.mark.heavy
 @pytest.mark.parametrize(
     ("act", "message"),

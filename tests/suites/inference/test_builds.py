@@ -9,6 +9,7 @@ from support.served_models import DICT_MODEL
 pytestmark = pytest.mark.heavy
 
 
+@pytest.mark.slow
 def test_a_damaged_export_is_made_again_and_nothing_else_is(capsys):
     write("model.py", DICT_MODEL)
     section = {"recipes": {"m": "model.py:build"}, "implementations": ["onnxruntime"], "batch": 1}

@@ -56,6 +56,7 @@ def served(record, inputs):
     return np.load("answer.npy")
 
 
+@pytest.mark.slow
 def test_an_onnx_file_with_external_weights_runs_on_each_reader(capsys):
     options = {"save_as_external_data": True, "location": "w.bin"}
     weights = save_onnx("my models/m.onnx", **options)
@@ -123,6 +124,7 @@ def test_two_versions_of_a_runtime_are_a_pair():
     assert found.check("candidate").detail.startswith("it is quantised")
 
 
+@pytest.mark.slow
 def test_dict_inputs_several_outputs_and_a_batch_axis_that_is_not_the_first():
     found = run_code(DICT_MODEL, ["torch", "onnxruntime"], [3])
     assert [record.gates["same_output"]["passed"] for record in found.records] == [True, True]
@@ -186,6 +188,7 @@ def test_external_weights_behind_links_cost_no_row():
     assert [one.gates["same_output"]["passed"] for one in found.records] == [True] * 3
 
 
+@pytest.mark.slow
 def test_every_real_input_is_timed_in_whole_passes_and_in_order():
     code = """
         import time, torch
@@ -212,6 +215,7 @@ def test_every_real_input_is_timed_in_whole_passes_and_in_order():
     )
 
 
+@pytest.mark.slow
 def test_layers_that_are_made_late_are_exported_and_tf32_is_off(monkeypatch):
     code = """
         import os, torch
@@ -233,6 +237,7 @@ def test_layers_that_are_made_late_are_exported_and_tf32_is_off(monkeypatch):
     assert [one.gates["same_output"]["passed"] for one in found.records] == [True, True]
 
 
+@pytest.mark.slow
 def test_half_precision_has_a_row_only_where_the_processor_has_it(monkeypatch):
     monkeypatch.setattr(serving, "processor_flags", frozenset)
     assert not run_code(DICT_MODEL, ["torch", "torch_bf16"]).failures

@@ -72,6 +72,7 @@ def test_opennn_takes_the_first_variable_that_is_set_and_no_other_binary(project
     assert record["provenance"]["driver_command"].endswith("higgs_test.csv 1 8 4 1 relu cpu strict")
 
 
+@pytest.mark.slow
 @pytest.mark.heavy
 def test_a_driver_that_works_in_silence_is_measured_and_one_that_then_hangs_is_ended(project):
     works = "end = time.time() + 5\nwhile time.time() < end: pass\n"

@@ -26,6 +26,7 @@ def test_the_wait_for_a_second_loader_counts_and_the_first_ones_samples_do():
     assert "The wait is also for loader 2" in words.remarks(found)[0]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("batches", "is_whole"), [(6, True), (1000, False)])
 @pytest.mark.parametrize("is_persistent", [False, True])
 def test_the_start_of_the_workers_counts_in_an_epoch_of_any_length(
@@ -66,6 +67,7 @@ def test_a_loader_that_is_started_for_each_batch_is_named_as_the_cause():
     assert "next(iter(loader))" in words.cause(found)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("has_optimizer", [False, True])
 def test_a_step_holds_all_the_batches_that_it_accumulates(has_optimizer):
     found = answer(f"""
@@ -156,6 +158,7 @@ def test_a_prefetching_threads_wait_is_not_the_scripts():
     assert figures(found) == approx((4, 4, 0, "step"))
 
 
+@pytest.mark.slow
 def test_with_no_loader_a_step_is_divided_by_name():
     found = answer("""
         class Net(torch.nn.Module):
@@ -173,6 +176,7 @@ def test_with_no_loader_a_step_is_divided_by_name():
     assert "0.5 steps/s, with no DataLoader" in words.headline(found)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("workers", [0, 2])
 def test_the_script_gets_just_the_batches_that_it_would_get_and_each_is_fresh(workers):
     script = f"""
@@ -199,6 +203,7 @@ def test_one_start_serves_all_rows_and_a_missing_row_gets_its_own():
     assert len(jobs.measure().records) == 3 and Path("starts").read_text() == "\n" * 2
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("workers", [0, 1])
 def test_a_script_that_ends_too_soon_is_started_afresh_and_timed_in_the_steps_it_has(workers):
     found = answer(f"""

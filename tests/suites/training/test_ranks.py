@@ -40,6 +40,7 @@ def leftovers():
     return [p for p in own if p.info["cwd"] == str(Path.cwd()) and "train.py" in p.info["cmdline"]]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("slow", "straggler", "told"),
     [
@@ -58,6 +59,7 @@ def test_a_straggler_is_named_with_its_cause(slow, straggler, told):
     assert (own["bound"] == "loader") == (slow == "loader")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("slow", "told"), [("error", "KeyError: 'mine'"), ("exit", "no more data")]
 )
@@ -66,6 +68,7 @@ def test_a_ranks_own_error_is_shown_through_its_launcher(slow, told):
     assert f"the script failed with exit status 1: {told}." in failure and not leftovers()
 
 
+@pytest.mark.slow
 def test_of_several_nodes_this_one_is_measured_and_that_is_said(tmp_path):
     script = LAUNCHED.replace('"file://" + os.environ["TMPDIR"]', repr(f"file://{tmp_path}/node"))
     (tmp_path / "node").mkdir()

@@ -103,6 +103,7 @@ def test_a_correct_script_runs_as_it_would_without_the_guard():
     assert measure(script).record and not [*Path("locks").iterdir()]
 
 
+@pytest.mark.slow
 def test_data_that_is_first_read_in_training_is_an_input_and_is_watched_for_one_seed():
     jobs.write("late.txt", "1")
     jobs.write("starts", "")
@@ -152,6 +153,7 @@ def stages_of(script):
     return [*shares(stacks_from_json(profile))]
 
 
+@pytest.mark.slow
 def test_the_profile_names_a_transform_and_not_the_helper_that_it_shares():
     script = """
         def wait(seconds): time.sleep(seconds)
@@ -168,6 +170,7 @@ def test_the_profile_names_a_transform_and_not_the_helper_that_it_shares():
     assert stages_of(script)[:2] == ["Slow", "quick"]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("library", "pipeline", "name"),
     [
@@ -194,6 +197,7 @@ def test_the_profile_names_a_library_s_transform_and_not_its_base_class(library,
     assert stages_of(script)[0] == name
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("script", "command", "words"),
     [
@@ -231,6 +235,7 @@ def test_the_scripts_threads_are_left_as_the_user_had_them(monkeypatch):
     assert record.spec.work["settings"]["thread_variables"] == {"MKL_NUM_THREADS": "1"}
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("batches", ["DataLoader(range(99))", "range(99)"])
 def test_a_pair_runs_each_sides_own_script_and_has_a_ratio_only_in_one_unit(batches):
     jobs.write("main/train.py", f"{HEAD}for batch in DataLoader(range(99)): step(0.002)")

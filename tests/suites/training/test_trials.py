@@ -38,6 +38,7 @@ def told(record):
     return log.partition("TOLD ")[2].splitlines()[0]
 
 
+@pytest.mark.slow
 def test_the_remedies_reach_the_model_and_keep_its_losses():
     plain = with_net()
     assert plain.samples["models"] == ["Net"] and told(plain) == "torch.float32 False None True"
@@ -63,6 +64,7 @@ def test_compiling_ends_with_the_budget():
         trial(f"{PLAIN}-compile")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("change", "words"),
     [
@@ -75,6 +77,7 @@ def test_a_remedy_without_the_scripts_own_losses_is_refused(change, words):
     assert words in objection(trials[1], trials)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("samples", "words"),
     [
@@ -97,6 +100,7 @@ def test_an_iterable_data_set_that_repeats_with_more_workers_is_named(samples, w
     assert gate["passed"] == (not words) and (words or "") in gate["detail"]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("workers", "sample", "seeding", "words"),
     [

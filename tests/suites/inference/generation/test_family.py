@@ -21,6 +21,7 @@ def choice():
     return found
 
 
+@pytest.mark.slow
 def test_a_conversion_with_its_attention_in_the_wrong_order_fails_and_is_never_ranked():
     kinds = [("good", "F32", True), ("q8", "Q8_0", True), ("q4", "Q4_0", True)]
     kinds += [("bad", "F32", False), ("bad_q8", "Q8_0", False)]

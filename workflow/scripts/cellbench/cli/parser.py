@@ -40,7 +40,7 @@ def _late(target: str, summary: str) -> _Run:
     return run
 
 
-def _parser() -> argparse.ArgumentParser:
+def build_parser() -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(
         prog="cellbench",
         usage="cellbench COMMAND ...",
@@ -91,8 +91,8 @@ def _parser() -> argparse.ArgumentParser:
 
     summary = "Judge two stored cells, or two results folders: the first is the baseline."
     flag = add(_late("stored:compare", summary), "results-main results").add_argument
-    flag("before", type=results_argument, metavar="A")
-    flag("after", type=results_argument, metavar="B")
+    flag("before", type=results_argument, metavar="A", help="the baseline")
+    flag("after", type=results_argument, metavar="B", help="the candidate")
     flag("--tolerance", type=_share, default=0.05, help="0.05 unless given")
     flag("--output", type=Path, metavar="FILE.json", help="write the verdict, also as .xml and .md")
 
@@ -107,7 +107,7 @@ def _parser() -> argparse.ArgumentParser:
     flag = add(_late("stored:export", summary), "results --format bencher").add_argument
     flag("folder", help="a results folder", **_FOLDER)
     formats = ("github-smaller", "github-bigger", "bencher")
-    flag("--format", dest="form", required=True, choices=formats)
+    flag("--format", dest="form", required=True, choices=formats, help="by its reader")
 
     for name, suite in registry().suites.items():
         listed = topics.setdefault(suite.topic or f"For {name}", [])
@@ -138,6 +138,6 @@ def _describe(topics: dict[str, list[argparse.ArgumentParser]]) -> str:
 
 
 def run_command() -> None:
-    options = _parser().parse_args()
+    options = build_parser().parse_args()
     restore_abandoned_clocks()
     vars(options).pop("run")(options)

@@ -98,6 +98,7 @@ class Family(ABC):
         ]
 
     def why_unsupported(self, implementation: str, recipe: str) -> str | None:
+        """By default only a user's own list of `recipes` limits an implementation."""
         return self._why_not_listed(implementation, self.known_recipes, recipe)
 
     def judge_unpaired(self, baseline: str, candidate: str, recipe: str) -> str:
@@ -234,4 +235,5 @@ class Family(ABC):
         return parse_settings(model, content, within, self.config.layers.locate)
 
     def place(self, *keys: str | int) -> str:
+        """Where the user wrote that key of its section. It starts an error message."""
         return self.config.layers.locate((base_name(self.name), *keys))

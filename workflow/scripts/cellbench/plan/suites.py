@@ -24,7 +24,7 @@ AddCommand = Callable[[Callable[[argparse.Namespace], None], str], argparse.Argu
 
 @dataclass(frozen=True)
 class Suite:
-    families: Mapping[str, type[Family]]
+    families: Mapping[str, type[Family]]  # by their names in the config
     defaults: Path | None  # a YAML file with a section for each family
     metrics: dict[str, Metric] = field(default_factory=dict)
     environments: Path = WORKFLOW_ROOT / "envs"  # the folder of its conda files

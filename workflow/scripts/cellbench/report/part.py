@@ -23,6 +23,8 @@ _TOLD_IN_FULL = tuple(f"the {gate} gate" for gate in ("model", "shape", "quality
 
 
 class Report(Analyst):
+    """Each method has a default, which gives a table and a plot for each metric."""
+
     # A Jinja file, with any of the macros of templates/usual.html.
     template: ClassVar[Path] = Path(__file__).with_name("templates") / "usual.html"
     samples_are_alike: ClassVar[bool] = False  # so that recipes' throughputs share a plot's axis

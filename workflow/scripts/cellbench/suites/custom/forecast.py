@@ -7,7 +7,7 @@ from cellbench.core.spec import Json
 from cellbench.suites.custom.catalogue import Catalogue
 
 _KINDS = {"asv": "of asv", "pytest": "of pytest", "pyperf": "of pyperf"}
-# Fitted to the projects in docs/against.md.
+# Fitted to the projects in benchmarks/README.md.
 _FIXED_SECONDS, _CELL_SECONDS, _UNTRIED_SECONDS = 5, 0.15, 0.5
 _FEWEST_CALLS, _MOST_CALLS = 4, 12
 _USUAL_SEEDS, _MANY_SEEDS = 4, 8

@@ -1,4 +1,4 @@
-"""The public-domain photographs inside scikit-image's wheel. docs/images.md credits them."""
+"""The public-domain photographs inside scikit-image's wheel. docs/reference.md credits them."""
 
 import importlib.resources
 

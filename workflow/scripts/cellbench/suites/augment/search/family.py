@@ -23,6 +23,7 @@ from cellbench.suites.augment.search.ways import YARDSTICK, Way, way_of
 from cellbench.suites.augment.settings import DecodingEntry, RgbSettings
 
 SEARCH_FILE = "search.json"
+_NOT_INSTALLED = "it is not installed"
 _FULL_DECODERS = [name for name, one in CHOICES.items() if not one.is_reduced]
 
 
@@ -126,7 +127,7 @@ class SearchingRgbFamily(RgbFamily):
             return why
         if library != YARDSTICK and not LIBRARIES[library].is_printed:
             return "cellbench cannot write its code"
-        return None if _has(LIBRARIES[library].imports) else "it is not installed"
+        return None if _has(LIBRARIES[library].imports) else _NOT_INSTALLED
 
     def _left_out(self, recipe: str) -> dict[str, str]:
         whys = {name: self._why_not(recipe, name) for name in (*self.implementations, YARDSTICK)}
@@ -135,7 +136,7 @@ class SearchingRgbFamily(RgbFamily):
     def _absent(self, recipe: str) -> Json:
         """What could do the work, if it were installed."""
         whys = self._left_out(recipe).items()
-        extras = [LIBRARIES[name].extra for name, why in whys if why == "it is not installed"]
+        extras = [LIBRARIES[name].extra for name, why in whys if why == _NOT_INSTALLED]
         extras += [n for n in _FULL_DECODERS if self._reads(n) and not _has(CHOICES[n].imports)]
         extras = [*dict.fromkeys(extras)]
         return {"absent": extras, "install": install_command(sys.executable, *extras)}
