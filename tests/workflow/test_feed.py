@@ -6,7 +6,9 @@ import sys
 
 import pytest
 
+from cellbench.storage.store import Store
 from support.project import BIN
+from support.records import make_record
 
 SCRIPT = """
     import time, torch
@@ -81,3 +83,11 @@ def test_a_script_sees_every_gpu_unless_one_is_chosen(project, fake_gpu, device,
         .partition(".")[0]
     )
     assert len(seen.split(",")) == seen.count("GPU") == count
+
+
+def test_a_short_command_says_nothing_of_another_family_in_its_folder(project):
+    Store(results := project.root / ".cellbench" / "feed").add(make_record(recipe="Earlier"))
+    output = project.run([BIN / "cellbench", "feed", "--", "false"], 3)
+    assert "Earlier" not in output + (results / "report.html").read_text()
+    assert output.splitlines()[-1] == f"Report: {results / 'report.html'}"
+    assert (results / "rgb/a/Earlier/seed1/batch32.json").exists()

@@ -10,7 +10,7 @@ from cellbench.core.cell import Cell
 from cellbench.core.record import ASIDE_REASON, Record
 from cellbench.core.secrets import mask
 from cellbench.core.verdict import OUTCOMES, PASS, Check, Verdict
-from cellbench.jobs.publish import publish_page, publish_tables
+from cellbench.jobs.publish import publish_page, publish_tables, to_show
 from cellbench.jobs.step import step
 from cellbench.plan.capabilities import Concludes, Judges
 from cellbench.plan.request import Request
@@ -48,7 +48,7 @@ def gate(run: RunFolder) -> None:
         ):
             print(add_to_history(history, measured, label))
         if analyses:
-            publish_page(analyses, store, history, with_pairs=False)
+            publish_page(to_show(analyses, request.matrix), store, history, with_pairs=False)
         print("", describe_verdict(verdict), f"Verdict: {store.verdict_path}", sep="\n")
         verdict.raise_unless_passed()
 

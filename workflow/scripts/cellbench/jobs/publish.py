@@ -8,7 +8,7 @@ from cellbench.config.paper import PaperSettings
 from cellbench.jobs.step import step
 from cellbench.plan.matrix import Matrix
 from cellbench.plan.run_folder import RunFolder
-from cellbench.plan.short_way import announce_page
+from cellbench.plan.short_way import announce_page, is_short_way
 from cellbench.report.part import by_suite
 from cellbench.report.tables import write_csv, write_tables
 from cellbench.report.text import describe_families
@@ -27,7 +27,14 @@ def compare(run: RunFolder) -> None:
 def plot(run: RunFolder) -> None:
     with step(run, "plot") as (asked, request), machine_lock(exclusive=False):
         analyses = cast(list[FamilyAnalysis], run.take("analyses"))
-        publish_page(analyses, request.matrix.store, asked.config.shared.history)
+        shown = to_show(analyses, request.matrix)
+        publish_page(shown, request.matrix.store, asked.config.shared.history)
+
+
+def to_show(analyses: list[FamilyAnalysis], matrix: Matrix) -> list[FamilyAnalysis]:
+    """A short command answers one question, whatever else its folder was used for before."""
+    asked = {family.name for family in matrix.involved_families}
+    return [one for one in analyses if one.results.name in asked or not is_short_way()]
 
 
 def replot(run: RunFolder) -> None:

@@ -161,9 +161,13 @@ def users_folder() -> Path:
     return Path(os.environ.get(_FOLDER_VARIABLE, "."))
 
 
+def is_short_way() -> bool:
+    return bool(_status_files)
+
+
 def announce_page(page: Path) -> None:
     """A short way does that itself, as its last line."""
-    if _status_files:
+    if is_short_way():
         _status_files[0].with_name(_PAGE_MARK).touch()
     else:
         print(f"Report: {page}")

@@ -90,11 +90,11 @@ def headline(verdict: Verdict) -> str:
     kinds: dict[str, Counter[str]] = {}
     for name, outcome in {check.benchmark: check.outcome for check in checks}.items():
         kind = "compared benchmark" if ".." in name else "checked row"
-        kinds.setdefault(kind, Counter())[outcome] += 1
+        kinds.setdefault(kind if name.count("/") > 1 else "other check", Counter())[outcome] += 1
     tallies = (
         f"of {found.total()} {kind}{'s' * (found.total() > 1)}, "
         + ", ".join(f"{found[outcome]} {outcome}" for outcome in OUTCOMES if found[outcome])
-        for kind, found in sorted(kinds.items(), reverse=True)
+        for kind, found in kinds.items()
     )
     return f"{verdict.result.capitalize()}: {'; '.join(tallies) or 'there was nothing to check'}."
 
