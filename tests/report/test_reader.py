@@ -75,7 +75,7 @@ def reader():
 
 
 def timed(title, outcome, ratio, before_ms, **more):
-    figures = {"ratio": ratio, "low": ratio - 0.1, "high": ratio + 0.1, "seeds": 3, "unit": "ms"}
+    figures = {"ratio": ratio, "low": ratio * 0.9, "high": ratio * 1.1, "seeds": 3, "unit": "ms"}
     figures |= {"baseline": before_ms, "value": before_ms * ratio, **more}
     return Check(f"{PAIR}/{title}/batch1", "wall_time", outcome, "why", [], figures, title=title)
 
@@ -84,6 +84,7 @@ def two_commits(*checks):
     """With a pair of five seeds, as a released run stored it."""
     shutil.copytree(RELEASED / "custom", (store := Store(Path("results"))).root / "custom")
     sides = {"before": f"{OLD} (Old)", "after": f"{NEW} (New <b>)", "remarks": []}
+    sides |= {"project": "shelf", "flags": ["-k", "a or b"]}
     verdict = Verdict([*checks, Check(PAIR, "commits", "note", "", figures=sides)])
     write_verdict(replace(verdict, fingerprint=store.fingerprint()), store.verdict_path)
     jobs.publish(store)
@@ -98,13 +99,15 @@ def test_two_commits_are_named_and_their_changes_sort_by_size(reader):
         timed("little", "improvement", 0.8, 2),
     )
     reader.open(store)
-    assert reader.browser.title == reader.find("h1").text == f"{OLD} (Old) → {NEW} (New <b>)"
+    title = f"shelf: {OLD} (Old) → {NEW} (New <b>), with -k 'a or b'"
+    assert reader.browser.title == reader.find("h1").text == title
     table = reader.find(".answer table")
     assert reader.sorted_by(table, "Change", 3) == ["-90.0%", "-20.0%", "+20.0%", "+200.0%"]
     assert reader.sorted_by(table, "Before", 4) == ["400 ns", "900 µs", "2 ms", "1,500 ms"]
     checks = reader.find("#verdict ~ details table")
     assert reader.sorted_by(checks, "Change", 3)[:4] == ["-90.0%", "-20.0%", "+20.0%", "+200.0%"]
-    assert reader.copied() == f"cellbench bisect {OLD} {NEW}"
+    assert reader.copied() == f"cellbench bisect {OLD} {NEW} -k 'a or b'"
+    assert reader.sorted_by(table, "Interval", 6)[-1] == "+170.0% to +230.0%"
     assert "--accept parse 'a b'" in reader.find(".answer").text
 
     # Its figure rests on three of the five seeds.

@@ -50,6 +50,7 @@ def served(record, inputs):
     """By the lines that the page gives. The runtimes' own reports to their makers are off."""
     np.savez("given.npz", **inputs)
     lines = ["import numpy", "inputs = dict(numpy.load('given.npz'))", *record.provenance["usage"]]
+    lines[-1] = lines[-1].removeprefix("# ")
     code = "\n".join([*lines, "numpy.save('answer.npy', outputs[0])"])
     quiet = {**os.environ, "CI": "true", "ORT_DISABLE_TELEMETRY": "1"}
     subprocess.run([sys.executable, "-c", code], check=True, env=quiet)

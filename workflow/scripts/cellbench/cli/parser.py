@@ -20,7 +20,7 @@ from cellbench.storage.mirror import results_argument
 _Run = Callable[[argparse.Namespace], None]
 _FOLDER: dict[str, Any] = {"type": results_argument, "metavar": "RESULTS"}
 _ANYWHERE = "only the checks that need no GPU, data or backend"
-_AFTER_INIT = "Run cellbench init DIR. In that folder, this help lists more."
+_AFTER_INIT = "First run cellbench init DIR. In that folder, this help has the command."
 
 
 def _share(text: str) -> float:

@@ -36,6 +36,7 @@ class Line(NamedTuple):
     before: float | None = None
     after: float | None = None
     unit: str = ""
+    interval: str = ""
 
     @property
     def change(self) -> str:
@@ -55,6 +56,7 @@ class Line(NamedTuple):
 
 @dataclass(frozen=True)
 class Brief:
+    title: str
     lead: list[str]  # the commits that are to blame, if any were looked for, then the verdict
     sides: dict[str, str]
     lines: list[Line]
@@ -96,7 +98,10 @@ def brief_of(verdict: Verdict) -> Brief | None:
     timed = {c.benchmark: c for c in reversed(verdict.checks) if "ratio" in c.figures}
     culprits = (check for check in verdict.checks if check.name == CULPRIT)
     worst = [own[0] for name, own in benchmarks.items() if name != pair.benchmark]
+    project, flags = pair.figures.get("project"), shlex.join(pair.figures.get("flags", ()))
+    title = "{before} → {after}".format_map(pair.figures)
     return Brief(
+        f"{project}: " * bool(project) + title + f", with {flags}" * bool(flags),
         [*(c.detail for c in culprits), _sentence(verdict.result, worst)],
         {side: pair.figures[side] for side in ("before", "after")},
         _grouped([*map(_line, notable)]),
@@ -113,9 +118,10 @@ def _takes(checks: list[Check], pair: Check) -> list[Take]:
     if not (slower := dict.fromkeys(c.title for c in checks if c.outcome == "regression")):
         return []
     commits = (re.match(r"[0-9a-f]{12}", pair.figures[side]) for side in ("before", "after"))
-    ends = " ".join(commit[0] if commit else "." for commit in commits)
+    ends = [commit[0] if commit else "." for commit in commits]
+    bisect = shlex.join(["cellbench", "bisect", *ends, *pair.figures.get("flags", ())])
     return [
-        Take("To find the commit, with any flags that you gave:", f"cellbench bisect {ends}"),
+        Take("To find the commit, with any other flags that you gave:", bisect),
         Take(
             "If the loss is worth it, add this to the command:", shlex.join(["--accept", *slower])
         ),
@@ -140,13 +146,15 @@ def _line(check: Check, outcome: str = "") -> Line:
     name, figures = check.title or "all", check.figures
     if "ratio" not in figures:
         return Line(outcome or check.outcome, name, check.detail)
-    remark = f"after {figures['seeds']} seed(s)"
+    interval = f"after {figures['seeds']} seed(s)"
     if figures.get("low"):
-        remark = f"{figures['low'] - 1:+.1%} to {figures['high'] - 1:+.1%}"
+        interval = f"{figures['low'] - 1:+.1%} to {figures['high'] - 1:+.1%}"
+    remark = interval
     if check.suspects:
         remark = "in {function} ({file}:{line})".format_map(check.suspects[0])
-    values = (figures[key] for key in ("ratio", "baseline", "value", "unit"))
-    return Line(outcome or check.outcome, name, remark, check.name, *values)
+    ratio, before, after, unit = (figures[key] for key in ("ratio", "baseline", "value", "unit"))
+    outcome = outcome or check.outcome
+    return Line(outcome, name, remark, check.name, ratio, before, after, unit, interval)
 
 
 def _grouped(lines: list[Line]) -> list[Line]:

@@ -1,6 +1,7 @@
 """Results in words, for the terminal."""
 
 from cellbench.analysis.family import FamilyAnalysis
+from cellbench.plan.short_way import is_short_way
 from cellbench.report.part import by_suite, report_of
 from cellbench.report.rows import describe_capacity
 from cellbench.report.verdict import describe_check
@@ -23,7 +24,10 @@ def _describe_family(analysis: FamilyAnalysis, with_pairs: bool) -> str:
     tally = ", ".join(f"{count} {state}" for state, count in counts.items())
     unsupported = (analysis.coverage["state"] == "unsupported").sum()
     rest = f"; {unsupported} unsupported row(s), see coverage.csv" if unsupported else ""
-    if report.is_shown_alone(analysis) or counts[["failed", "missing"]].any():
+    # A short command's folder also holds the cells of its earlier runs.
+    if (report.is_shown_alone(analysis) and not is_short_way()) or counts[
+        ["failed", "missing"]
+    ].any():
         lines.append(f"{analysis.results.name} cells: {tally}{rest}")
     lines += [
         f"  left out, as damaged: {cell.path}: {why}"

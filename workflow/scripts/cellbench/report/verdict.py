@@ -16,6 +16,7 @@ from cellbench.storage.store import Store
 _JUNIT_TAGS = {FAIL: "failure", UNCONFIRMED: "error", None: "skipped"}
 _ROUTINE = ("passed", "not assessed", "not run")
 _MOST_LINES = 24
+_PENDING = Check("cellbench", "run", "unconfirmed", "the run ended before its verdict")
 _WITHDRAWN = b'<p class="unconfirmed">There is no verdict: a later run has not reached its own.</p>'
 _NOT_IN_XML = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ud800-\udfff\ufffe\uffff]")
 
@@ -35,8 +36,7 @@ def withdraw(path: Path) -> None:
     """An earlier pass must not outlive a run that stops early."""
     for file in verdict_files(path):
         file.unlink(missing_ok=True)  # which works even on a full disk
-    pending = Check("cellbench", "run", "unconfirmed", "the run ended before its verdict")
-    write_verdict(Verdict([pending]), path)
+    write_verdict(Verdict([_PENDING]), path)
 
 
 def withdraw_verdict(store: Store) -> None:
@@ -102,6 +102,8 @@ def headline(verdict: Verdict) -> str:
 def what_would_decide(verdict: Verdict) -> list[str]:
     if verdict.result != UNCONFIRMED:
         return []
+    if _PENDING in verdict.checks:
+        return ["Run the same command again."]
     is_open = {bool(c.figures.get("is_open")) for c in verdict.checks if c.outcome == UNCONFIRMED}
     remedies = {
         True: "More seeds would decide what is open: the same command adds to the stored ones. "

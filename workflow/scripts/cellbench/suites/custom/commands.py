@@ -26,7 +26,7 @@ _FLAGS = {
     "custom.groups": "--group",
     "compare.tolerance": "--tolerance",
     "compare.accepted": "--accept",
-    "compare.budget_seconds": "--budget",
+    "compare.budget_seconds": "--budget SECONDS",
     "history": "--history",
 }
 

@@ -110,7 +110,10 @@ class CustomFamily(SearchingFamily):
         if not all(refs := [self._bench.ref(baseline), self._bench.ref(candidate)]):
             return []
         pair = Cell(self.name, f"{baseline}..{candidate}", "", 0, 1)
-        checks = remarks.on_commits(pair, self._bench.sides.compared(*refs), self._catalogue)
+        asked = {"project": Path.cwd().name, "flags": self.settings.choice_as_flags}
+        checks = remarks.on_commits(
+            pair, self._bench.sides.compared(*refs) | asked, self._catalogue
+        )
         if wanted := self.settings.bisected_outcome:
             checks += remarks.on_bisection(pair, self._bisect_file, wanted, self._catalogue)
         return checks

@@ -27,5 +27,11 @@ class CustomSettings(SearchingSettings):
     bisect: bool | Literal["faster"]
 
     @property
+    def choice_as_flags(self) -> list[str]:
+        """Those by which a short command would choose the same benchmarks from the suites."""
+        words = ["--bench", *map(str, self.suites)] if self.suites else []
+        return words + (["-k", self.select] if self.select else [])
+
+    @property
     def bisected_outcome(self) -> str:
         return {False: "", True: "regression", "faster": "improvement"}[self.bisect]

@@ -69,7 +69,7 @@ def infer(options: argparse.Namespace) -> None:
     section["recipes"] = {(name := name_of(options.model)): recipe}
     flags = {f"{family}.{key}": _flag_of(key) for key in (*_OF_A_SECTION, *of_section)}
     flags |= {f"{family}.recipes.{name}.{key}": _flag_of(key) for key in recipe}
-    flags |= {f"{family}.recipes": "MODEL", "budget_seconds": "--budget"}
+    flags |= {f"{family}.recipes": "MODEL", "budget_seconds": "--budget SECONDS"}
     config = {"families": [family], family: section, "budget_seconds": options.budget}
     run_short_way("infer", config, options, "gate", flags=flags)
 

@@ -79,7 +79,7 @@ def main(assignment: Json, reporter: Reporter) -> Json:
             "timed_on": assignment["timed_on"],
             "served": setup.served,
             "loading": loading,
-            "usage": [*places, *loading, "outputs = predict(inputs)"],
+            "usage": [*places, *loading, "# outputs = predict(inputs)"],
         },
     }
 

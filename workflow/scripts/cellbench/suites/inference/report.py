@@ -28,6 +28,7 @@ from cellbench.suites.inference.generation.gate import REFERENCE
 from cellbench.suites.inference.generation.plot import FRONTS_PLOT, draw_fronts
 from cellbench.suites.inference.seeds import STEPS_FOR
 
+_LOSSY = "; as it is lossy, passing means only that it may be judged by its loss"
 _PLOT = "latency_vs_throughput"
 
 
@@ -43,10 +44,12 @@ class InferenceReport(Report):
         for record in (record for record in current if record.is_row):
             rows.setdefault((*record.cell.row, record.cell.batch), []).append(record)
         for (implementation, recipe, batch), own in rows.items():
+            row = row_of(own, {})
+            gate = row.gate | {"detail": row.gate["detail"] + _LOSSY * bool(row.lossy_by)}
             yield {
                 "gate": "same_output",
                 **{"implementation": implementation, "recipe": recipe, "batch": batch},
-                **row_of(own, {}).gate,
+                **(gate if row.is_right else row.gate),
                 "cells": [str(record.cell.path) for record in own],
             }
 

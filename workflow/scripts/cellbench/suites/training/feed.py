@@ -15,7 +15,7 @@ from cellbench.suite import (
 )
 
 _FLAGS = {"training.recipes": "COMMAND", "training.allow_write": "--allow-write"}
-_FLAGS |= {"training.unguarded": "--unguarded", "training.tune_seconds": "--budget"}
+_FLAGS |= {"training.unguarded": "--unguarded", "training.tune_seconds": "--budget SECONDS"}
 
 
 def add_commands(add: AddCommand) -> None:
