@@ -44,7 +44,7 @@ def test_a_starved_script_gets_its_answer_and_its_remedy(project):
     assert "3 fresh seeds" in output
     profile = json.loads((results / "training/train.speedscope.json").read_bytes())
     assert "nap" in [frame["name"] for frame in profile["shared"]["frames"]]
-    assert 'href="training/train.speedscope.json"' in (results / "report.html").read_text()
+    assert 'download="train.speedscope.json"' in (results / "report.html").read_text()
     assert {p.name for p in project.root.iterdir()} == {
         ".git",
         ".cellbench",

@@ -90,7 +90,7 @@ def test_formats_and_decoders_are_ranked_in_one_heat(capsys):
     assert b"def batches(" in subprocess.check_output([BIN / command[0], *command[1:]])
     assert Path(command[-1]).parts[-5] == fastest["family"]
     page = Path("results/report.html").read_text()
-    assert "chunks, then within each" in page and page.count("def batches(") == 8
+    assert "chunks, then within each" in page and page.count("def batches(") == 1 + 8
     assert "<th>Format</th><th>Decoder</th><th class" in page and "; implementation: " in page
     assert len(run_printed(records[-1])["labels"]) == 12
 
