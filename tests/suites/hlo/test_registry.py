@@ -11,7 +11,7 @@ from cellbench.plan.request import load_matrix
 from cellbench.suites.hlo.benchmark import select
 from cellbench.suites.hlo.family import SHIPPED_REGISTRY
 from cellbench.suites.hlo.hardware import Host, gpu_category
-from cellbench.suites.hlo.registry import read_registry
+from cellbench.suites.hlo.registry import parse_registry, read_registry
 from cellbench.suites.hlo.textproto import parse_textproto
 
 TEXTPROTO = """# A comment.
@@ -154,6 +154,13 @@ def test_text_format_reads_back_what_was_written(message, gap):
         return f"[{', '.join(map(write, value))}]"
 
     assert parse_textproto(write(message)[1:-1], "", ()).content == message
+
+
+def test_yaml_with_no_sentence_in_it_is_not_taken_for_the_text_format():
+    text = "benchmarks:\n  - name: one\n    github_labels: [a]\n"
+    assert parse_registry(text, "r").content == {
+        "benchmarks": [{"name": "one", "github_labels": ["a"]}]
+    }
 
 
 def test_filters_combine_and_a_config_id_names_its_own_workflow():

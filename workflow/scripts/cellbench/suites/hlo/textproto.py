@@ -18,7 +18,7 @@ _GRAMMAR = r"""
     message: "{" field* "}" | "<" field* ">"
     list: "[" (value ","?)* "]"
     text: STRING+
-    WORD: /[\w.+-]+/
+    WORD: /[+-]?[\w.][\w.+-]*/  // not the lone dash of a YAML list
     STRING: /"(\\.|[^"\\\n])*"|'(\\.|[^'\\\n])*'/
     %ignore /\s+/
     %ignore /#[^\n]*/
