@@ -45,11 +45,12 @@ class InferenceReport(Report):
             rows.setdefault((*record.cell.row, record.cell.batch), []).append(record)
         for (implementation, recipe, batch), own in rows.items():
             row = row_of(own, {})
-            gate = row.gate | {"detail": row.gate["detail"] + _LOSSY * bool(row.lossy_by)}
+            caveat = _LOSSY if row.is_right and row.lossy_by else ""
             yield {
                 "gate": "same_output",
                 **{"implementation": implementation, "recipe": recipe, "batch": batch},
-                **(gate if row.is_right else row.gate),
+                **row.gate,
+                "detail": row.gate["detail"] + caveat,
                 "cells": [str(record.cell.path) for record in own],
             }
 

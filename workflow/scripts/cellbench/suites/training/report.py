@@ -70,15 +70,13 @@ def _profile(found: Diagnosis) -> bytes:
 
 
 def _answer(found: Diagnosis) -> Answer:
-    sentence, takes = f"{words.headline(found)} {words.cause(found)}", []
+    sentences, takes = [words.headline(found), words.cause(found)], []
     outcome = words.next_step(found)[-1:]
     if lines := words.code_to_paste(found):
-        takes = [Take(outcome.pop(), "\n".join(lines))]
+        takes = [Take(outcome[0], "\n".join(lines))]
     elif outcome and not found.tuning:
-        takes = [
-            Take(
-                f"{outcome.pop()} Keep any other flags.",
-                f"cellbench feed --tune -- {found.pasted_script}",
-            )
-        ]
-    return Answer(found.name, " ".join([sentence, *outcome]), found.is_diagnostic, takes=takes)
+        command = f"cellbench feed --tune -- {found.pasted_script}"
+        takes = [Take(f"{outcome[0]} Keep any other flags.", command)]
+    else:
+        sentences += outcome
+    return Answer(found.name, " ".join(sentences), found.is_diagnostic, takes=takes)
